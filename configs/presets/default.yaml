@@ -1,0 +1,42 @@
+# One rule for every data set. A null is chosen from the size of the data (models/sizing.py).
+table:
+  network:
+    branch_units: [24]
+    hidden_units: null
+    lstm_units: 8
+    sequence_units: []
+    fusion_units: [64, 64]
+    activation: silu
+    batch_norm: false
+    dropout: 0
+    head_l2: 0
+    hiding: 0.15
+    ramps: null
+  training:
+    epochs: null
+    batch_size: null
+    learning_rate: 0.01
+    decay: cosine
+    weight_decay: null
+    beta2: 0.99
+    averaging: 0.02
+    beta: 0.5
+    holdout: null
+    same_holdout: false
+    stop_together: true
+    checks: 25
+  anchored:
+    hidden_units: 50
+    noise_variance: null
+    bias_variance: 20
+    epochs: null
+    batch_size: null
+    learning_rate: 0.05
+    decay: null
+  recalibrate: true
+  pca: {}
+  cross_fit_pca: true
+
+# Laid over the above.
+speech:
+  pca: {acoustic: 21}

@@ -1,0 +1,122 @@
+"""The settings of the regression ensembles. Their values are in `presets/`."""
+
+from collections.abc import Mapping
+from functools import cache
+from importlib import resources
+from typing import Annotated, Any, Literal, TypeVar
+
+import yaml
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+
+from configs.errors import InputError, suggestion
+
+PRESETS = ("default", "paper")
+Track = Literal["table", "speech"]
+Share = Annotated[float, Field(ge=0, lt=1)]
+NonNegative = Annotated[float, Field(ge=0)]
+_Section = TypeVar("_Section", bound="Section")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class NetworkSettings(Section):
+    branch_units: tuple[PositiveInt, ...]  # the dense layers of each source
+    hidden_units: PositiveInt | None  # instead, one layer shared out in proportion to source width
+    lstm_units: PositiveInt
+    sequence_units: tuple[PositiveInt, ...]  # the dense layers after an LSTM
+    fusion_units: tuple[PositiveInt, ...]  # none: a linear mean, and no overall noise head
+    activation: Literal["relu", "silu", "gelu", "tanh"]
+    batch_norm: bool
+    dropout: Share
+    head_l2: NonNegative
+    hiding: Share  # the share of training rows on which sources are hidden
+    ramps: Annotated[int, Field(ge=0)] | None  # pieces in each column's embedding; None: by size
+    ramp_gain: float = 1.0
+    linear: bool = False
+
+
+class TrainingSettings(Section):
+    """None stands for "chosen from the number of training rows"."""
+
+    epochs: PositiveInt | None
+    batch_size: PositiveInt | None
+    learning_rate: PositiveFloat
+    decay: Literal["none", "cosine"]
+    weight_decay: NonNegative | None
+    beta2: Share
+    averaging: Share
+    beta: Annotated[float, Field(ge=0, le=1)] | None  # of beta-NLL; None: the paper's loss
+    holdout: Share | None  # the share of rows that each member does not train on
+    same_holdout: bool  # all members hold out the same rows
+    stop_together: bool
+    checks: PositiveInt | None  # how often the held-out rows are scored; None: every epoch
+
+
+class AnchoredSettings(Section):
+    """Variances are in standardised units. A `noise_variance` of None is estimated."""
+
+    hidden_units: PositiveInt
+    noise_variance: PositiveFloat | None
+    bias_variance: PositiveFloat
+    epochs: PositiveInt | None
+    batch_size: PositiveInt | None
+    learning_rate: PositiveFloat
+    decay: Annotated[float, Field(gt=0, le=1)] | None  # per 20 updates; None: cosine
+
+
+class Settings(Section):
+    network: NetworkSettings
+    training: TrainingSettings
+    anchored: AnchoredSettings
+    recalibrate: bool  # fit sigma's scale and tails to held-out errors
+    pca: dict[str, PositiveInt]  # source name to number of components
+    cross_fit_pca: bool  # give training rows the spread that new rows' scores will have
+
+
+def load_settings(
+    preset: str = "default",
+    track: Track = "table",
+    overrides: Mapping[str, Any] | Settings | None = None,
+) -> Settings:
+    """A preset's settings for a track, with `overrides` laid over them section by section."""
+    if isinstance(overrides, Settings):
+        return overrides
+    if preset not in PRESETS:
+        raise InputError(f"There is no preset {preset!r}. {suggestion(preset, PRESETS)}")
+    tracks = read_preset(preset)
+    return validated(Settings, merged(merged(tracks["table"], tracks[track]), overrides or {}))
+
+
+@cache
+def read_preset(name: str) -> dict[str, Any]:
+    return yaml.safe_load((resources.files("configs") / "presets" / f"{name}.yaml").read_text())
+
+
+def merged(base: Mapping[str, Any], overrides: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(overrides, Mapping):
+        raise InputError(f"Settings must map names to values, not be {overrides!r}.")
+    result = dict(base)
+    for key, value in overrides.items():
+        nested = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = merged(result[key], value) if nested else value
+    return result
+
+
+def validated(kind: type[_Section], values: Mapping[str, Any]) -> _Section:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        faults = [_explain(kind, fault) for fault in error.errors()]
+        raise InputError(" ".join(faults)) from None
+
+
+def _explain(kind: Any, fault: Mapping[str, Any]) -> str:
+    *sections, name = fault["loc"]
+    place = ".".join(map(str, fault["loc"]))
+    if fault["type"] != "extra_forbidden":
+        return f"Setting {place} is {fault['input']!r}: {fault['msg'].lower()}."
+    for section in sections:
+        kind = kind.model_fields[section].annotation
+    return f"There is no setting {place}. {suggestion(name, kind.model_fields)}"

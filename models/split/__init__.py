@@ -1,0 +1,1 @@
+"""Networks with a branch per source: their layers, builders and losses."""

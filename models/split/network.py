@@ -1,0 +1,159 @@
+"""Builds the deep split network, and its unified-sigma twin, as functional Keras models."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import keras
+
+from configs.errors import InputError
+from configs.settings import NetworkSettings, load_settings
+from models.layers import MemberBatchNorm, MemberDense, MemberLSTM, Seeds, Tensor
+from models.split.layers import FillMissing, Gate, GaussianHead, HideSources, OwnSource, Ramps
+
+Kind = Literal["split", "unified", "per_source"]
+_HEAD_GAIN = 0.1  # members start near the target's mean and spread, not at random guesses
+
+
+def build_deep_split(
+    shapes: Mapping[str, Sequence[int]],
+    n_members: int = 5,
+    *,
+    preset: str = "default",
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+) -> keras.Model:
+    """A deep split ensemble as one functional Keras model, to compile with `SplitNLL`.
+
+    Give it standardised inputs and targets. A source that is all NaN in a row is missing there.
+
+    Args:
+        shapes: Each source's shape without the rows: (columns,) gets a dense branch, and
+            (steps, channels) an LSTM.
+        n_members: How many independent members lie on the member axis.
+        preset: "default" or "paper". With a sequence among the sources, "paper" is the paper's
+            speech network.
+        settings: Laid over the preset, such as `{"network": {"fusion_units": [128]}}`.
+        seed: Fixes the starting weights and the hiding of sources.
+
+    Returns:
+        A model from a dict of arrays by source to (rows, members, 2 + sources): each member's
+        mean, its overall noise, then a sigma per source in the order of `shapes`. All but the mean
+        are standard deviations.
+    """
+    if n_members < 1:
+        raise InputError(f"n_members must be at least 1, not {n_members!r}.")
+    if not shapes:
+        raise InputError("Give at least one source, such as {'sensor': (4,)}.")
+    for name, shape in shapes.items():
+        if not isinstance(shape, Sequence) or len(shape) not in (1, 2):
+            raise InputError(
+                f"Source {name!r} has shape {shape!r}. Give (columns,) or (steps, channels)."
+            )
+    has_sequence = any(len(shape) == 2 for shape in shapes.values())
+    network = load_settings(preset, "speech" if has_sequence else "table", settings).network
+    return build_network(shapes, n_members, network, seed=seed)
+
+
+def build_network(
+    shapes: Mapping[str, Sequence[int]],
+    n_members: int,
+    settings: NetworkSettings,
+    *,
+    kind: Kind = "split",
+    seed: int | None = None,
+) -> keras.Model:
+    """`unified` has one sigma for all sources; `per_source` also shows a member only one source."""
+    parts = _Parts(n_members, settings, Seeds(seed))
+    inputs = {name: keras.Input(tuple(shape), name=name) for name, shape in shapes.items()}
+    values, present = FillMissing(name="fill_missing")(list(inputs.values()))
+
+    usable = None
+    if kind == "per_source":
+        usable = OwnSource(n_members, name="own_source")(present)
+    elif settings.hiding:
+        usable = HideSources(settings.hiding, n_members, seed=parts.seeds(), name="hide")(present)
+
+    if kind != "split" and settings.hidden_units and all(len(x.shape) == 2 for x in values):
+        # The published baselines are one ordinary layer across all the columns they see.
+        branches = []
+        hidden = parts.dense(parts.join(values, usable), settings.hidden_units, "hidden")
+    else:
+        widths = [x.shape[-1] for x in values]
+        branches = [
+            parts.branch(x, x.shape[-1] / sum(widths), name)
+            for name, x in zip(inputs, values, strict=True)
+        ]
+        hidden = parts.join(branches, usable)
+    for depth, units in enumerate(settings.fusion_units):
+        hidden = parts.dense(hidden, units, f"fusion_{depth}")
+
+    has_noise_head = bool(settings.fusion_units) or kind != "split"
+    shared = parts.head(hidden, 1 + has_noise_head, "mean_head")
+    own = (
+        parts.source_sigmas(dict(zip(inputs, branches, strict=True)), usable)
+        if kind == "split"
+        else None
+    )
+    outputs = GaussianHead(len(inputs), name="gaussian")(shared, own)
+    return keras.Model(inputs, outputs, name="deep_split" if kind == "split" else "deep_ensemble")
+
+
+class _Parts:
+    def __init__(self, n_members: int, settings: NetworkSettings, seeds: Seeds) -> None:
+        self.n_members, self.settings, self.seeds = n_members, settings, seeds
+
+    def dense(self, x: Tensor, units: int, name: str) -> Tensor:
+        activation = self.settings.activation
+        return MemberDense(units, self.n_members, activation, seed=self.seeds(), name=name)(x)
+
+    def head(self, x: Tensor, units: int, name: str) -> Tensor:
+        l2, seed = self.settings.head_l2, self.seeds()
+        return MemberDense(units, self.n_members, gain=_HEAD_GAIN, l2=l2, seed=seed, name=name)(x)
+
+    def branch(self, x: Tensor, share: float, name: str) -> Tensor:
+        settings = self.settings
+        if len(x.shape) == 3:
+            units, seed = settings.lstm_units, self.seeds()
+            x = MemberLSTM(units, self.n_members, seed=seed, name=f"{name}_lstm")(x)
+            if settings.batch_norm:
+                x = MemberBatchNorm(name=f"{name}_norm")(x)
+            for depth, units in enumerate(settings.sequence_units):
+                x = self.dense(x, units, f"{name}_dense_{depth}")
+            return x
+
+        if settings.ramps:
+            x = Ramps(settings.ramps, settings.ramp_gain, name=f"{name}_ramps")(x)
+        layers = settings.branch_units
+        if settings.hidden_units:
+            layers = (max(1, round(settings.hidden_units * share)),)
+        for depth, units in enumerate(layers):
+            x = self.dense(x, units, f"{name}_dense_{depth}")
+            if depth == len(layers) - 1 and depth:
+                break  # the heads of a deep branch read its last layer as it is
+            if settings.batch_norm:
+                x = MemberBatchNorm(name=f"{name}_norm_{depth}")(x)
+            if settings.dropout:
+                seed = self.seeds()
+                x = keras.layers.Dropout(settings.dropout, seed=seed, name=f"{name}_drop_{depth}")(
+                    x
+                )
+        return x
+
+    def join(self, branches: list[Tensor], usable: Tensor | None) -> Tensor:
+        if usable is None:
+            return _side_by_side(branches, "join")
+        return Gate(flags=bool(self.settings.hiding), name="gate")(branches, usable)
+
+    def source_sigmas(self, branches: Mapping[str, Tensor], usable: Tensor | None) -> Tensor:
+        """Each reads its own branch, and is told which sources the mean had to do without."""
+        heads = [self.head(x, 1, f"{name}_sigma") for name, x in branches.items()]
+        own = _side_by_side(heads, "source_sigmas")
+        if usable is None:
+            return own
+        absent = keras.layers.Rescaling(-1.0, 1.0, name="absent")(usable)
+        widening = self.head(absent, len(branches), "widening")
+        return keras.layers.Add(name="widened")([own, widening])
+
+
+def _side_by_side(tensors: list[Tensor], name: str) -> Tensor:
+    return keras.layers.Concatenate(name=name)(tensors) if len(tensors) > 1 else tensors[0]

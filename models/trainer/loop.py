@@ -1,0 +1,134 @@
+"""Feeds the compiled program, a stretch of epochs at a time, and hands back the best weights."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+import tensorflow as tf
+
+from configs.errors import InputError
+from models.trainer.plan import Objective, Schedule
+from models.trainer.program import CHECKS_PER_CALL, Best, Moving, Rows, Work, program_for
+
+_ROWS_PER_CALL = 2**18  # small enough that Ctrl-C and the progress bar answer promptly
+_MOST_HELD_OUT = 2**14
+
+
+def train(
+    network: keras.Model,
+    inputs: Any,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    held_out: np.ndarray,
+    *,
+    objective: Objective,
+    schedule: Schedule,
+    seed: int,
+    progress: Callable[[float], None] | None = None,
+) -> pd.DataFrame:
+    """Train `network` in place, leaving each member at its best epoch.
+
+    All members see the same batches. Unless `schedule.stop_together`, every float variable must
+    hold its members one after another. Name every layer: fits of equal config share a compilation.
+
+    Args:
+        inputs: An array, or a dict of arrays, as the network takes them.
+        weights: (rows, members), how much each member learns from each row.
+        held_out: (rows, members), how much each row counts towards each member's best epoch.
+        progress: Called now and then with the share done.
+
+    Returns:
+        The objective's score at each check: `epoch`, `member`, `training`, `validation`.
+    """
+    rng = np.random.default_rng(seed)
+    program = program_for(network, objective, schedule.stop_together)
+    n_rows, n_members = weights.shape
+    batch = schedule.batch_size
+
+    # Padding to a power of two lets folds of unequal size share a compilation.
+    capacity = max(512, 2 ** n_rows.bit_length())
+    learning = np.flatnonzero(weights.any(axis=1))
+    weights = weights / weights[learning].mean(axis=0)
+    rows = tf.nest.map_structure(
+        lambda values: _padded(values, capacity), Rows(inputs, targets, weights, held_out)
+    )
+
+    checking = rng.permutation(np.flatnonzero(held_out.any(axis=1)))[:_MOST_HELD_OUT]
+    held_out_batches = np.full((math.ceil(_MOST_HELD_OUT / batch), batch), n_rows, np.int32)
+    held_out_batches.flat[: len(checking)] = checking  # the rest point at a weightless pad row
+
+    updates_per_epoch = math.ceil(len(learning) / batch)
+    total = schedule.epochs * updates_per_epoch
+    room = math.ceil(max(_ROWS_PER_CALL, capacity) / batch)
+    per_check = updates_per_epoch * min(schedule.epochs_per_check, room // updates_per_epoch)
+    per_call = per_check * min(CHECKS_PER_CALL, room // per_check)
+
+    start = np.concatenate([np.ravel(variable) for variable in network.trainable_variables])
+    others = [tf.convert_to_tensor(variable.value) for variable in network.non_trainable_variables]
+    flat, zeros = tf.constant(start), tf.zeros(len(start))
+    moving = Moving(flat, flat, zeros, zeros, others, tf.constant(0.0))
+    best = Best(flat, others, tf.fill([1 if schedule.stop_together else n_members], np.inf))
+
+    epochs = _shuffled_epochs(learning, updates_per_epoch * batch, rng)
+    scores = []
+    for first in range(0, total, per_call):
+        updates = min(per_call, total - first)
+        order = np.concatenate([next(epochs) for _ in range(updates // updates_per_epoch)])
+        work = Work(
+            batches=_padded(order.reshape(updates, batch), room),
+            rates=_padded(schedule.rates(np.arange(first, first + updates), total), room),
+            updates=tf.constant(updates),
+            updates_per_check=tf.constant(per_check),
+            held_out_batches=tf.constant(held_out_batches),
+            n_held_out_batches=tf.constant(math.ceil(len(checking) / batch)),
+            weight_decay=tf.constant(schedule.weight_decay, tf.float32),
+            beta2=tf.constant(schedule.beta2, tf.float32),
+            average_rate=tf.constant(1 / max(1.0, schedule.averaging * total), tf.float32),
+        )
+        moving, best, history = program(moving, best, rows, work)
+        scores.append(history.numpy()[: math.ceil(updates / per_check)])
+        if progress:
+            progress((first + updates) / total)
+
+    if not (np.isfinite(best.score).all() and np.isfinite(best.weights).all()):
+        raise InputError("Training diverged. Lower `training.learning_rate` in the settings.")
+    kept = [*program.unflatten(best.weights), *best.others]
+    variables = [*network.trainable_variables, *network.non_trainable_variables]
+    for variable, value in zip(variables, kept, strict=True):
+        variable.assign(value)
+    return _history(np.concatenate(scores), per_check // updates_per_epoch, schedule, held_out)
+
+
+def _padded(values: np.ndarray, length: int) -> tf.Tensor:
+    """Floats become float32 and 64-bit integers int32; bytes, such as pixels, stay bytes."""
+    narrow = np.int32 if values.dtype == np.int64 else values.dtype
+    dtype = np.float32 if values.dtype.kind in "fb" else narrow
+    padded = np.zeros((length, *values.shape[1:]), dtype)
+    padded[: len(values)] = values
+    return tf.constant(padded)
+
+
+def _shuffled_epochs(
+    rows: np.ndarray, length: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    """Each epoch's row numbers; the last batch is filled by starting the epoch again."""
+    while True:
+        yield np.resize(rng.permutation(rows), length)
+
+
+def _history(
+    scores: np.ndarray, epochs_per_check: int, schedule: Schedule, held_out: np.ndarray
+) -> pd.DataFrame:
+    checks, _, members = scores.shape
+    epochs = np.minimum(np.arange(1, checks + 1) * epochs_per_check, schedule.epochs)
+    return pd.DataFrame(
+        {
+            "epoch": np.repeat(epochs, members),
+            "member": np.tile(np.arange(members), checks),
+            "training": scores[:, 0].ravel(),
+            "validation": np.where(held_out.any(axis=0), scores[:, 1], np.nan).ravel(),
+        }
+    )

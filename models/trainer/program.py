@@ -1,0 +1,208 @@
+"""The XLA function that trains one architecture, and the cache that lets fits share it."""
+
+import json
+import threading
+from collections import OrderedDict
+from typing import Any, NamedTuple
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from models.layers import Tensor
+from models.trainer.plan import Objective
+
+CHECKS_PER_CALL = 128
+_KEPT_PROGRAMS = 16
+_BETA1, _EPSILON = 0.9, 1e-7
+
+
+class Moving(NamedTuple):
+    """What every update changes. Trainable weights lie end to end: it compiles far faster."""
+
+    weights: Tensor
+    average: Tensor
+    momentum: Tensor
+    variance: Tensor
+    others: list[Tensor]  # batch statistics, random states
+    step: Tensor
+
+
+class Best(NamedTuple):
+    weights: Tensor
+    others: list[Tensor]
+    score: Tensor  # (members,)
+
+
+class Rows(NamedTuple):
+    inputs: Any
+    targets: Tensor
+    weights: Tensor  # (rows, members)
+    held_out: Tensor  # (rows, members)
+
+
+class Work(NamedTuple):
+    """One call's share of a run. The arrays are padded, and the counts say how much is real."""
+
+    batches: Tensor  # (updates, batch) row numbers
+    rates: Tensor  # (updates,)
+    updates: Tensor
+    updates_per_check: Tensor
+    held_out_batches: Tensor
+    n_held_out_batches: Tensor
+    weight_decay: Tensor
+    beta2: Tensor
+    average_rate: Tensor
+
+
+class Program:
+    """Holds a network only as a template: all values come in and go out as arguments."""
+
+    def __init__(self, network: keras.Model, objective: Objective, stop_together: bool) -> None:
+        self._network, self._objective, self._together = network, objective, stop_together
+        variables = network.trainable_variables
+        self._shapes = [tuple(variable.shape) for variable in variables]
+        self._sizes = [int(np.prod(shape)) for shape in self._shapes]
+        self._decays = ["kernel" in variable.name for variable in variables]
+        self._compiled = tf.function(self._run, jit_compile=True, autograph=False)
+
+    def __call__(self, moving: Moving, best: Best, rows: Rows, work: Work) -> Any:
+        """The new `moving` and `best`, and (checks, 2, members) training and held-out scores."""
+        return self._compiled(moving, best, rows, work)
+
+    def unflatten(self, flat: Tensor) -> list[Tensor]:
+        pieces = tf.split(flat, self._sizes)
+        return [tf.reshape(piece, shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
+
+    def _run(self, moving: Moving, best: Best, rows: Rows, work: Work) -> Any:
+        members = rows.weights.shape[1]
+
+        def until_next_check(check: Tensor, moving: Moving, best: Best, history: Tensor) -> Any:
+            first = check * work.updates_per_check
+            last = tf.minimum(first + work.updates_per_check, work.updates)
+
+            def update(index: Tensor, moving: Moving, tally: Tensor) -> Any:
+                moving, seen = self._update(moving, rows, work, index)
+                return index + 1, moving, tally + seen
+
+            _, moving, trained = tf.while_loop(
+                lambda index, *_: index < last, update, (first, moving, tf.zeros((2, members)))
+            )
+            held_out = self._score_held_out(moving, rows, work)
+            tallies = tf.stack([trained, held_out])
+            scores = tf.math.divide_no_nan(tallies[:, 0], tallies[:, 1])
+            history = tf.tensor_scatter_nd_update(history, [[check]], scores[None])
+            return check + 1, moving, self._keep_best(best, moving, held_out), history
+
+        return tf.while_loop(
+            lambda check, *_: check * work.updates_per_check < work.updates,
+            until_next_check,
+            (0, moving, best, tf.zeros((CHECKS_PER_CALL, 2, members))),
+        )[1:]
+
+    def _update(self, moving: Moving, rows: Rows, work: Work, index: Tensor) -> Any:
+        batch = _take(rows, work.batches[index])
+        variables = self.unflatten(moving.weights)
+        with tf.GradientTape() as tape:
+            tape.watch(variables)
+            outputs, others, penalties = self._network.stateless_call(
+                variables, moving.others, batch.inputs, training=True, return_losses=True
+            )
+            losses = batch.weights * self._objective.loss(batch.targets, outputs)
+            loss = tf.reduce_sum(tf.reduce_mean(losses, axis=0)) + sum(penalties)
+        gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
+        gradient = tf.concat([tf.reshape(piece, [-1]) for piece in gradients], axis=0)
+
+        step = moving.step + 1
+        momentum = _BETA1 * moving.momentum + (1 - _BETA1) * gradient
+        variance = work.beta2 * moving.variance + (1 - work.beta2) * tf.square(gradient)
+        unbiasing = tf.sqrt(1 - work.beta2**step) / (1 - _BETA1**step)
+        decays = np.repeat(self._decays, self._sizes)
+        direction = unbiasing * momentum / (tf.sqrt(variance) + _EPSILON)
+        direction += tf.where(decays, work.weight_decay * moving.weights, 0.0)
+        weights = moving.weights - work.rates[index] * direction
+        share = tf.maximum(work.average_rate, 1 / step)
+        average = (1 - share) * moving.average + share * weights
+        others = [tf.convert_to_tensor(value) for value in others]
+        seen = self._tally(batch.targets, outputs, batch.weights)
+        return Moving(weights, average, momentum, variance, others, step), seen
+
+    def _tally(self, targets: Tensor, outputs: Tensor, weights: Tensor) -> Tensor:
+        scores = tf.math.multiply_no_nan(self._objective.score(targets, outputs), weights)
+        return tf.stack([tf.reduce_sum(scores, axis=0), tf.reduce_sum(weights, axis=0)])
+
+    def _score_held_out(self, moving: Moving, rows: Rows, work: Work) -> Tensor:
+        variables = self.unflatten(moving.average)
+
+        def add_batch(index: Tensor, tally: Tensor) -> Any:
+            batch = _take(rows, work.held_out_batches[index])
+            outputs, _ = self._network.stateless_call(
+                variables, moving.others, batch.inputs, training=False
+            )
+            return index + 1, tally + self._tally(batch.targets, outputs, batch.held_out)
+
+        start = (0, tf.zeros((2, rows.weights.shape[1])))
+        return tf.while_loop(lambda i, _: i < work.n_held_out_batches, add_batch, start)[1]
+
+    def _keep_best(self, best: Best, moving: Moving, tally: Tensor) -> Best:
+        if self._together:
+            tally = tf.reduce_sum(tally, axis=1, keepdims=True)
+        score = tf.math.divide_no_nan(tally[0], tally[1])
+        # Ties go to the later epoch, so a member with nothing held out keeps its last.
+        improved = score <= best.score
+
+        def keep(new: Tensor, old: Tensor) -> Tensor:
+            if self._together:
+                return tf.where(improved[0], new, old)
+            if not new.dtype.is_floating:
+                return new
+            by_member = (improved.shape[0], -1)
+            kept = tf.where(
+                improved[:, None], tf.reshape(new, by_member), tf.reshape(old, by_member)
+            )
+            return tf.reshape(kept, new.shape)
+
+        if self._together:
+            weights = keep(moving.average, best.weights)
+        else:
+            owners = [np.arange(size) * improved.shape[0] // size for size in self._sizes]
+            chosen = tf.gather(improved, np.concatenate(owners).astype(np.int32))
+            weights = tf.where(chosen, moving.average, best.weights)
+        others = [keep(new, old) for new, old in zip(moving.others, best.others, strict=True)]
+        return Best(weights, others, tf.where(improved, score, best.score))
+
+
+def _take(rows: Rows, numbers: Tensor) -> Rows:
+    return tf.nest.map_structure(lambda values: tf.gather(values, numbers), rows)
+
+
+_programs: OrderedDict[tuple[str, Objective, bool], Program] = OrderedDict()
+_programs_lock = threading.Lock()
+
+
+def program_for(network: keras.Model, objective: Objective, stop_together: bool) -> Program:
+    """Networks that differ only in their weights and seeds get the same program."""
+    key = (_architecture(network), objective, stop_together)
+    with _programs_lock:
+        if key not in _programs:
+            _programs[key] = Program(network, objective, stop_together)
+        _programs.move_to_end(key)
+        if len(_programs) > _KEPT_PROGRAMS:
+            _programs.popitem(last=False)
+        return _programs[key]
+
+
+def _architecture(network: keras.Model) -> str:
+    def without_seeds(config: Any) -> Any:
+        if isinstance(config, dict):
+            ignored = ("seed", "shared_object_id")
+            return {key: without_seeds(item) for key, item in config.items() if key not in ignored}
+        if isinstance(config, list | tuple):
+            return [without_seeds(item) for item in config]
+        return config
+
+    try:
+        return json.dumps(without_seeds(network.get_config()))
+    except (NotImplementedError, TypeError):
+        # A user's layer with no plain config. The program keeps the network, so its id is unique.
+        return str(id(network))
