@@ -8,7 +8,7 @@ import os
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -97,7 +97,13 @@ def download_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "deepsplit"
 
 
-def download(url: str, sha256: str, path: Path) -> Path:
+def digest(path: Path) -> str:
+    """The SHA-256 of a file's content, in hex."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def download(url: str, sha256: str, path: Path, digest: Callable[[Path], str] = digest) -> Path:
     """Makes `path` hold the file with this digest, fetching it only if it does not yet."""
     from http.client import HTTPException
     from urllib.request import urlopen
@@ -110,17 +116,11 @@ def download(url: str, sha256: str, path: Path) -> Path:
             content = response.read()
     except (OSError, HTTPException) as error:
         raise InputError(f"Cannot download {url}: {error}. {cure}") from error
-    if hashlib.sha256(content).hexdigest() != sha256:
-        raise InputError(f"{url} is not the expected file: its SHA-256 differs. {cure}")
     with atomic_file(path) as draft:
         draft.write_bytes(content)
+        if digest(draft) != sha256:
+            raise InputError(f"{url} is not the expected file: its SHA-256 differs. {cure}")
     return path
-
-
-def digest(path: Path) -> str:
-    """The SHA-256 of a file's content, in hex."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _check_replaceable(target: Path, kind: str) -> None:

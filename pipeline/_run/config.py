@@ -1,0 +1,174 @@
+"""config.yaml: writing down how a run was made, and reading that back for --config."""
+
+import platform
+from collections.abc import Mapping
+from importlib import metadata
+from pathlib import Path
+from typing import Any, TypeVar, get_origin
+
+import yaml
+from pydantic import ValidationError
+
+from configs.errors import InputError, suggestion
+from features.files import explain
+from pipeline._options import Options, Training
+
+FORMAT_VERSION = 1
+
+_MOST_BYTES = 10_000_000
+_CIRCUMSTANCES = {"out", "config", "quiet", "jobs", "cluster"}  # they change no result
+_NOT_ARGUMENTS = {"format_version", "command", "settings", "versions", "ran_with"}
+_ALTERNATIVES = ({"data", "demo"}, {"defer_width", "defer_share"})  # a flag displaces both
+_LIBRARIES = (
+    "deepsplit",
+    "tensorflow",
+    "keras",
+    "tensorflow-probability",
+    "ai-edge-litert",
+    "numpy",
+    "scipy",
+    "pandas",
+    "scikit-learn",
+    "librosa",
+    "opensmile",
+)
+
+_A = TypeVar("_A", bound=Options)
+
+
+class _TextLoader(yaml.SafeLoader):
+    """Leaves values as typed, like flags, so that a column named `no` or `007` keeps its name."""
+
+
+for _tag in ("bool", "int", "float", "timestamp"):
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _TextLoader.construct_yaml_str)
+
+
+def installed_version(library: str) -> str:
+    try:
+        return metadata.version(library)
+    except metadata.PackageNotFoundError:
+        return "not installed"
+
+
+def resolve(command: str, declared: type[_A], flags: dict[str, Any]) -> tuple[_A, dict[str, Any]]:
+    """The arguments, with flags laid over the --config file, and that file's model settings."""
+    path = flags.get("config")
+    stored, settings = _read(path, command, declared) if path else ({}, {})
+    if "preset" in flags and stored.get("preset", flags["preset"]) != flags["preset"]:
+        settings = {}  # they spell out the other preset
+    for rivals in _ALTERNATIVES:
+        if flags.keys() & rivals:
+            stored = {name: value for name, value in stored.items() if name not in rivals}
+    try:
+        return declared.model_validate(stored | flags), settings
+    except ValidationError as error:
+        faults = {}
+        for fault in error.errors():
+            name = str(fault["loc"][0]) if fault["loc"] else ""
+            flag = f"--{name.replace('_', '-')}"
+            problem = fault["msg"].removeprefix("Value error, ").rstrip(".")
+            if fault["type"] == "missing":
+                faults[name] = f"{flag} is required. See `deepsplit {command} --help`."
+            elif not name:
+                faults[name] = f"{problem}."
+            else:
+                place = flag if name in flags else f"{path}, {name}"
+                faults[name] = f"{place}: {problem}, not {str(fault['input'])[:80]!r}."
+        raise InputError("\n".join(faults.values())) from error
+
+
+def describe(command: str, arguments: Options, recorded: Mapping[str, Any]) -> str:
+    """The text of config.yaml. Paths are absolute, so that it works from any folder."""
+    values = {name: _plain(value) for name, value in arguments}
+    content = {
+        "format_version": FORMAT_VERSION,
+        "command": command,
+        **{name: value for name, value in values.items() if name not in _CIRCUMSTANCES},
+        **_plain(recorded),
+        "ran_with": {name: value for name, value in values.items() if name in _CIRCUMSTANCES},
+        "versions": {"python": platform.python_version()}
+        | {library: installed_version(library) for library in _LIBRARIES},
+    }
+    heading = f"# Repeat this run with: deepsplit {command} --config config.yaml --out FOLDER\n"
+    return heading + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Path):
+        return str(value.absolute())
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value
+
+
+def _read(
+    path: Path, command: str, declared: type[Options]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    typed, as_text = _parse(path / "config.yaml" if path.is_dir() else path)
+    if as_text.get("format_version", str(FORMAT_VERSION)) != str(FORMAT_VERSION):
+        raise InputError(
+            f"{path} has format_version {as_text['format_version']}, and this deepsplit reads "
+            f"{FORMAT_VERSION}. Upgrade deepsplit."
+        )
+    if (written_for := as_text.get("command", command)) != command:
+        raise InputError(f"{path} is for `deepsplit {written_for}`, not `deepsplit {command}`.")
+    settings = typed.get("settings") or {}
+    if settings and not issubclass(declared, Training):
+        raise InputError(f"{path}: `{command}` fits no model, so remove `settings`.")
+    if not isinstance(settings, dict):
+        raise InputError(f"{path}: `settings` must hold indented `name: value` lines.")
+    stored = {}
+    for key, value in as_text.items():
+        name = str(key).lstrip("-").replace("-", "_")
+        if name in _NOT_ARGUMENTS:
+            continue
+        if name in ("cluster", "config") and name in declared.model_fields:
+            raise InputError(f"{path}: {name} works only as a flag. Give --{name} instead.")
+        if name not in declared.model_fields:
+            raise InputError(
+                f"{path}: `{command}` has no option {key!r}. "
+                f"{suggestion(key, declared.model_fields)} A model's settings go under `settings:`."
+            )
+        repeatable = get_origin(declared.model_fields[name].annotation) in (list, tuple)
+        stored[name] = [value] if repeatable and isinstance(value, str) else value
+    return stored, settings
+
+
+def _parse(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The file's mapping twice: with YAML's types, and with every value as text."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MOST_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {explain(error)}") from error
+    if len(content) > _MOST_BYTES:
+        raise InputError(f"{path} is over {_MOST_BYTES:,} bytes. Give --config a YAML file.")
+    try:
+        _refuse_repeated_keys(yaml.compose(content, _TextLoader), set())
+        typed, as_text = yaml.safe_load(content) or {}, yaml.load(content, _TextLoader) or {}
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{path}{line}: {error.problem}. Correct the YAML there.") from error
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not readable YAML. Save it as UTF-8 text.") from error
+    if not isinstance(typed, dict) or not isinstance(as_text, dict):
+        raise InputError(f"{path} must hold `name: value` lines, such as `members: 5`.")
+    return typed, as_text
+
+
+def _refuse_repeated_keys(node: yaml.Node | None, visited: set[int]) -> None:
+    """PyYAML would keep the last in silence."""
+    if not isinstance(node, yaml.MappingNode) or id(node) in visited:
+        return
+    visited.add(id(node))
+    seen = set()
+    for key, value in node.value:
+        if str(key.value) in seen:
+            raise yaml.MarkedYAMLError(
+                problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
+            )
+        seen.add(str(key.value))
+        _refuse_repeated_keys(value, visited)

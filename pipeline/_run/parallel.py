@@ -1,0 +1,151 @@
+"""The one parallel map: over threads, processes or a Dask cluster."""
+
+import os
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from configs.errors import InputError, InputWarning
+
+_CONNECT_SECONDS = 4
+_FIRST_WORKER_SECONDS = 30
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+_Finished = tuple[int, Any, list[str]]  # position, result, warnings
+
+_task = threading.local()
+
+
+def map_unordered(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    *,
+    jobs: int | None = None,
+    processes: bool = False,
+    client: Any = None,
+) -> Iterator[tuple[int, Result]]:
+    """Yields (position, `function(item)`) as each finishes. Warnings raised elsewhere come home."""
+    if not items:
+        return
+    if client is None:
+        finished = _on_this_machine(function, items, jobs, processes)
+    else:
+        finished = _on_cluster(function, items, client)
+    for position, result, messages in finished:
+        for message in messages:
+            warnings.warn(message, InputWarning, stacklevel=2)
+        yield position, result
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """A Dask client for a scheduler that has at least one worker."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--cluster needs Dask: pip install 'deepsplit[cluster]'.") from error
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
+            "--cluster the address that it prints, such as tcp://127.0.0.1:8786."
+        ) from error
+    try:
+        try:
+            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError(
+                f"The Dask scheduler at {address} has no workers. "
+                f"Start some with `dask worker {address}`."
+            ) from error
+        yield client
+    finally:
+        client.close()
+
+
+def _on_this_machine(
+    function: Callable[[Item], Any], items: Sequence[Item], jobs: int | None, processes: bool
+) -> Iterator[_Finished]:
+    import joblib
+
+    count = min(jobs or joblib.cpu_count(), len(items))
+    backend: dict[str, Any] = {"backend": "threading"}
+    call = _call
+    if processes and count > 1:
+        backend = {"backend": "loky", "initializer": _end_with, "initargs": (os.getpid(),)}
+        call = _call_elsewhere
+    pool = joblib.Parallel(
+        count, return_as="generator_unordered", batch_size=1, max_nbytes=None, **backend
+    )
+    try:
+        yield from pool(joblib.delayed(call)(function, *task) for task in enumerate(items))
+    except BrokenExecutor as error:
+        raise InputError(
+            "A worker process died, most often for lack of memory. Try again with fewer --jobs."
+        ) from error
+
+
+def _on_cluster(
+    function: Callable[[Item], Any], items: Sequence[Item], client: Any
+) -> Iterator[_Finished]:
+    from distributed import KilledWorker, as_completed
+
+    # Wrapped, so that Dask does not search the items for tasks of its own.
+    pending = as_completed(
+        [client.submit(_Task(function, *task), pure=False) for task in enumerate(items)],
+        loop=client.loop,
+    )
+    try:
+        for future in pending:
+            yield future.result()
+    except KilledWorker as error:
+        raise InputError(
+            "One task killed every Dask worker that took it. Give the workers more memory."
+        ) from error
+    except (CancelledError, ConnectionError) as error:
+        raise InputError("The Dask scheduler went away. Restart it and run again.") from error
+    except ModuleNotFoundError as error:
+        raise InputError(f"A Dask worker lacks {error.name}. Install deepsplit on each.") from error
+
+
+class _Task:
+    def __init__(self, function: Callable[[Item], Any], position: int, item: Item) -> None:
+        self._call = (function, position, item)
+
+    def __call__(self) -> _Finished:
+        return _call_elsewhere(*self._call)
+
+
+def _call(function: Callable[[Item], Any], position: int, item: Item) -> _Finished:
+    return position, function(item), []
+
+
+def _call_elsewhere(function: Callable[[Item], Any], position: int, item: Item) -> _Finished:
+    """A worker may run tasks in several threads, which `catch_warnings` does not allow for."""
+    warnings.simplefilter("always", InputWarning)
+    warnings.showwarning = _keep_warning  # type: ignore[assignment]
+    _task.messages = []
+    return position, function(item), _task.messages
+
+
+def _keep_warning(message: Warning | str, category: type[Warning], *place: object) -> None:
+    if issubclass(category, InputWarning) and hasattr(_task, "messages"):
+        _task.messages.append(str(message))
+
+
+def _end_with(parent: int) -> None:
+    """Keeps a worker process from outliving a run that was killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,181 @@
+"""What a command writes into while it works."""
+
+from __future__ import annotations
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from configs.errors import InputError
+from features.files import atomic_folder, written_by_us
+from pipeline._options import Options, Parallel, Training
+from pipeline._run import config, parallel
+from pipeline._run.parallel import Item, Result
+from pipeline._run.terminal import Terminal, printable
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from configs.settings import Settings
+    from pipeline._report import Report
+
+_KIND = "run"
+
+
+class Run:
+    """A run in the making. Files go in `folder`, a draft that becomes `out` once all is well."""
+
+    def __init__(
+        self, command: str, arguments: Options, overrides: dict[str, Any], out: Path, folder: Path
+    ) -> None:
+        self.command = command
+        self.out = out
+        self.folder = folder
+        self.overrides = overrides
+        """The `settings` of the --config file."""
+        self.metrics: dict[str, Any] = {}
+        """Becomes metrics.json, with the time of each stage added."""
+        self.terminal = Terminal(arguments.quiet)
+        self._arguments = arguments
+        self._seconds: dict[str, float] = {}
+        self._recorded: dict[str, Any] = {}
+        self._summary: list[str] = []
+        self._client: Any = None
+        self._started = time.perf_counter()
+
+    def settings(self, track: Any) -> Settings:
+        """The preset's settings under those of --config, as config.yaml will record them."""
+        from configs.settings import load_settings
+
+        assert isinstance(self._arguments, Training)
+        try:
+            settings = load_settings(self._arguments.preset, track, self.overrides)
+        except InputError as error:
+            raise InputError(f"{self._arguments.config}: {error}") from error
+        self.record(settings=settings.model_dump(mode="json"))
+        return settings
+
+    def estimator_options(self, track: Any) -> dict[str, Any]:
+        """The shared options, as an estimator's keyword arguments."""
+        assert isinstance(self._arguments, Training)
+        return {
+            "preset": self._arguments.preset,
+            "settings": self.settings(track),
+            "n_members": self._arguments.members,
+            "epochs": self._arguments.epochs,
+            "random_state": self._arguments.seed,
+        }
+
+    def record(self, **values: Any) -> None:
+        """Puts `settings`, or the resolved form of an argument, in config.yaml."""
+        self._recorded |= values
+
+    @contextmanager
+    def stage(self, name: str, status: str = "") -> Iterator[None]:
+        """Times a stage for metrics.json, and announces it if it has a `status`."""
+        if status:
+            self.terminal.status(status)
+        started = time.perf_counter()
+        yield
+        self._seconds[name] = self._seconds.get(name, 0.0) + time.perf_counter() - started
+
+    def map(
+        self,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        label: str,
+        *,
+        processes: bool = False,
+    ) -> Iterator[tuple[int, Result]]:
+        """Yields (position, result) as tasks finish, under --jobs or on the --cluster.
+
+        Threads suit fits, which release the GIL and share one compilation; `processes` suit the
+        rest. A task may run on another machine, and more than once, so it should touch no file.
+        """
+        jobs = self._arguments.jobs if isinstance(self._arguments, Parallel) else 1
+        with self.terminal.progress(label, len(items)) as advance:
+            for finished in parallel.map_unordered(
+                function, items, jobs=jobs, processes=processes, client=self._client
+            ):
+                advance()
+                yield finished
+
+    def gather(
+        self,
+        function: Callable[[Item], Result],
+        items: Sequence[Item],
+        label: str,
+        *,
+        processes: bool = False,
+    ) -> list[Result]:
+        """The results of `map`, in the order of `items`."""
+        results = dict(self.map(function, items, label, processes=processes))
+        return [results[position] for position in range(len(items))]
+
+    def say(self, line: str) -> None:
+        """Adds to the summary, which goes to stdout once the run is in place."""
+        self._summary.append(printable(line))
+
+    def write_csv(self, name: str, frame: pd.DataFrame) -> None:
+        from pipeline._run.formats import write_csv
+
+        write_csv(self.folder / name, frame)
+
+    def write_json(self, name: str, content: Mapping[str, Any]) -> None:
+        from pipeline._run.formats import write_json
+
+        write_json(self.folder / name, content)
+
+    def write_report(self, report: Report) -> None:
+        """Writes report.html, with the warnings raised so far."""
+        with self.stage("report", "Writing the report"):
+            page = report.render(self.command, self.terminal.warnings)
+            (self.folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
+
+    def _finish(self) -> None:
+        seconds = self._seconds | {"total": time.perf_counter() - self._started}
+        rounded = {name: round(value, 3) for name, value in seconds.items()}
+        self.write_json(
+            "metrics.json",
+            {"format_version": config.FORMAT_VERSION, **self.metrics, "seconds": rounded},
+        )
+        description = config.describe(self.command, self._arguments, self._recorded)
+        (self.folder / "config.yaml").write_text(description, encoding="utf-8")
+        has_report = (self.folder / "report.html").exists()
+        self.say(f"Report: {self.out / 'report.html'}" if has_report else f"Written to {self.out}")
+
+
+@contextmanager
+def open_run(
+    command: str, arguments: Options, overrides: dict[str, Any] | None = None
+) -> Iterator[Run]:
+    """Checks --out and --cluster, yields the run, and puts it in place if the block succeeds."""
+    out = arguments.out or Path("runs", command)
+    _refuse_to_replace_inputs(arguments, out)
+    with ExitStack() as stack:
+        folder = stack.enter_context(atomic_folder(out, _KIND))
+        run = Run(command, arguments, overrides or {}, out, folder)
+        stack.enter_context(run.terminal.collecting_warnings())
+        if isinstance(arguments, Parallel) and arguments.cluster:
+            run._client = stack.enter_context(parallel.connect(arguments.cluster))
+        yield run
+        run._finish()
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(run._summary).encode(encoding, "replace").decode(encoding), flush=True)
+
+
+def _refuse_to_replace_inputs(arguments: Options, out: Path) -> None:
+    folder = Path(os.path.realpath(out))
+    if ours := written_by_us(folder, _KIND):
+        doomed = {folder, *(folder / name for name in ours)}
+        for name, value in arguments:
+            is_input = isinstance(value, Path) and name not in ("out", "config")
+            if is_input and Path(os.path.realpath(value)) in doomed:
+                raise InputError(
+                    f"Writing to {out} would replace {value}, which is this run's --{name}. "
+                    "Choose another --out."
+                )

@@ -1,0 +1,83 @@
+import os
+import signal
+import socket
+import time
+import warnings
+
+import pytest
+
+from configs.errors import InputError, InputWarning
+from pipeline._options import Parallel
+from pipeline._run import open_run, parallel
+from pipeline._run.parallel import map_unordered
+
+
+@pytest.fixture
+def square():
+    def square(number):  # local, so that it travels by value
+        if number == 3:
+            warnings.warn("Three is odd.", InputWarning, stacklevel=1)
+        if number < 0:
+            raise InputError("Negative.")
+        return number**2, os.getpid()
+
+    return square
+
+
+@pytest.mark.parametrize(("jobs", "processes"), [(1, True), (2, False), (2, True)])
+def test_results_warnings_and_errors_come_home(tmp_path, square, jobs, processes):
+    with open_run("toy", Parallel(out=tmp_path / "run", jobs=jobs)) as run:
+        squares, workers = zip(
+            *run.gather(square, range(5), "Sums", processes=processes), strict=True
+        )
+        with pytest.raises(InputError, match="Negative"):
+            run.gather(square, [1, -1], "Sums", processes=processes)
+    assert squares == (0, 1, 4, 9, 16)
+    assert (os.getpid() not in workers) == (processes and jobs > 1)
+    assert run.terminal.warnings == ["Three is odd."]
+
+
+def test_results_arrive_as_they_finish():
+    assert [position for position, _ in map_unordered(time.sleep, [0.4, 0], jobs=2)] == [1, 0]
+
+
+def test_a_cluster_loses_nothing_when_a_worker_is_killed(tmp_path, square):
+    distributed = pytest.importorskip("distributed")
+
+    def slowly(number):
+        time.sleep(0.1)
+        return square(number)
+
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",
+            local_directory=tmp_path,
+        ) as cluster,
+        open_run("toy", Parallel(out=tmp_path / "run", cluster=cluster.scheduler_address)) as run,
+    ):
+        workers = {nanny.pid for nanny in cluster.workers.values()}
+        results = {}
+        for position, (result, worker) in run.map(slowly, range(16), "Sums"):
+            if not results:
+                assert worker in workers
+                os.kill(worker, signal.SIGKILL)
+            results[position] = result
+    assert results == {number: number**2 for number in range(16)}
+    assert run.terminal.warnings == ["Three is odd."]
+
+
+def test_an_unreachable_scheduler_is_refused_before_the_work(tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr(parallel, "_CONNECT_SECONDS", 0.3)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))  # ours, and never listening
+        address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"
+        with (
+            pytest.raises(InputError, match=f"No Dask scheduler answers at {address}"),
+            open_run("toy", Parallel(out=tmp_path / "run", cluster=address)),
+        ):
+            pytest.fail("the work started")
+    assert not list(tmp_path.iterdir())
