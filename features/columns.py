@@ -1,0 +1,163 @@
+"""Columns of any type to raw features: learning what each one is, and coding its values."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from configs.errors import InputError, InputWarning, listing
+from features.names import fold, label
+from features.sources import UNSEEN, Column
+
+MAX_CATEGORIES = 10_000
+CODED_CATEGORIES = 200  # rarer ones share the code UNSEEN: each code costs the model an input
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+_FAR_FROM_ZERO = 5_000  # in ranges of the column; float32 would round to 1/3,000 of its range
+
+
+def as_frame(table: Any, prefix: str = "x") -> pd.DataFrame:
+    """A DataFrame with unique text labels. An array's columns become x0, x1 and so on."""
+    if not isinstance(table, pd.DataFrame):
+        array = np.asarray(table, dtype=object if isinstance(table, list | tuple) else None)
+        if array.ndim != 2:
+            raise InputError(
+                f"Expected a table of rows by columns, but got the shape {array.shape}. "
+                "Reshape your data with X.reshape(-1, 1) if it is a single column."
+            )
+        names = [f"{prefix}{position}" for position in range(array.shape[1])]
+        return pd.DataFrame(array, columns=names, copy=False).infer_objects()
+    names = [str(name) for name in table.columns]
+    repeated = [name for name, count in Counter(names).items() if count > 1]
+    if repeated:
+        raise InputError(f"More than one column is named {listing(repeated)}. Rename them.")
+    return table.set_axis(names, axis="columns")
+
+
+def describe(frame: pd.DataFrame) -> list[Column]:
+    """What each column is, learnt from these rows."""
+    columns = [
+        Column(name=name) if _is_numeric(dtype) else _describe_other(name, frame[name])
+        for name, dtype in frame.dtypes.items()
+    ]
+    low, high = _extremes(_values(frame, columns))
+    far = np.flatnonzero((high > low) & (np.abs(low) > _FAR_FROM_ZERO * (high - low)))
+    for position in far:
+        columns[position] = columns[position].model_copy(update={"origin": float(low[position])})
+    return columns
+
+
+def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
+    """Raw float32 features (rows, columns) of a frame that holds these columns in this order."""
+    values = _values(frame, columns)
+    origins = np.array([column.origin for column in columns])
+    return np.ascontiguousarray(values - origins if origins.any() else values, dtype=np.float32)
+
+
+def varies(raw: np.ndarray) -> np.ndarray:
+    """Which columns of raw features hold more than one value."""
+    low, high = _extremes(raw)
+    return high > low
+
+
+def _extremes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Least and greatest of each column; NaN for an empty one."""
+    return (
+        np.fmin.reduce(values, axis=0, initial=np.nan),
+        np.fmax.reduce(values, axis=0, initial=np.nan),
+    )
+
+
+def _is_numeric(dtype: Any) -> bool:
+    return dtype.kind in "biuf"
+
+
+def _describe_other(name: str, series: pd.Series) -> Column:
+    series = _typed(series)
+    if _is_numeric(series.dtype):
+        return Column(name=name)
+    if series.dtype.kind == "M":
+        return Column(name=name, kind="date")
+    return Column(name=name, kind="category", categories=_categories(name, series))
+
+
+def _typed(series: pd.Series) -> pd.Series:
+    """The series as numbers or dates if that is what its objects are."""
+    if series.dtype.kind == "m":
+        return series.dt.total_seconds()
+    content = types.infer_dtype(series, skipna=True)
+    if content in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"):
+        return series.astype("Float64")
+    if content in ("date", "datetime"):
+        return pd.to_datetime(series, utc=True)
+    if content == "complex":
+        raise InputError(f"Complex data not supported: split column {series.name!r} in two.")
+    return series
+
+
+def _categories(name: str, series: pd.Series) -> tuple[str, ...]:
+    """One spelling of each category, in alphabetical order."""
+    counts = series.value_counts()
+    counts = counts[counts > 0]
+    if len(counts) > MAX_CATEGORIES:
+        raise InputError(
+            f"Column {name!r} has {len(counts):,} categories, and the limit is "
+            f"{MAX_CATEGORIES:,}. Leave it out, or merge its categories into fewer."
+        )
+    spellings: dict[str, str] = {}  # commonest first
+    for value in counts.index:
+        spellings.setdefault(fold(value), label(value))
+    spellings.pop("", None)
+    if len(spellings) > CODED_CATEGORIES:
+        warnings.warn(
+            f"Column {name!r} has {len(spellings):,} categories. The commonest "
+            f"{CODED_CATEGORIES} are told apart, and the rest count as one.",
+            InputWarning,
+            stacklevel=2,
+        )
+    return tuple(spellings[key] for key in sorted(list(spellings)[:CODED_CATEGORIES]))
+
+
+def _values(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
+    """Float64 numbers, days and category codes, checked to fit float32."""
+    if all(map(_is_numeric, frame.dtypes)) and all(c.kind == "number" for c in columns):
+        values = frame.to_numpy(dtype=np.float64, na_value=np.nan)
+    else:
+        values = np.empty(frame.shape, order="F")
+        for position, column in enumerate(columns):
+            values[:, position] = _column_values(frame.iloc[:, position], column)
+    too_large = (values > _FLOAT32_MAX) | (values < -_FLOAT32_MAX)
+    if too_large.any():
+        row, position = np.argwhere(too_large)[0]
+        value = values[row, position]
+        fault = "infinity" if np.isinf(value) else f"{value:g}, which is too large for float32,"
+        raise InputError(
+            f"Column {columns[position].name!r} holds {fault} in row {frame.index[row]}. "
+            "Put a finite number there, or leave it empty (NaN)."
+        )
+    return values
+
+
+def _column_values(series: pd.Series, column: Column) -> np.ndarray:
+    if column.kind == "category":
+        known = {fold(category): code for code, category in enumerate(column.categories)}
+        known_or_blank = {**known, "": np.nan}
+        positions, distinct = pd.factorize(series)
+        codes = [known_or_blank.get(fold(value), UNSEEN) for value in distinct]
+        return np.array([*codes, np.nan])[positions]  # a missing value has position -1
+    if series.isna().all():
+        return np.full(len(series), np.nan)
+    series = _typed(series)
+    if column.kind == "date" and series.dtype.kind == "M":
+        since_1970 = pd.to_datetime(series, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
+        return (since_1970 / pd.Timedelta(days=1)).to_numpy(dtype=np.float64, na_value=np.nan)
+    if column.kind == "number" and _is_numeric(series.dtype):
+        return series.to_numpy(dtype=np.float64, na_value=np.nan)
+    raise InputError(
+        f"Column {column.name!r} held {column.kind}s in training, but now holds "
+        f"{str(series.dropna().iloc[0])!r}. Convert it to {column.kind}s."
+    )

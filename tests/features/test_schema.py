@@ -1,0 +1,157 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from configs.errors import InputError, InputWarning
+from features.schema import Schema
+from features.sources import UNSEEN
+
+NAN = np.nan
+
+
+@pytest.fixture
+def frame():
+    return pd.DataFrame(
+        {
+            "ph": [3.1, 3.4, NAN, 3.0],
+            "count": pd.array([1, None, 3, 4], dtype="Int64"),
+            "sealed": [True, False, None, True],
+            "colour": ["Red", "white", " red ", None],
+            "day": pd.to_datetime(["1970-01-02", "1970-01-11", None, "1971-01-01"]),
+            7: [0, 1, 0, 2],
+        }
+    )
+
+
+def everything(frame):
+    return Schema.infer(frame, {"all": list(frame.columns)})
+
+
+def names(schema):
+    return {source.name: [column.name for column in source.columns] for source in schema.sources}
+
+
+def test_each_kind_of_column_is_coded(frame):
+    raw = everything(frame).encode(frame)["all"]
+    expected = [
+        [3.1, 1, 1, 0, 1, 0],
+        [3.4, NAN, 0, 1, 10, 1],
+        [NAN, 3, NAN, 0, NAN, 0],
+        [3.0, 4, 1, NAN, 365, 2],
+    ]
+    assert_array_equal(raw, np.array(expected, dtype=np.float32), strict=True)
+
+
+def test_reordered_extra_and_recased_columns_change_nothing(frame):
+    schema = everything(frame)
+    other = frame.iloc[:, ::-1].rename(columns={"ph": " PH"}).assign(note="x")
+    assert_array_equal(schema.encode(other)["all"], schema.encode(frame)["all"])
+
+
+def test_a_new_category_is_unseen(frame):
+    raw = everything(frame).encode(frame.assign(colour=["WHITE ", "rosé", "", "red"]))
+    assert_array_equal(raw["all"][:, 3], [1, UNSEEN, NAN, 0])
+
+
+def test_integer_categories_match_when_a_gap_makes_them_floats():
+    schema = Schema.infer(pd.DataFrame({"zone": pd.Categorical([10, 20, 10])}), "each")
+    raw = schema.encode(pd.DataFrame({"zone": [20.0, NAN]}))
+    assert_array_equal(raw["zone"][:, 0], [1, NAN])
+
+
+def test_rare_categories_share_a_code_and_too_many_are_refused():
+    cities = pd.DataFrame({"city": [f"c{n}" for n in range(300)] + ["c299"]})
+    with pytest.warns(InputWarning, match="commonest 200"):
+        schema = Schema.infer(cities)
+    assert "c299" in schema.columns[0].categories
+    with pytest.raises(InputError, match="limit is 10,000"):
+        Schema.infer(pd.DataFrame({"city": [f"c{n}" for n in range(10_001)]}))
+
+
+def test_detail_far_from_zero_survives_float32():
+    seconds = pd.DataFrame({"t": 1.7e9 + np.arange(5.0)})
+    schema = Schema.infer(seconds, "each")
+    assert_array_equal(schema.encode(seconds)["t"][:, 0], np.arange(5))
+    assert schema.columns[0].origin == 1.7e9
+
+
+@pytest.mark.parametrize(("value", "message"), [(np.inf, "infinity"), (1e39, "too large")])
+def test_values_beyond_float32_are_refused_by_place(frame, value, message):
+    with pytest.raises(InputError, match=f"'ph' holds .*{message}.* row 1"):
+        everything(frame).encode(frame.assign(ph=[1, value, 2, 3]))
+
+
+def test_an_absent_column_is_named(frame):
+    with pytest.raises(InputError, match=r"'colour'.* absent.* Did you mean 'color'"):
+        everything(frame).encode(frame.rename(columns={"colour": "color"}))
+
+
+@pytest.mark.parametrize(
+    ("sources", "message"),
+    [
+        ({"a": ["colur"]}, "Did you mean 'colour'"),
+        ({"a": ["ph"], "b": ["PH"]}, "'ph' is in two sources"),
+        ({"a": []}, "lists no columns"),
+        ({}, "at least one source"),
+        ("all", "must be 'auto'"),
+    ],
+)
+def test_bad_sources_are_refused(frame, sources, message):
+    with pytest.raises(InputError, match=message):
+        Schema.infer(frame, sources)
+
+
+def test_unlisted_columns_are_left_out_with_a_warning(frame):
+    with pytest.warns(InputWarning, match="'count'"):
+        assert names(Schema.infer(frame, {"a": "ph"})) == {"a": ["ph"]}
+
+
+def test_arrays_go_by_position():
+    schema = Schema.infer([[1, 2, 3], [4, 5, 7]], {"a": [2, 0], "b": ["x1"]})
+    assert_array_equal(schema.encode(np.array([[1, 2, 3]]))["a"], [[3, 1]])
+    assert_array_equal(schema.encode(pd.DataFrame({"p": [1], "q": [2], "r": [3]}))["b"], [[2]])
+    with pytest.raises(InputError, match="has 2 features"):
+        schema.encode(np.ones((1, 2)))
+
+
+@pytest.mark.parametrize("sources", ["auto", "each"])
+def test_constant_columns_are_dropped_unless_there_is_nothing_else(sources):
+    table = pd.DataFrame({"same": 0.998, "empty": NAN, "x": [1.0, 2.0, 3.0]})
+    assert list(names(Schema.infer(table, sources)).values()) == [["x"]]
+    assert len(Schema.infer(table[["same", "empty"]], sources).sources) == 1
+
+
+def test_a_wide_table_gets_few_sources():
+    schema = Schema.infer(np.random.default_rng(0).normal(size=(50, 300)))
+    assert len(schema.sources) == 8
+    assert len(schema.columns) == 300
+
+
+def test_a_dict_holds_sources_of_any_rank_and_may_lack_one():
+    rng = np.random.default_rng(0)
+    parts = {"turns": rng.random((5, 4, 3)), "rates": rng.random((5, 2)), "age": rng.random(5)}
+    schema = Schema.infer(parts)
+    assert [source.shape for source in schema.sources] == [(4, 3), (2,), (1,)]
+    raw = schema.encode({"turns": parts["turns"]})
+    assert_allclose(raw["turns"], parts["turns"], rtol=1e-6)
+    assert raw["rates"].shape == (5, 2)
+    assert np.isnan(raw["rates"]).all()
+    with pytest.raises(InputError, match="Did you mean 'rates'"):
+        schema.encode({"rate": parts["rates"]})
+    with pytest.raises(InputError, match="same number of rows"):
+        schema.encode(parts | {"age": [1.0]})
+    with pytest.raises(InputError, match=r"shape \(4, 3\)"):
+        schema.encode({"turns": parts["turns"][:, :2]})
+
+
+def test_sources_may_share_column_names():
+    left, right = pd.DataFrame({"x": [1, 2], "y": [3, 4]}), pd.DataFrame({"x": [5, 6], "y": [7, 8]})
+    schema = Schema.infer({"left": left, "right": right})
+    assert names(schema) == {"left": ["x", "y"], "right": ["right.x", "right.y"]}
+    assert_array_equal(schema.encode({"right": right[["y", "x"]]})["right"], right)
+
+
+def test_a_schema_survives_json(frame):
+    schema = everything(frame)
+    assert Schema.model_validate_json(schema.model_dump_json()) == schema
