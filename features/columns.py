@@ -12,10 +12,12 @@ from pandas.api import types
 from configs.errors import InputError, InputWarning, listing
 from features.names import fold, label
 from features.sources import UNSEEN, Column
+from features.tables.column import RawColumn
 
 MAX_CATEGORIES = 10_000
 CODED_CATEGORIES = 200  # rarer ones share the code UNSEEN: each code costs the model an input
 
+_EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _FAR_FROM_ZERO = 5_000  # in ranges of the column; float32 would round to 1/3,000 of its range
 
@@ -78,6 +80,8 @@ def _is_numeric(dtype: Any) -> bool:
 
 def _describe_other(name: str, series: pd.Series) -> Column:
     series = _typed(series)
+    if series.dtype.kind == "O" and not isinstance(series.dtype, pd.CategoricalDtype):
+        series = RawColumn.of(series).values('If it holds categories, use astype("category").')
     if _is_numeric(series.dtype):
         return Column(name=name)
     if series.dtype.kind == "M":
@@ -144,20 +148,27 @@ def _values(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
 
 def _column_values(series: pd.Series, column: Column) -> np.ndarray:
     if column.kind == "category":
-        known = {fold(category): code for code, category in enumerate(column.categories)}
-        known_or_blank = {**known, "": np.nan}
-        positions, distinct = pd.factorize(series)
-        codes = [known_or_blank.get(fold(value), UNSEEN) for value in distinct]
-        return np.array([*codes, np.nan])[positions]  # a missing value has position -1
-    if series.isna().all():
-        return np.full(len(series), np.nan)
+        return _codes(series, column.categories)
     series = _typed(series)
-    if column.kind == "date" and series.dtype.kind == "M":
-        since_1970 = pd.to_datetime(series, utc=True) - pd.Timestamp(0, unit="s", tz="UTC")
-        return (since_1970 / pd.Timedelta(days=1)).to_numpy(dtype=np.float64, na_value=np.nan)
-    if column.kind == "number" and _is_numeric(series.dtype):
-        return series.to_numpy(dtype=np.float64, na_value=np.nan)
-    raise InputError(
-        f"Column {column.name!r} held {column.kind}s in training, but now holds "
-        f"{str(series.dropna().iloc[0])!r}. Convert it to {column.kind}s."
-    )
+    if column.kind == "date":
+        times = series if series.dtype.kind == "M" else RawColumn.of(series).dates()
+        series = (pd.to_datetime(times, utc=True) - _EPOCH) / pd.Timedelta(days=1)
+    elif not _is_numeric(series.dtype):
+        series = RawColumn.of(series).numbers()
+    return series.to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def _codes(series: pd.Series, categories: Sequence[str]) -> np.ndarray:
+    if not isinstance(series.dtype, pd.CategoricalDtype):
+        series = RawColumn.of(series).categories(categories)
+    exact = {fold(category): code for code, category in enumerate(categories)} | {"": np.nan}
+    as_numbers = {_as_number(key): code for key, code in exact.items()}
+    keys = map(fold, series.cat.categories)
+    codes = [exact.get(key, as_numbers.get(_as_number(key), UNSEEN)) for key in keys]
+    return np.array([*codes, np.nan])[series.cat.codes]  # a missing value has the code -1
+
+
+def _as_number(code: str) -> str:
+    """A spreadsheet turns the code 007 into 7, and a gap in its column turns that into 7.0."""
+    digits = code.removesuffix(".0")
+    return digits.lstrip("0") or "0" if digits.isdecimal() else code

@@ -155,3 +155,12 @@ def test_sources_may_share_column_names():
 def test_a_schema_survives_json(frame):
     schema = everything(frame)
     assert Schema.model_validate_json(schema.model_dump_json()) == schema
+
+
+def test_text_is_read_as_the_table_reader_reads_it():
+    text = pd.DataFrame({"n": ["1.5", "NA"], "d": ["1970-01-03", ""], "zip": ["01", "02"]})
+    schema = everything(text)
+    assert_array_equal(schema.encode(text)["all"], [[1.5, 2, 0], [NAN, NAN, 1]])
+    assert_array_equal(schema.encode(text.assign(zip=[2, 3]))["all"][:, 2], [1, UNSEEN])
+    with pytest.raises(InputError, match="'n', row 2: 'oops' is not a number"):
+        Schema.infer(pd.DataFrame({"n": [1.5, 2, "oops"]}))

@@ -1,0 +1,3 @@
+"""The one table reader: files as people save them, to typed columns or a clear refusal."""
+
+__all__: list[str] = []

@@ -1,0 +1,100 @@
+"""Dates as people write them: any order, month names, times of day and offsets."""
+
+import re
+from datetime import date
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+_DAY_AND_TIME = (
+    r"^(?P<day>.*?)(?:(?:^|t|,? +)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d+))?)? ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
+    r"(?:(?P<sign>[-+])(?P<zone_hour>[01]\d):?(?P<zone_minute>[0-5]\d)?)?)?$"
+)
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
+_YEAR_FIRST = re.compile(r"(\d{4})(?:[-/]|\.(?=\d\d?\.))(\d\d?)(?:[-/.](\d\d?))?")
+_YEAR_LAST = re.compile(r"(\d\d?)([-/]|\. ?)(\d\d?)\2(\d{4}|\d\d)")
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_MONTH = r"(?P<month>[a-z]{3,9})"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_GAP = "[-/., ]{1,2}"
+_NAMED_MONTH = (
+    re.compile(rf"{_DAY}(?:{_GAP})?{_MONTH}(?:{_GAP})?{_YEAR}"),
+    re.compile(rf"{_MONTH}{_GAP}{_DAY}{_GAP}{_YEAR}"),
+    re.compile(rf"{_MONTH}{_GAP}(?P<year>\d{{4}})"),
+    re.compile(rf"(?P<year>\d{{4}}){_GAP}{_MONTH}{_GAP}{_DAY}"),
+)
+_LONGEST = 40  # characters in a date without its time
+
+
+def readings(cells: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+    """Lower-case cells as UTC times if the day comes first, and if the month does.
+
+    A cell that is no date under a reading is NaT there. A time alone falls on 1970-01-01.
+    """
+    parts = pc.extract_regex(cells.fill_null("?"), _DAY_AND_TIME).combine_chunks()
+    days = pc.struct_field(parts, "day").fill_null("?").dictionary_encode()
+    both = np.array([_day(text) for text in days.dictionary.to_pylist()], dtype="datetime64[D]")
+    times = both.reshape(-1, 2)[np.asarray(days.indices)] + _time_of_day(parts)[:, None]
+    return times[:, 0], times[:, 1]
+
+
+def evident_day_first(cells: pa.ChunkedArray) -> bool | None:
+    """Whether the day comes first, if some cells show it and none says otherwise."""
+    day_first, month_first = (~np.isnat(times) for times in readings(cells))
+    for_day, for_month = (day_first & ~month_first).any(), (month_first & ~day_first).any()
+    return bool(for_day) if for_day != for_month else None
+
+
+def _day(text: str) -> tuple[date | None, date | None]:
+    if not text:
+        return date(1970, 1, 1), date(1970, 1, 1)
+    text = _WEEKDAY.sub("", text) if len(text) <= _LONGEST else "?"
+    if match := _YEAR_LAST.fullmatch(text):
+        first, mark, second, year = match.groups()
+        if "." not in mark:
+            return _date(year, second, first), _date(year, first, second)
+        is_version = len(year) == 2 and len(first + second) < 4  # like 1.2.10
+        day = None if is_version else _date(year, second, first)  # dots mean day first
+    elif match := _YEAR_FIRST.fullmatch(text):
+        day = _date(match[1], match[2], match[3] or 1)
+    else:
+        day = _with_month_name(text)
+    return day, day
+
+
+def _with_month_name(text: str) -> date | None:
+    for pattern in _NAMED_MONTH:
+        if match := pattern.fullmatch(text):
+            month = next((n for n, m in enumerate(_MONTHS, 1) if m.startswith(match["month"])), 0)
+            return _date(match["year"], month, match.groupdict().get("day", 1))
+    return None
+
+
+def _date(year: str, month: str | int, day: str | int) -> date | None:
+    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # POSIX's rule
+    try:
+        return date(century + int(year), int(month), int(day))
+    except ValueError:
+        return None
+
+
+def _time_of_day(parts: pa.StructArray) -> np.ndarray:
+    def text(name: str) -> pa.Array:
+        return pc.struct_field(parts, name).fill_null("")
+
+    def number(name: str, prefix: str = "0") -> np.ndarray:
+        return np.asarray(pc.binary_join_element_wise(prefix, text(name), "").cast(pa.float64()))
+
+    def says(name: str, value: str) -> np.ndarray:
+        return np.asarray(pc.equal(text(name), value))
+
+    hour = np.where(says("half", ""), number("hour"), number("hour") % 12 + 12 * says("half", "pm"))
+    zone = (60 * number("zone_hour") + number("zone_minute")) * np.where(says("sign", "-"), -1, 1)
+    seconds = 60 * (60 * hour + number("minute") - zone) + number("second")
+    return np.round(1e6 * (seconds + number("fraction", "0."))).astype("timedelta64[us]")
