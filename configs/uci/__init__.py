@@ -42,3 +42,8 @@ def entry(name: str) -> Entry:
     if name not in set_names():
         raise InputError(f"There is no UCI set named {name!r}. {suggestion(name, set_names())}")
     return Entry(**read_yaml("sets")[name])
+
+
+def paper_settings(name: str) -> dict[str, Any]:
+    """What was published for this set alone, to lay over the `paper` preset."""
+    return {section: sets[name] for section, sets in read_yaml("paper").items() if name in sets}
