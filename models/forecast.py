@@ -1,0 +1,239 @@
+"""What every regressor predicts: a distribution for each row, and what it knows of the sources."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from configs.errors import InputError
+from models.conformal import LEVEL, conformal_reach, gaussian_reach
+from models.mixtures import Mixture, normal_logpdf
+
+_CHUNK = 2**15
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast:
+    """A predictive distribution for each row, in the target's units.
+
+    Every spread is a standard deviation, never a variance. A row with no source at all is NaN
+    throughout. Index it like an array to select rows. Get one from a regressor's `predict_dist`.
+
+    Attributes:
+        mean: The estimate.
+        noise: How far the members expect the target to stray from their means.
+        disagreement: The spread of the members' means.
+        source_sigma: The whole error as seen from each source; NaN where it was not used.
+        novelty: From 0 to 1, how unlike the training rows each source looks.
+        missing: Whether each source was absent.
+        conflict: From 0 to 1, how badly each numeric column sits with all the others.
+        suspect: The source to distrust, or "".
+        suspect_column: The column to check, or "".
+    """
+
+    mean: np.ndarray
+    noise: np.ndarray
+    disagreement: np.ndarray
+    source_sigma: pd.DataFrame
+    novelty: pd.DataFrame
+    missing: pd.DataFrame
+    conflict: pd.DataFrame
+    suspect: np.ndarray
+    suspect_column: np.ndarray
+    _source_mean: pd.DataFrame
+    _means: np.ndarray  # this and the next two are (rows, members)
+    _sigmas: np.ndarray
+    _weights: np.ndarray
+    _tails: np.ndarray
+    _score_set: np.ndarray  # which of `_scores` calibrates each row
+    _scores: tuple[np.ndarray, ...] = (np.empty(0),)
+    _bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    @classmethod
+    def from_members(
+        cls, means: ArrayLike, sigmas: ArrayLike, bounds: tuple[float, float] | None = None
+    ) -> Forecast:
+        """An equal mixture of Gaussians, with no sources. Both are (rows, members) or (rows,)."""
+        means = np.asarray(means, float)
+        means, sigmas = (
+            np.column_stack([values]) for values in np.broadcast_arrays(means, np.asarray(sigmas))
+        )
+        rows, members = means.shape
+        limits = bounds or (-np.inf, np.inf)
+        nothing, nobody = pd.DataFrame(index=pd.RangeIndex(rows)), np.full(rows, "", object)
+        return cls(
+            mean=np.clip(means.mean(axis=1), *limits),
+            noise=np.sqrt(np.mean(np.square(sigmas, dtype=float), axis=1)),
+            disagreement=means.std(axis=1),
+            source_sigma=nothing,
+            novelty=nothing,
+            missing=nothing,
+            conflict=nothing,
+            suspect=nobody,
+            suspect_column=nobody,
+            _source_mean=nothing,
+            _means=means,
+            _sigmas=sigmas.astype(float),
+            _weights=np.broadcast_to(1 / members, means.shape),
+            _tails=np.zeros(rows),
+            _score_set=np.zeros(rows, int),
+            _bounds=limits,
+        )
+
+    @classmethod
+    def concat(cls, forecasts: Sequence[Forecast]) -> Forecast:
+        """One after another. They may come from different fits with equally many members."""
+        joined: dict[str, Any] = {}
+        for name in _PER_ROW:
+            parts = [getattr(forecast, name) for forecast in forecasts]
+            joined[name] = (pd.concat if isinstance(parts[0], pd.DataFrame) else np.concat)(parts)
+        if not joined["missing"].index.is_unique:
+            frames = {name: part for name, part in joined.items() if isinstance(part, pd.DataFrame)}
+            joined |= {name: frame.reset_index(drop=True) for name, frame in frames.items()}
+        joined["missing"] = joined["missing"].fillna(False).astype(bool)
+        offsets = np.cumsum([0] + [len(forecast._scores) for forecast in forecasts[:-1]])
+        joined["_score_set"] += np.repeat(offsets, [len(forecast) for forecast in forecasts])
+        scores = tuple(scores for forecast in forecasts for scores in forecast._scores)
+        return replace(forecasts[0], **joined, _scores=scores)
+
+    @property
+    def sigma(self) -> np.ndarray:
+        """The total standard deviation: sigma^2 = noise^2 + disagreement^2."""
+        return np.hypot(self.noise, self.disagreement)
+
+    def logpdf(self, y: ArrayLike) -> np.ndarray:
+        """The log density of the members' mixture at `y`: one value, or one for each row."""
+        return self._apply(Mixture.logpdf, y)
+
+    def cdf(self, y: ArrayLike) -> np.ndarray:
+        """The chance of a target below `y`."""
+        return self._apply(Mixture.cdf, y)
+
+    def quantile(self, q: ArrayLike) -> np.ndarray:
+        """The value that the target stays below with chance `q`."""
+        if not np.all((np.asarray(q) > 0) & (np.asarray(q) < 1)):
+            raise InputError(f"A quantile lies between 0 and 1, such as 0.95; not {q!r}.")
+        return np.clip(self._apply(Mixture.quantile, q), *self._bounds)
+
+    def crps(self, y: ArrayLike) -> np.ndarray:
+        """The continuous ranked probability score, in the target's units; lower is better."""
+        return self._apply(Mixture.crps, y)
+
+    def source_logpdf(self, y: ArrayLike) -> pd.DataFrame:
+        """The Gaussian log density at `y` under each source's own sigma."""
+        errors = self._per_row(y)[:, None] - self._source_mean.to_numpy(float)
+        densities = normal_logpdf(errors, self.source_sigma.to_numpy(float))
+        return pd.DataFrame(densities, self.source_sigma.index, self.source_sigma.columns)
+
+    def interval(
+        self, level: float = LEVEL, conformal: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(lower, upper): the mean, give or take enough sigmas to hold `level` of the targets.
+
+        How many is learnt from held-out errors, apart for each missing source. With
+        `conformal=False`, or a model that held no rows out, it is read from the Gaussian.
+        """
+        reach = np.full(len(self._scores), gaussian_reach(level))
+        if conformal:
+            for used in np.unique(self._score_set):
+                reach[used] = conformal_reach(self._scores[used], level)
+        centre = np.sum(self._weights * self._means, axis=1)
+        half = reach[self._score_set] * self.sigma
+        return np.clip(centre - half, *self._bounds), np.clip(centre + half, *self._bounds)
+
+    def defer(self, width: float | None = None, share: float | None = None) -> np.ndarray:
+        """Which rows to hand to a person. A row with no forecast always is.
+
+        Args:
+            width: Those whose 90% interval is wider than this.
+            share: Or this share of the rows, from 0 to 1, widest first.
+        """
+        if width is not None and share is not None:
+            raise InputError("Give `width` or `share`, not both.")
+        if share is not None and not 0 <= share <= 1:
+            raise InputError(f"`share` lies between 0 and 1, such as 0.1; not {share!r}.")
+        deferred = np.isnan(self.mean)
+        if width is None and share is None:
+            return deferred
+        lower, upper = self.interval()
+        widths = np.where(deferred, np.inf, upper - lower)
+        if width is not None:
+            return deferred | (widths > width)
+        deferred[np.argsort(-widths, kind="stable")[: round((share or 0) * len(self))]] = True
+        return deferred
+
+    def to_frame(self) -> pd.DataFrame:
+        """The columns of predictions.csv, from `mean` to `missing`."""
+        lower, upper = self.interval()
+        columns: dict[str, Any] = {"mean": self.mean, "sigma": self.sigma}
+        columns |= {"lower": lower, "upper": upper}
+        columns |= {"noise": self.noise, "disagreement": self.disagreement}
+        for prefix, frame in (("sigma", self.source_sigma), ("novelty", self.novelty)):
+            columns |= {f"{prefix}_{name}": values.to_numpy() for name, values in frame.items()}
+        if len(self.missing.columns):
+            absent = np.full(len(self), "", object)
+            for name, flags in self.missing.items():
+                rows = flags.to_numpy()
+                absent[rows] = [f"{so_far};{name}" if so_far else name for so_far in absent[rows]]
+            columns |= {"suspect": self.suspect, "suspect_column": self.suspect_column}
+            columns["missing"] = absent
+        return pd.DataFrame(columns, index=self.missing.index)
+
+    def plot(self, y: ArrayLike | None = None, ax: Any = None) -> Any:
+        """Estimates with their 90% intervals, against the true values if given."""
+        from models.forecast_plots import plot_forecast
+
+        return plot_forecast(self, y, ax=ax)
+
+    def plot_sources(self, ax: Any = None) -> Any:
+        """Each source's sigma and novelty."""
+        from models.forecast_plots import plot_sources
+
+        return plot_sources(self, ax=ax)
+
+    def plot_calibration(self, y: ArrayLike, ax: Any = None) -> Any:
+        """The share of true values inside the intervals, level by level."""
+        from models.forecast_plots import plot_calibration
+
+        return plot_calibration(self, y, ax=ax)
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def __getitem__(self, rows: Any) -> Forecast:
+        chosen = np.atleast_1d(np.arange(len(self))[rows])
+        parts = {name: getattr(self, name).take(chosen, axis=0) for name in _PER_ROW}
+        return replace(self, **parts)
+
+    def __repr__(self) -> str:
+        return f"Forecast of {len(self):,} rows, with 90% intervals\n{self.to_frame()!r}"
+
+    def _repr_html_(self) -> str:
+        table = self.to_frame().to_html(max_rows=10, float_format="{:.4g}".format, na_rep="")
+        return f"<p>Forecast of {len(self):,} rows, with 90% intervals</p>{table}"
+
+    def _per_row(self, values: ArrayLike) -> np.ndarray:
+        flat = np.asarray(values, float).ravel()
+        if len(flat) not in (1, len(self)):
+            raise InputError(
+                f"Give one value, or one for each of {len(self)} rows; not {len(flat)}."
+            )
+        return np.broadcast_to(flat, len(self))
+
+    def _apply(
+        self, method: Callable[[Mixture, np.ndarray], np.ndarray], values: ArrayLike
+    ) -> np.ndarray:
+        given, results = self._per_row(values), np.empty(len(self))
+        for start in range(0, len(self), _CHUNK):
+            rows = slice(start, start + _CHUNK)
+            mixture = Mixture(self._means[rows], self._sigmas[rows], self._weights[rows])
+            results[rows] = method(mixture.with_tails(self._tails[rows]), given[rows])
+        return results
+
+
+_PER_ROW = [field.name for field in fields(Forecast) if field.name not in ("_scores", "_bounds")]
