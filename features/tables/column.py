@@ -52,8 +52,10 @@ class RawColumn:
         if pa.types.is_dictionary(kind):
             return self.categories()
         if kind != pa.string():
-            return self.numbers()
+            return self.dates() if self._holds_compact_dates() else self.numbers()
         if self._plain_numbers is not None:
+            if self._holds_compact_dates():
+                return self.dates(if_mixed)
             return self.categories() if self._holds_codes() else self.numbers(if_mixed)
         sample = self._lowered.drop_null()
         if len(sample) > _SAMPLE:
@@ -102,6 +104,10 @@ class RawColumn:
         """Times in UTC, or as written if they have no offset. NaT where missing."""
         if pa.types.is_timestamp(self.cells.type) or pa.types.is_date(self.cells.type):
             return self._series(np.asarray(self.cells.cast(pa.timestamp("us"), safe=False)))
+        if self._plain_numbers is not None:  # cells that have lost their date format
+            times = dates.from_serials(self._plain_numbers)
+            if times is not None:
+                return self._series(times)
         present = np.asarray(self._lowered.is_valid())
         day_first, month_first = dates.readings(self._lowered)
         not_day, not_month = np.isnat(day_first) & present, np.isnat(month_first) & present
@@ -153,6 +159,13 @@ class RawColumn:
             return False
         return bool(numbers.matches(self.cells, r"^\s*0\d+\s*$").any())
 
+    def _holds_compact_dates(self) -> bool:
+        """Whether every cell is a date like 20240131, which as a number would leap each month."""
+        values = self._plain_numbers
+        if values is None or not 19e6 < np.fmin.reduce(values, initial=np.nan) < 21e6:
+            return False
+        return not np.isnat(dates.readings(self._lowered.drop_null())[0]).any()
+
     def _may_be_grouped(self) -> bool:
         """Whether the point in 1.234 may separate thousands. Only some locales write it so."""
         return self.notation.decimal == "," or (
@@ -162,8 +175,12 @@ class RawColumn:
     def _decimal(self, cells: pa.ChunkedArray, if_mixed: str) -> str:
         present = np.asarray(cells.is_valid())
         not_point, not_comma = (present & ~numbers.fits(cells, mark) for mark in ".,")
-        cure = f"Put a number there, or leave it empty. {if_mixed}"
-        self._refuse(not_point & not_comma, "is not a number", cure)
+        strays = not_point & not_comma
+        if self.file and strays[:1].any() and strays.sum() == 1:
+            if_mixed = "If that row holds units or more of the header, delete it."
+        self._refuse(
+            strays, "is not a number", f"Put a number there, or leave it empty. {if_mixed}"
+        )
         if not_point.any() or not_comma.any():
             minority = min(not_point, not_comma, key=np.sum)
             self._refuse(minority, "has another decimal mark than other rows", "Use one mark.")

@@ -18,6 +18,7 @@ _DAY_AND_TIME = (
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
 _YEAR_FIRST = re.compile(r"(\d{4})(?:[-/]|\.(?=\d\d?\.))(\d\d?)(?:[-/.](\d\d?))?")
+_COMPACT = re.compile(r"((?:19|20)\d\d)(\d\d)(\d\d)")
 _YEAR_LAST = re.compile(r"(\d\d?)([-/]|\. ?)(\d\d?)\2(\d{4}|\d\d)")
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _MONTH = r"(?P<month>[a-z]{3,9})"
@@ -51,6 +52,13 @@ def evident_day_first(cells: pa.ChunkedArray) -> bool | None:
     return bool(for_day) if for_day != for_month else None
 
 
+def from_serials(values: np.ndarray) -> np.ndarray | None:
+    """Times from a spreadsheet's counts of days, if all of them fall from 1927 to 2119."""
+    if np.any((values < 10_000) | (values > 80_000)):
+        return None
+    return np.datetime64("1899-12-30", "us") + np.round(values * 86_400).astype("timedelta64[s]")
+
+
 def _day(text: str) -> tuple[date | None, date | None]:
     if not text:
         return date(1970, 1, 1), date(1970, 1, 1)
@@ -61,7 +69,7 @@ def _day(text: str) -> tuple[date | None, date | None]:
             return _date(year, second, first), _date(year, first, second)
         is_version = len(year) == 2 and len(first + second) < 4  # like 1.2.10
         day = None if is_version else _date(year, second, first)  # dots mean day first
-    elif match := _YEAR_FIRST.fullmatch(text):
+    elif match := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
         day = _date(match[1], match[2], match[3] or 1)
     else:
         day = _with_month_name(text)

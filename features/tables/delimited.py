@@ -12,6 +12,7 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from configs.errors import InputError
+from features.tables.asides import is_note
 from features.tables.encodings import UTF_8, open_text
 from features.tables.grid import (
     HEAD_ROWS,
@@ -145,6 +146,8 @@ def _fitted(path: Path, body: Iterable[Row], width: int) -> Iterator[Row]:
     for number, cells in body:
         if len(cells) == width or (len(cells) > width and used_width(cells) <= width):
             yield number, cells[:width]
+        elif len(cells) == 1 and is_note(cells[0]):
+            yield number, [cells[0]] + [""] * (width - 1)
         elif count_filled(cells):
             cure = (
                 "Give every column a name, and put quotes around cells that hold the separator."
@@ -152,5 +155,6 @@ def _fitted(path: Path, body: Iterable[Row], width: int) -> Iterator[Row]:
                 else "Fill in the row, leaving unknown cells empty, or delete it."
             )
             raise InputError(
-                f"{path}, row {number} has {len(cells)} cells, but the header has {width}. {cure}"
+                f"{path}, row {number} has {len(cells)} cell{'s' * (len(cells) > 1)}, "
+                f"but the header has {width}. {cure}"
             )

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 _OTHER_MARK = {".": ",", ",": "."}
 _CURRENCY = "[$€£¥₹]"
 _UNIT = rf"^(?:[-+(]?(?P<before>{_CURRENCY}).*|.*\d ?(?P<after>{_CURRENCY}|%|[\pL°][\pL°/²³]*))$"
+_FULL_WIDTH = r"^[\d.,+\-０-９．，＋－]*[０-９．，＋－][\d.,+\-０-９．，＋－]*$"
 _RESPELLINGS = (
     ("[\u00a0\u202f\u2009]", " "),
     ("^[−–]", "-"),
@@ -34,6 +35,8 @@ def cast(cells: pa.ChunkedArray) -> np.ndarray | None:
 def respell(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Lower-case cells with plain signs and spaces, and true and false as 1 and 0."""
     if matches(cells, r"[^\d.,e+-]|-$").any():
+        if (wide := matches(cells, _FULL_WIDTH)).any():  # only those: NFKC would turn 10² into 102
+            cells = pc.if_else(wide, pc.utf8_normalize(cells, "NFKC"), cells)
         for pattern, replacement in _RESPELLINGS:
             cells = pc.replace_substring_regex(cells, pattern, replacement)
     return cells

@@ -1,16 +1,15 @@
 """`read_table`: CSV, TSV, Excel or Parquet, told apart by content and not by name."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyarrow import parquet
 
-from configs.errors import InputError, InputWarning
-from features.names import Names, fold
+from configs.errors import InputError
+from features.names import Names
+from features.tables.asides import data_rows, is_blank
 from features.tables.column import RawColumn
 from features.tables.delimited import read_delimited
 from features.tables.grid import UNNAMED, Grid, check_size, column_names
@@ -18,21 +17,19 @@ from features.tables.notation import Notation
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".parquet")
 
-_SUMMARIES = {"total", "totals", "grand total", "sum", "average", "mean"}
-
 
 class Table:
     """Columns by name, whatever its case or padding. A fault in one matters only if it is read."""
 
     def __init__(self, path: Path, grid: Grid, earlier: Notation | None = None) -> None:
         columns = dict(zip(column_names(path, grid.header), grid.columns, strict=True))
-        kept = _data_rows(path, grid)
+        kept = data_rows(path, grid)
         self.path = path
         self.rows = pd.Index(grid.rows[kept])
         self._columns = {
             name: cells if kept.all() else cells.filter(kept)
             for name, cells in columns.items()
-            if not (name.startswith(UNNAMED) and _is_blank(cells).all())
+            if not (name.startswith(UNNAMED) and is_blank(cells).all())
         }
         self.names = list(self._columns)
         self.notation = Notation.of(list(self._columns.values()), grid.separator, earlier)
@@ -98,27 +95,3 @@ def _read_parquet(path: Path) -> Grid:
         for cells in table.columns
     ]
     return Grid(table.column_names, columns, np.arange(1, table.num_rows + 1))
-
-
-def _data_rows(path: Path, grid: Grid) -> np.ndarray:
-    """Which rows are neither empty nor a closing row of totals."""
-    kept = np.zeros(len(grid.rows), dtype=bool)
-    for cells in grid.columns:
-        if not kept.all():
-            kept |= ~_is_blank(cells)
-    if kept.sum() > 2:
-        last = int(np.flatnonzero(kept)[-1])
-        cells = next(cells for cells in grid.columns if not _is_blank(cells[last : last + 1])[0])
-        word = cells[last].as_py()
-        is_summary = isinstance(word, str) and fold(word).rstrip(":") in _SUMMARIES
-        if is_summary and pc.sum(pc.equal(cells, word)).as_py() == 1:
-            kept[last] = False
-            message = f"{path}, row {grid.rows[last]} starts with {word!r}, so it is left out."
-            warnings.warn(message, InputWarning, stacklevel=2)
-    return kept
-
-
-def _is_blank(cells: pa.ChunkedArray) -> np.ndarray:
-    if cells.type != pa.string():
-        return np.asarray(cells.is_null())
-    return np.asarray(pc.equal(pc.utf8_trim_whitespace(cells), "").fill_null(True))

@@ -1,5 +1,6 @@
 """Excel workbooks to a grid of text, spelt as an unambiguous CSV would spell it."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from datetime import timedelta
@@ -9,6 +10,7 @@ from typing import Any
 from zipfile import ZipFile
 
 import openpyxl
+from openpyxl.utils import column_index_from_string
 
 from configs.errors import InputError, InputWarning, listing
 from features.names import label
@@ -24,6 +26,8 @@ from features.tables.grid import (
 )
 
 MAX_UNPACKED_BYTES = 2**31
+
+_MERGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 
 
 def read_workbook(path: Path) -> Grid:
@@ -61,7 +65,7 @@ def _choose_sheet(path: Path, book: Any) -> Any:
 
 
 def _read_sheet(path: Path, sheet: Any) -> Grid:
-    rows = _rows(sheet)
+    rows = _unmerged(_rows(sheet), _merges(sheet))
     head = list(islice(rows, HEAD_ROWS))
     position = find_header(path, head)
     width = used_width(head[position][1])
@@ -78,6 +82,35 @@ def _rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs record a wrong size
     for number, cells in enumerate(sheet.iter_rows(), start=1):
         yield number, [_text(cell) for cell in cells]
+
+
+def _merges(sheet: Any) -> dict[int, dict[int, int]]:
+    """Cells merged downwards, as first row to column to last row. Streaming does not show them."""
+    merges: dict[int, dict[int, int]] = {}
+    with sheet._get_source() as source:
+        overlap = b""
+        while block := source.read(2**22):
+            for letters, first, last in _MERGE.findall(overlap + block):
+                column = column_index_from_string(letters.decode()) - 1
+                merges.setdefault(int(first), {})[column] = int(last)
+            overlap = block[-50:]
+    return merges
+
+
+def _unmerged(rows: Iterator[Row], merges: dict[int, dict[int, int]]) -> Iterator[Row]:
+    """A cell that spans several rows belongs to each, though only the first stores it."""
+    spanning: dict[int, tuple[int, str]] = {}  # column to last row and text
+    for number, cells in rows:
+        spanning = {column: span for column, span in spanning.items() if span[0] >= number}
+        for column, (_, text) in spanning.items():
+            if column < len(cells):
+                cells[column] = text
+            elif cells:
+                cells += [""] * (column - len(cells)) + [text]
+        for column, last in merges.get(number, {}).items():
+            if column < len(cells):
+                spanning[column] = last, cells[column]
+        yield number, cells
 
 
 def _text(cell: Any) -> str:

@@ -47,6 +47,11 @@ VARIANTS = {
     "empty rows": CLEAN.replace("\n010", "\n\n   \n,,,\n010") + ",,,\n\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "leading separator": "," + CLEAN.replace("\n", "\n,")[:-1],
+    "compact dates": CLEAN.replace("2024-0", "20240")
+    .replace("-31", "31")
+    .replace("-01", "01")
+    .replace("-02", "02"),
+    "full-width digits": CLEAN.replace("1234.5", "１２３４．５"),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 unmarked": CLEAN.encode("utf-16-be"),
@@ -167,6 +172,9 @@ def test_spellings_of_a_date(read, cell):
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 3 has 3 cells, but the header has 2"),
         ("a,b,c\n1,2,3\n4,5\n", "row 3 has 2 cells"),
         ('a,b\n1,"x\n2,y\n3,z\n', "row 2: a quote"),
+        ("a,b\n,kg\n1,2\n3,4\n", "row 2: 'kg' is not a number.* holds units"),
+        ("a,b\n1,2\n3,10²\n5,6\n", "row 3: '10²' is not a number"),
+        ("a,b\n1,2\nS03\n", "row 3 has 1 cell, but"),
         ("a,a\n1,2\n", "more than one column named 'a'"),
         ("1.5,2\n3,4\n", "Add a row of names"),
         ("a,b\n", "no rows"),
@@ -207,9 +215,37 @@ def test_a_changed_unit_is_refused(read):
             later[name].numbers()
 
 
-def test_a_row_of_totals_is_left_out(read):
-    with pytest.warns(InputWarning, match="row 5 starts with 'Total'"):
-        assert contents(read(CLEAN + "Total,1234.25,,\n")) == EXPECTED
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "Total,1234.25,,\nMean,617.125,,\n", "row 5 sums up the others.* 1 more"),
+        (CLEAN + "\nSource: the weighing room\n", "row 6 is a note"),
+        (CLEAN + "Weighed on the old scales,,,\n", "row 5 is a note"),
+        (f"```csv\n{CLEAN}```\n", "row 6 is a note"),
+        (CLEAN.replace("\n010", "\n# recalibrated\n010"), "row 3 is a note"),
+        (CLEAN.replace("\n010", "\n\ufeffid,mass,site,day\n010"), "row 3 repeats the column"),
+    ],
+)
+def test_rows_that_are_not_data_are_left_out_aloud(read, content, message):
+    with pytest.warns(InputWarning, match=message):
+        assert contents(read(content)) == EXPECTED
+
+
+def test_a_row_with_only_its_id_is_data(read):
+    assert list(read("id,a\n#1,2\n#2,\nS3,\n")["id"].text()) == ["#1", "#2", "S3"]
+
+
+def test_a_spreadsheets_serial_numbers_are_dates_where_dates_are_expected(read):
+    found = read("k,day\nk,45322.5\nk,\n")["day"].dates()
+    assert listed(found) == [datetime(2024, 1, 31, 12), None]
+    with pytest.raises(InputError, match="'12' is not a date"):
+        read("k,day\nk,12\n")["day"].dates()
+
+
+def test_a_merged_cell_belongs_to_every_row_it_spans(tmp_path):
+    frame = pd.DataFrame({"site": list("aaab"), "run": [1, 2, 3, 1], "mass": [5, 6, 7, 8]})
+    frame.set_index(["site", "run"]).to_excel(tmp_path / "table.xlsx", merge_cells=True)
+    assert contents(read_table(tmp_path / "table.xlsx")) == frame.to_dict("list")
 
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS"])
