@@ -1,0 +1,232 @@
+"""Raw features to the standardised ones a network sees, as a layer that travels with it."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from features.sources import Source
+from models.folds import deal_folds, sample_rows
+from models.layers import register
+from models.pca import principal_axes, reconstruct_held_out
+
+FARTHEST = 1e4
+"""Standard deviations at which a value is cut off, so that nothing after it overflows."""
+
+_PERIODS = (1.0, 7.0, 365.2425)  # in days
+_PCA_FOLDS = 10
+_MOST_PCA_ROWS = 5_000
+_MOST_CROSS_FITTED_ROWS = 2_000  # beyond this, components hardly favour their own rows
+
+
+@register
+class SourceEncoder(keras.layers.Layer):
+    """Raw (rows, *shape) to standardised (rows, [steps,] width); made by `fit_encoder`.
+
+    Features come in this order: a z-score for each number and date, a sine and a cosine for each
+    cycle, a 0/1 for each category, and a 0/1 for each column that had gaps in training. An empty
+    cell gives zeros. A row that is all NaN stays all NaN: its source is missing.
+
+    Args:
+        shape: Of one raw row: (columns,), or (steps, channels) for a sequence.
+        categories: (column, number of categories) pairs.
+        cycles: (column, period) pairs.
+        gaps: Columns that get an indicator of being empty.
+        components: If set, the features are reduced to this many principal components.
+    """
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        categories: Sequence[Sequence[int]] = (),
+        cycles: Sequence[Sequence[float]] = (),
+        gaps: Sequence[int] = (),
+        components: int | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.shape = tuple(shape)
+        # Arrays, because Keras inspects every element of a list that is set on a layer.
+        self.categories = np.array(categories, "int32").reshape(-1, 2)
+        self.cycles = np.array(cycles, "float64").reshape(-1, 2)
+        self.gaps = np.array(gaps, "int32")
+        self.numbers = np.setdiff1d(np.arange(shape[-1]), self.categories[:, 0]).astype("int32")
+        self.components = components
+        self.full_width = (
+            len(self.numbers) + 2 * len(cycles) + int(self.categories[:, 1].sum()) + len(gaps)
+        )
+        self.centre = add_statistic(self, "centre", len(self.numbers))
+        self.inverse_scale = add_statistic(self, "inverse_scale", len(self.numbers))
+        if components:
+            self.axes = add_statistic(self, "axes", self.full_width, components)
+            self.offset = add_statistic(self, "offset", components)
+        self.built = True
+
+    @property
+    def feature_shape(self) -> tuple[int, ...]:
+        return (*self.shape[:-1], self.components or self.full_width)
+
+    @property
+    def continuous(self) -> int:
+        """How many of the leading features are plain numbers, not codes or cycles."""
+        return self.components or len(self.numbers)
+
+    def call(self, raw: Any) -> Any:
+        return blank(self.reduce(self.expand(raw)), self.is_missing(raw))
+
+    def is_missing(self, raw: Any) -> Any:
+        """(rows, 1): whether all of the row is NaN."""
+        flat = ops.reshape(raw, (-1, math.prod(self.shape)))
+        return ops.all(ops.isnan(flat), axis=1, keepdims=True)
+
+    def expand(self, raw: Any) -> Any:
+        """The features before PCA, finite whatever the input."""
+        parts = []
+        if len(self.numbers):
+            numbers = ops.take(raw, self.numbers, axis=-1) if len(self.categories) else raw
+            z = (numbers - self.centre) * self.inverse_scale
+            parts.append(ops.clip(_zero_nan(z), -FARTHEST, FARTHEST))
+        if len(self.cycles):
+            dates = ops.take(raw, self.cycles[:, 0].astype("int32"), axis=-1)
+            turns = dates * (1 / self.cycles[:, 1]).astype("float32")
+            angle = (turns - ops.floor(turns)) * (2 * math.pi)
+            parts += [_zero_nan(ops.sin(angle)), _zero_nan(ops.cos(angle))]
+        if len(self.categories):
+            columns, counts = self.categories.T
+            codes = np.concatenate([np.arange(count, dtype="float32") for count in counts])
+            repeated = ops.take(raw, np.repeat(columns, counts), axis=-1)
+            parts.append(ops.cast(ops.equal(repeated, codes), "float32"))
+        if len(self.gaps):
+            parts.append(ops.cast(ops.isnan(ops.take(raw, self.gaps, axis=-1)), "float32"))
+        return parts[0] if len(parts) == 1 else ops.concatenate(parts, axis=-1)
+
+    def reduce(self, expanded: Any) -> Any:
+        return ops.matmul(expanded, self.axes) + self.offset if self.components else expanded
+
+    def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
+        return (input_shape[0], *self.feature_shape)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "shape": list(self.shape),
+            "categories": self.categories.tolist(),
+            "cycles": self.cycles.tolist(),
+            "gaps": self.gaps.tolist(),
+            "components": self.components,
+        }
+
+
+def add_statistic(layer: keras.layers.Layer, name: str, *shape: int) -> keras.Variable:
+    """A weight that is saved with the layer and that no optimiser touches."""
+    return layer.add_weight(name=name, shape=shape, initializer="zeros", trainable=False)
+
+
+def blank(values: Any, missing: Any) -> Any:
+    """`values` with NaN throughout the rows where the (rows, 1) mask is true."""
+    mask = ops.expand_dims(missing, -1) if len(values.shape) == 3 else missing
+    return values + ops.where(mask, np.float32("nan"), np.float32(0))
+
+
+def _zero_nan(values: Any) -> Any:
+    return ops.where(ops.isnan(values), ops.zeros_like(values), values)
+
+
+def fit_encoder(
+    source: Source,
+    raw: np.ndarray,
+    components: int | None = None,
+    *,
+    cross_fit: bool = False,
+    groups: np.ndarray | None = None,
+    seed: int = 0,
+) -> tuple[SourceEncoder, np.ndarray]:
+    """An encoder learnt from these training rows, and their features.
+
+    Args:
+        source: What the columns are.
+        raw: (rows, *source.shape), with NaN for what is missing.
+        components: Reduce to at most this many principal components (not for a sequence). All are
+            divided by the spread of the first, so they keep their relative sizes.
+        cross_fit: Return, for each row, the scores that components fitted without it (and without
+            its group) would give. They have the spread that new rows will have.
+        groups: Rows that must share a fold when cross-fitting.
+        seed: Decides those folds.
+    """
+    raw = np.asarray(raw, "float32")
+    present = is_present(raw)
+    cells = raw[present].reshape(-1, len(source.columns)).astype("float64")
+    layout = _layout(source, cells)
+    if components and source.steps is None:
+        layout["components"] = max(1, min(components, len(cells) - 1, len(source.columns)))
+    encoder = SourceEncoder(source.shape, **layout)
+    centre, inverse_scale = standardisation(cells[:, encoder.numbers])
+    encoder.centre.assign(centre)
+    encoder.inverse_scale.assign(inverse_scale)
+
+    expanded = np.array(encoder.expand(ops.convert_to_tensor(raw)))
+    if encoder.components and present.any():
+        sample = sample_rows(int(present.sum()), _MOST_PCA_ROWS, seed)
+        values = expanded[np.flatnonzero(present)[sample]].astype("float64")
+        _fit_projection(encoder, values, encoder.components)
+        if cross_fit and present.sum() <= _MOST_CROSS_FITTED_ROWS:
+            kept_groups = None if groups is None else np.asarray(groups)[present]
+            folds = deal_folds(len(values), _PCA_FOLDS, kept_groups, seed)
+            expanded[present] = reconstruct_held_out(values, encoder.components, folds)
+    features = np.array(encoder.reduce(expanded))
+    features[~present] = np.nan
+    return encoder, features
+
+
+def is_present(raw: np.ndarray) -> np.ndarray:
+    """(rows,): whether any of the row is known."""
+    return ~np.isnan(raw).all(axis=tuple(range(1, raw.ndim)))
+
+
+def standardisation(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and 1 / s.d., ignoring NaN. A constant or empty column is scaled by 0."""
+    known = ~np.isnan(values)
+    count = np.maximum(known.sum(axis=0), 1)
+    centre = np.sum(values, axis=0, where=known) / count
+    spread = np.sqrt(np.sum((values - centre) ** 2, axis=0, where=known) / count)
+    highest = np.max(values, axis=0, where=known, initial=-np.inf)
+    lowest = np.min(values, axis=0, where=known, initial=np.inf)
+    return centre, (highest > lowest) / np.maximum(spread, np.finfo("float32").tiny)
+
+
+def _layout(source: Source, cells: np.ndarray) -> dict[str, Any]:
+    """Which columns need more than a z-score."""
+    columns = list(enumerate(source.columns))
+    return {
+        "categories": [
+            (index, max(1, len(column.categories)))
+            for index, column in columns
+            if column.kind == "category"
+        ],
+        "cycles": [
+            (index, period)
+            for index, column in columns
+            if column.kind == "date"
+            for period in _supported_periods(cells[:, index])
+        ],
+        "gaps": np.flatnonzero(np.isnan(cells).any(axis=0)),
+    }
+
+
+def _supported_periods(days: np.ndarray) -> list[float]:
+    """The cycles that these dates go round at least one and a half times, in small steps."""
+    days = np.unique(days[~np.isnan(days)])
+    if len(days) < 2:
+        return []
+    span, step = days[-1] - days[0], np.quantile(np.diff(days), 0.1)
+    return [period for period in _PERIODS if span >= 1.5 * period and step <= period / 3]
+
+
+def _fit_projection(encoder: SourceEncoder, values: np.ndarray, components: int) -> None:
+    centre = values.mean(axis=0)
+    axes = principal_axes(values - centre, components)
+    axes /= np.std(values @ axes[:, 0]) or 1.0
+    encoder.axes.assign(axes)
+    encoder.offset.assign(-centre @ axes)

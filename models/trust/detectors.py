@@ -1,0 +1,262 @@
+"""One score of strangeness for a source, from that source alone.
+
+A source is boiled down to a few numbers, and the score is their distance from the training rows'.
+A narrow source is its own summary; a wide one and a sequence each have a summary of their own.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+from keras import ops
+
+from features.sources import Source
+from models.encoding import FARTHEST, SourceEncoder, add_statistic, standardisation
+from models.folds import deal_folds
+from models.layers import register
+from models.pca import principal_axes
+from models.trust.distance import Statistics, column_scales, fit_distance, squared_distance
+
+_FOLDS = 8
+_WIDEST = 64  # numeric columns that are measured one by one
+_MOST_CHANNELS = 24  # of a sequence that are summarised one by one
+_OWN_COMPONENTS = 16
+_MOST_WIDE_CELLS = 5_000_000  # that principal axes are fitted on
+_DATE_REACH = 10.0  # in s.d.: new rows are expected to be later than the training rows
+_UNSEEN_COST = 1e4
+_CHUNK_CELLS = 1_000_000
+
+
+@register
+class Detector(keras.layers.Layer):
+    """A source's raw, expanded and reduced features to a (rows, 1) score, made by `fit_detector`.
+
+    Args:
+        columns: The positions of the raw columns of each kind, and the source's "numbers" among
+            them if they are few enough to be measured directly.
+        shapes: Of the statistics.
+    """
+
+    def __init__(
+        self,
+        columns: Mapping[str, Sequence[int]],
+        shapes: Mapping[str, Sequence[int]],
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.columns = {kind: list(positions) for kind, positions in columns.items()}
+        self.statistics = {
+            name: add_statistic(self, name, *shapes[name]) for name in sorted(shapes)
+        }
+        self.built = True
+
+    def call(self, raw: Any, expanded: Any, features: Any) -> Any:
+        statistics = {name: ops.convert_to_tensor(value) for name, value in self.statistics.items()}
+        summary = _summarise(ops, self.columns, statistics, raw, expanded, features)
+        return _score(ops, self.columns, statistics, raw, summary)
+
+    def get_config(self) -> dict[str, Any]:
+        return super().get_config() | {
+            "columns": {kind: list(positions) for kind, positions in self.columns.items()},
+            "shapes": {name: list(value.shape) for name, value in self.statistics.items()},
+        }
+
+
+def fit_detector(
+    source: Source,
+    encoder: SourceEncoder,
+    raw: np.ndarray,
+    sample: np.ndarray,
+    groups: np.ndarray | None,
+    seed: int,
+) -> tuple[Detector, np.ndarray]:
+    """A detector learnt from the rows `sample`, and each row's score from one that never saw it.
+
+    The source must be present in all of `raw`.
+    """
+    columns = _columns(source)
+    seen = raw[sample].astype("float64")
+    folds = deal_folds(len(seen), _FOLDS, None if groups is None else groups[sample], seed)
+    statistics = _fit_categories(source, seen, columns) | _fit_dates(seen, columns)
+
+    def expand(rows: np.ndarray) -> Any:
+        return None if "numbers" in columns else np.asarray(encoder.expand(rows.astype("float32")))
+
+    def summarise(rows: np.ndarray) -> Any:
+        expanded = expand(rows)
+        features = np.asarray(encoder.reduce(expanded)) if "gain" in statistics else None
+        return _summarise(np, columns, statistics, rows, expanded, features)
+
+    if "numbers" in columns or source.steps is not None:
+        summary = summarise(seen)
+    else:
+        wide, summary = _fit_wide(encoder, expand(seen), folds)
+        statistics |= wide
+
+    scores = np.zeros(len(raw))
+    scales = column_scales(summary)
+    for fold in folds:
+        others = statistics | fit_distance(np.delete(summary, fold, axis=0), scales)
+        scores[sample[fold]] = _score(np, columns, others, seen[fold], summary[fold])[:, 0]
+    statistics |= fit_distance(summary, scales)
+    for chunk in _chunks(np.delete(np.arange(len(raw)), sample), int(np.prod(source.shape))):
+        scores[chunk] = _score(np, columns, statistics, raw[chunk], summarise(raw[chunk]))[:, 0]
+
+    statistics = {name: value for name, value in statistics.items() if value.size}
+    detector = Detector(columns, {name: value.shape for name, value in statistics.items()})
+    for name, value in statistics.items():
+        detector.statistics[name].assign(value)
+    return detector, scores
+
+
+def _chunks(rows: np.ndarray, width: int) -> list[np.ndarray]:
+    size = max(1, _CHUNK_CELLS // width)
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _columns(source: Source) -> dict[str, list[int]]:
+    if source.steps is not None:
+        return {}
+    kinds = np.array([column.kind for column in source.columns])
+    names = {"number": "numbers", "category": "categories", "date": "dates"}
+    columns = {name: np.flatnonzero(kinds == kind).tolist() for kind, name in names.items()}
+    if len(columns["numbers"]) > _WIDEST:
+        del columns["numbers"]
+    return columns
+
+
+def _summarise(
+    xp: Any, columns: Any, statistics: Statistics, raw: Any, expanded: Any, features: Any
+) -> Any:
+    if "numbers" in columns:
+        return _take(xp, raw, columns["numbers"])
+    if len(raw.shape) == 3:
+        return _summarise_sequence(xp, expanded)
+    return _summarise_wide(xp, statistics, expanded, features)
+
+
+def _take(xp: Any, raw: Any, positions: Sequence[int]) -> Any:
+    if list(positions) == list(range(raw.shape[1])):
+        return raw
+    return xp.take(raw, np.array(list(positions), "int32"), axis=1)
+
+
+def _score(xp: Any, columns: Any, statistics: Statistics, raw: Any, summary: Any) -> Any:
+    """Half the log of 1 + the squared distance + what rare categories and far dates cost."""
+    total: Any = 1.0
+    if summary.shape[1]:
+        total = total + squared_distance(xp, summary, statistics, gaps="numbers" in columns)
+    if columns.get("categories"):
+        codes = _take(xp, raw, columns["categories"])
+        known = xp.where(xp.isnan(codes), 0.0, statistics["unseen_costs"])
+        matches = xp.equal(_take(xp, raw, columns["levels"]), statistics["codes"])
+        rebates = xp.where(matches, statistics["rebates"], 0.0)
+        total = total + (xp.sum(known, 1, keepdims=True) - xp.sum(rebates, 1, keepdims=True))
+    if columns.get("dates"):
+        dates = _take(xp, raw, columns["dates"])
+        z = (dates - statistics["date_centre"]) * statistics["date_inverse_scale"]
+        excess = xp.clip(xp.abs(xp.where(xp.isnan(z), 0.0, z)) - _DATE_REACH, 0.0, FARTHEST)
+        total = total + xp.sum(excess * excess, 1, keepdims=True)
+    return 0.5 * xp.log(total)
+
+
+def _fit_dates(raw: np.ndarray, columns: dict[str, list[int]]) -> Statistics:
+    if not columns.get("dates"):
+        return {}
+    centre, inverse_scale = standardisation(raw[:, columns["dates"]])
+    return {"date_centre": centre, "date_inverse_scale": inverse_scale}
+
+
+def _fit_categories(source: Source, raw: np.ndarray, columns: dict[str, list[int]]) -> Statistics:
+    """A category costs twice its log odds against the commonest. Adds "levels" to `columns`."""
+    if not columns.get("categories"):
+        return {}
+    unseen_costs, rebates, codes = [], [], []
+    columns["levels"] = []
+    for position in columns["categories"]:
+        values, levels = raw[:, position], max(1, len(source.columns[position].categories))
+        counts = np.maximum(np.bincount(values[values >= 0].astype(int), minlength=levels), 1)
+        # Where training met categories only once, new ones are to be expected, and cost the same.
+        costs = 2 * np.log(counts.max() / counts)
+        unseen = costs.max() if (counts == 1).sum() > 1 else _UNSEEN_COST
+        unseen_costs.append(unseen)
+        rebates.append(unseen - costs)
+        codes.append(np.arange(len(counts)))
+        columns["levels"] += [position] * len(counts)
+    # Sixteenths add up exactly in float32, so rows of one category stay tied.
+    return {
+        "unseen_costs": np.round(16 * np.array(unseen_costs)) / 16,
+        "rebates": np.round(16 * np.concatenate(rebates)) / 16,
+        "codes": np.concatenate(codes).astype(float),
+    }
+
+
+def _summarise_sequence(xp: Any, steps: Any) -> Any:
+    """Each channel's level, trend, spread, peak and roughness, pooled if the channels are many."""
+    count = steps.shape[1]
+    level = xp.mean(steps, axis=1, keepdims=True)
+    ramp = np.linspace(-1, 1, count, dtype="float32")[:, None]
+    parts = [
+        level[:, 0],
+        xp.mean(steps * ramp, axis=1),
+        xp.mean(xp.abs(steps - level), axis=1),
+        xp.max(xp.abs(steps), axis=1),
+    ]
+    if count > 1:
+        parts.append(xp.mean(xp.abs(steps[:, 1:] - steps[:, :-1]), axis=1))
+    if steps.shape[2] > _MOST_CHANNELS:
+        pools: tuple[Callable[..., Any], ...] = (xp.mean, xp.max)
+        parts = [pool(xp.abs(part), axis=1, keepdims=True) for part in parts for pool in pools]
+    return xp.concatenate(parts, axis=1)
+
+
+def _summarise_wide(xp: Any, statistics: Statistics, expanded: Any, features: Any) -> Any:
+    """Logs of the mean and largest deviation, of Hotelling's T^2, and of what the axes miss."""
+    centred = expanded - statistics["middle"]
+    if "axes" in statistics:
+        scores = xp.matmul(centred, statistics["axes"])
+    else:
+        scores = (features - statistics["middle_features"]) * statistics["gain"]
+    size, squares = xp.abs(centred), scores * scores
+    energy = xp.sum(centred * centred, axis=1, keepdims=True)
+    parts = [
+        xp.mean(size, axis=1, keepdims=True),
+        xp.max(size, axis=1, keepdims=True),
+        xp.sum(squares * statistics["precisions"], axis=1, keepdims=True),
+        # The added thousandth is far above float32's rounding of this difference.
+        1.001 * energy - xp.sum(squares, axis=1, keepdims=True),
+    ]
+    return xp.log(xp.maximum(xp.concatenate(parts, axis=1), 1e-6))
+
+
+def _fit_wide(
+    encoder: SourceEncoder, expanded: np.ndarray, folds: list[np.ndarray]
+) -> tuple[Statistics, np.ndarray]:
+    """Statistics for `_summarise_wide`, and each row's summary under others' scales and axes."""
+    count = encoder.components or min(_OWN_COMPONENTS, max(1, len(expanded) // 4))
+    stride = 1 + expanded.size // _MOST_WIDE_CELLS
+
+    def fit(rows: np.ndarray, axes: np.ndarray | None = None) -> Statistics:
+        middle = standardisation(rows)[0].astype("float32")
+        axes = principal_axes(rows - middle, count) if axes is None else axes
+        variances = np.square((rows - middle) @ axes).sum(axis=0) / max(len(rows), 1)
+        precisions = 1 / (variances + 1e-3 * variances.max() + 1e-12)
+        return {"middle": middle, "axes": axes, "precisions": precisions}
+
+    summary = np.zeros((len(expanded), 4))
+    for fold in folds:
+        others = np.delete(expanded, fold, axis=0)[::stride]
+        rescale = np.ones(expanded.shape[1], "float32")
+        numbers = slice(len(encoder.numbers))
+        rescale[numbers] = np.minimum(standardisation(others[:, numbers])[1], FARTHEST)
+        summary[fold] = _summarise_wide(np, fit(others * rescale), expanded[fold] * rescale, None)
+    if not encoder.components:
+        return fit(expanded[::stride]), summary
+    # Sharing the encoder's projection halves the size and the time of an exported speech model.
+    axes = np.asarray(encoder.axes)
+    gain = 1 / (np.linalg.norm(axes[:, 0]) or 1.0)
+    statistics = fit(expanded[::stride], axes * gain) | {"gain": np.array([gain])}
+    statistics["middle_features"] = np.asarray(encoder.reduce(statistics["middle"][None]))[0]
+    del statistics["axes"]
+    return statistics, summary

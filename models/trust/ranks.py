@@ -1,0 +1,73 @@
+"""Turns scores of strangeness into the share of clean rows that are at least as strange."""
+
+import math
+import warnings
+from typing import Any
+
+import numpy as np
+
+from configs.errors import InputWarning
+
+KNOTS = 32
+
+_BODY = 14  # knots at even steps down to a share of `_SHOULDER`; the others shrink geometrically
+_SHOULDER = 0.125
+_CLOSEST = 1e-4  # between knots, so that tied scores get the share of the first
+_TAIL_SCALE = 0.3
+_USUAL_ROWS, _MOST_ROWS = 5_000, 200_000
+
+
+def fit_ranks(scores: np.ndarray) -> dict[str, np.ndarray]:
+    """What `tail_share` needs, from clean rows' (rows, scores) on a log scale; NaN is ignored."""
+    knots, shares = np.zeros((2, scores.shape[1], KNOTS))
+    for index, column in enumerate(scores.T):
+        known = column[~np.isnan(column)]
+        least = 1 / (len(known) + 1)
+        shoulder = max(_SHOULDER, least)
+        body = np.linspace(1, shoulder, _BODY, endpoint=False)
+        shares[index] = np.r_[body, np.geomspace(shoulder, least, KNOTS - _BODY)]
+        if len(known):
+            knots[index] = np.quantile(known, 1 - shares[index], method="weibull")
+    spacing = _CLOSEST * np.arange(KNOTS)
+    knots = np.maximum.accumulate(knots - spacing, axis=1) + spacing
+    return {
+        "knots": knots[:, 1:],
+        "inverse_widths": 1 / np.diff(knots, axis=1),
+        "drops": -np.diff(shares, axis=1),
+        "largest": knots[:, -1],
+        "least_share": shares[:, -1],
+    }
+
+
+def tail_share(xp: Any, scores: Any, ranks: dict[str, Any]) -> Any:
+    """From 1 down to 0, and uniform on clean rows. `xp` is NumPy or `keras.ops`.
+
+    Past the largest clean score it falls as a slow power, so that float32 still keeps the order.
+    """
+    below = xp.clip((ranks["knots"] - scores[:, :, None]) * ranks["inverse_widths"], 0.0, 1.0)
+    beyond = 1 + xp.maximum(scores - ranks["largest"], 0.0) * (1 / _TAIL_SCALE)
+    share = xp.sum(below * ranks["drops"], axis=2) + ranks["least_share"] / (beyond * beyond)
+    return xp.minimum(share, 1.0)
+
+
+def alarm_share(false_alarm_rate: float, candidates: int) -> float:
+    """The tail share below which one of several candidates is named (Šidák's correction)."""
+    return 1 - (1 - false_alarm_rate) ** (1 / max(candidates, 1))
+
+
+def calibration_rows(false_alarm_rate: float, candidates: int) -> int:
+    """How many rows are worth scoring: more would hardly move the alarm's threshold."""
+    wanted = 10 / alarm_share(false_alarm_rate, candidates)
+    return int(np.clip(wanted, _USUAL_ROWS, _MOST_ROWS))
+
+
+def warn_if_too_few(rows: int, false_alarm_rate: float) -> None:
+    needed = math.ceil(round(1 / false_alarm_rate, 9)) - 1
+    if rows < needed:
+        warnings.warn(
+            f"{rows:,} training rows cannot certify a false-alarm rate of "
+            f"{100 * false_alarm_rate:g}%, which takes at least {needed:,}. A source is named as "
+            "suspect only well beyond the strangest of them, and the rate is approximate.",
+            InputWarning,
+            stacklevel=2,
+        )
