@@ -71,3 +71,10 @@ class Forecasting(Options):
         if self.defer_width is not None and self.defer_share is not None:
             raise ValueError("Give --defer-width or --defer-share, not both")
         return self
+
+
+class StudyOptions(Training, Parallel, Forecasting):
+    """For commands that fit a model to a user's own rows, and score it."""
+
+    audit: str | None = None
+    """Check for bias between the groups in this column, such as sex."""

@@ -7,16 +7,19 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 from configs.errors import InputError, InputWarning
 
 _CONNECT_SECONDS = 4
 _FIRST_WORKER_SECONDS = 30
+_ALMOST = 0.9  # a task is not shown as done until it returns
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _Finished = tuple[int, Any, list[str]]  # position, result, warnings
+_Watch = Callable[[int, float], None]
 
 _task = threading.local()
 
@@ -28,18 +31,28 @@ def map_unordered(
     jobs: int | None = None,
     processes: bool = False,
     client: Any = None,
+    watch: _Watch | None = None,
 ) -> Iterator[tuple[int, Result]]:
-    """Yields (position, `function(item)`) as each finishes. Warnings raised elsewhere come home."""
+    """Yields (position, `function(item)`) as each finishes. Warnings raised elsewhere come home.
+
+    `watch(position, share)` hears what tasks in this process pass to `report_progress`.
+    """
     if not items:
         return
     if client is None:
-        finished = _on_this_machine(function, items, jobs, processes)
+        finished = _on_this_machine(function, items, jobs, processes, watch)
     else:
         finished = _on_cluster(function, items, client)
     for position, result, messages in finished:
         for message in messages:
             warnings.warn(message, InputWarning, stacklevel=2)
         yield position, result
+
+
+def report_progress(share: float) -> None:
+    """For a long task to call with the share done. It also ends a thread whose run has failed."""
+    if report := getattr(_task, "report", None):
+        report(share)
 
 
 @contextmanager
@@ -70,13 +83,18 @@ def connect(address: str) -> Iterator[Any]:
 
 
 def _on_this_machine(
-    function: Callable[[Item], Any], items: Sequence[Item], jobs: int | None, processes: bool
+    function: Callable[[Item], Any],
+    items: Sequence[Item],
+    jobs: int | None,
+    processes: bool,
+    watch: _Watch | None,
 ) -> Iterator[_Finished]:
     import joblib
 
     count = min(jobs or joblib.cpu_count(), len(items))
     backend: dict[str, Any] = {"backend": "threading"}
-    call = _call
+    abandoned = threading.Event()
+    call: Callable[..., _Finished] = partial(_call, watch, abandoned)
     if processes and count > 1:
         backend = {"backend": "loky", "initializer": _end_with, "initargs": (os.getpid(),)}
         call = _call_elsewhere
@@ -89,6 +107,8 @@ def _on_this_machine(
         raise InputError(
             "A worker process died, most often for lack of memory. Try again with fewer --jobs."
         ) from error
+    finally:
+        abandoned.set()
 
 
 def _on_cluster(
@@ -122,8 +142,24 @@ class _Task:
         return _call_elsewhere(*self._call)
 
 
-def _call(function: Callable[[Item], Any], position: int, item: Item) -> _Finished:
-    return position, function(item), []
+def _call(
+    watch: _Watch | None,
+    abandoned: threading.Event,
+    function: Callable[[Item], Any],
+    position: int,
+    item: Item,
+) -> _Finished:
+    def report(share: float) -> None:
+        if abandoned.is_set():
+            raise CancelledError
+        if watch:
+            watch(position, min(share, _ALMOST))
+
+    _task.report = report
+    try:
+        return position, function(item), []
+    finally:
+        _task.report = None
 
 
 def _call_elsewhere(function: Callable[[Item], Any], position: int, item: Item) -> _Finished:

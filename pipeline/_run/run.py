@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -97,12 +98,19 @@ class Run:
         rest. A task may run on another machine, and more than once, so it should touch no file.
         """
         jobs = self._arguments.jobs if isinstance(self._arguments, Parallel) else 1
+        shares, lock = [0.0] * len(items), threading.Lock()
         with self.terminal.progress(label, len(items)) as advance:
-            for finished in parallel.map_unordered(
-                function, items, jobs=jobs, processes=processes, client=self._client
+
+            def reached(position: int, share: float) -> None:
+                with lock:
+                    advance(share - shares[position])
+                    shares[position] = share
+
+            for position, result in parallel.map_unordered(
+                function, items, jobs=jobs, processes=processes, client=self._client, watch=reached
             ):
-                advance()
-                yield finished
+                reached(position, 1.0)
+                yield position, result
 
     def gather(
         self,

@@ -39,8 +39,8 @@ class Terminal:
             self._console.print(printable(text))
 
     @contextmanager
-    def progress(self, label: str, total: int) -> Iterator[Callable[[], None]]:
-        """Yields a function to call after each step. A log file gets lines instead of a bar."""
+    def progress(self, label: str, total: int) -> Iterator[Callable[..., None]]:
+        """Yields a function to call after each step, or with a part of one. A log gets lines."""
         bar = progress.Progress(
             progress.TextColumn("{task.description}", markup=False),
             progress.BarColumn(),
@@ -54,13 +54,12 @@ class Terminal:
         task = bar.add_task(printable(label), total=total)
         logged = time.monotonic()
 
-        def advance() -> None:
+        def advance(steps: float = 1) -> None:
             nonlocal logged
-            bar.advance(task)
-            done = bar.tasks[0].completed
+            bar.update(task, completed=(done := round(bar.tasks[0].completed + steps, 6)))
             if bar.disable and (done == total or time.monotonic() > logged + _LOG_EVERY_SECONDS):
                 logged = time.monotonic()
-                self.status(f"{label}: {done:.0f}/{total}")
+                self.status(f"{label}: {round(done, 1):.10g}/{total}")
 
         with bar:
             yield advance

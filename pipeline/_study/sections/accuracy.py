@@ -1,0 +1,182 @@
+"""How close the estimates are, beside the baselines'."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evaluation.bootstrap import Estimate, bootstrap_means, share_interval
+from evaluation.plots.intervals import plot_estimates
+from models.forecast_plots import plot_forecast
+from pipeline._report import Report, joined, span
+from pipeline._run import Run
+from pipeline._study.data import Outcome
+
+OURS = "model"
+_NAMES = {
+    "deep_split": "Deep split ensemble",
+    "anchored": "Anchored ensemble",
+    "depc": "Deep ensemble per cluster",
+    "aepc": "Anchored ensemble per cluster",
+    "deep_ensemble": "Unified deep ensemble",
+    "ridge": "Ridge regression",
+    "covariates": "Ridge on covariates alone",
+    "mean": "Training mean",
+}
+_MOST_LISTED = 200
+
+
+@dataclass
+class Comparison:
+    """95% intervals by method. A gain is a baseline's score less ours, on the same rows."""
+
+    rmse: dict[str, Estimate]
+    nll: dict[str, Estimate]
+    rmse_gain: dict[str, Estimate]
+    nll_gain: dict[str, Estimate]
+    coverage90: Estimate
+
+    def as_metrics(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+def compare(outcome: Outcome) -> Comparison | None:
+    """None if no row can be scored."""
+    known = outcome.known
+    if not known.any():
+        return None
+    y, groups = outcome.rows.y[known], outcome.units[known]
+    methods = {OURS: outcome.forecast} | outcome.baselines
+    forecasts = {name: methods[name][known] for name in (OURS, *_NAMES) if name in methods}
+    squared = {name: (forecast.mean - y) ** 2 for name, forecast in forecasts.items()}
+    losses = {name: -forecast.logpdf(y) for name, forecast in forecasts.items()}
+    lower, upper = forecasts[OURS].interval()
+
+    def own(function: Any, scores: dict[str, np.ndarray]) -> dict[str, Estimate]:
+        return {name: bootstrap_means(function, scores[name], groups=groups) for name in scores}
+
+    def gains(function: Any, scores: dict[str, np.ndarray]) -> dict[str, Estimate]:
+        return {
+            name: bootstrap_means(
+                lambda theirs, ours: function(theirs) - function(ours),
+                scores[name],
+                scores[OURS],
+                groups=groups,
+            )
+            for name in scores
+            if name != OURS
+        }
+
+    return Comparison(
+        rmse=own(np.sqrt, squared),
+        nll=own(np.positive, losses),
+        rmse_gain=gains(np.sqrt, squared),
+        nll_gain=gains(np.positive, losses),
+        coverage90=share_interval((lower <= y) & (y <= upper), groups),
+    )
+
+
+def add_accuracy(run: Run, report: Report, outcome: Outcome, comparison: Comparison | None) -> None:
+    task, noun = outcome.task, outcome.task.noun
+    sampled = " An even sample is drawn." if len(outcome.rows) > 250 else ""
+    if comparison is None:
+        section = report.section("Estimates")
+        section.figure(
+            plot_forecast(outcome.forecast, None, task.target),
+            f"Estimates of {task.target}",
+            f"The line is each {noun}'s estimate, from lowest to highest. The band should hold the "
+            f"true value nine times in ten, if these {noun}s are like those in training.{sampled}",
+        )
+    else:
+        section = report.section("Accuracy", _protocol(outcome))
+        section.figure(
+            plot_forecast(outcome.forecast, outcome.rows.y, task.target),
+            "Estimates against the truth",
+            f"Left: each dot is a {noun} and its bar the 90% interval; perfect estimates would lie "
+            "on the diagonal. Right: the same, in order of estimate. Orange marks a true value "
+            f"outside its interval, as one in ten should be.{sampled}",
+        )
+        section.table(
+            _scores(run, comparison, task.method),
+            "Scores",
+            f"RMSE and MAE are the typical error, in the units of {task.target}. NLL and CRPS also "
+            "judge the stated uncertainty. Lower is better for all four. R² is the share of "
+            "variance explained. Coverage should be near 90%, with as small a width as possible.",
+            formats={"R²": ".2f", "NLL": ".2f", "Coverage": ".0%"},
+            highlight=[0] if outcome.baselines else [],
+        )
+    if comparison and outcome.baselines:
+        gains = {"RMSE": comparison.rmse_gain, "NLL": comparison.nll_gain}
+        panels = {
+            f"{score}: baseline less model": {_NAMES[name]: gain for name, gain in by_name.items()}
+            for score, by_name in gains.items()
+        }
+        section.figure(
+            plot_estimates(panels, references=dict.fromkeys(panels, 0.0)),
+            "Is it really better?",
+            "Right of the line, this run's model did better than that baseline. A bar is a "
+            f"95% bootstrap interval on the same {noun}s; where it crosses the line, the "
+            f"difference may be luck. {_baselines(outcome)}",
+        )
+    section.table(
+        _listing(outcome),
+        f"Each {noun}"
+        if len(outcome.rows) <= _MOST_LISTED
+        else f"The first {_MOST_LISTED} {noun}s",
+        "The estimate, and the ends of its 90% interval. predictions.csv has every column.",
+        folded=True,
+    )
+
+
+def _protocol(outcome: Outcome) -> str:
+    scored = outcome.count(outcome.known.sum())
+    if not outcome.task.folds:
+        return f"Scored on {scored}, whose targets had no part in this run's forecasts."
+    whole = "" if outcome.rows.groups is None else ", with each participant or group kept whole"
+    return (
+        f"Scored on {scored} by {outcome.task.folds}-fold cross-validation{whole}: each forecast "
+        "comes from a model fitted without its fold. The saved model was then fitted to all folds."
+    )
+
+
+def _baselines(outcome: Outcome) -> str:
+    text = "Ridge is a linear model of the same features."
+    if "deep_ensemble" in outcome.baselines:
+        text += " The unified ensemble has one sigma for all sources together."
+    covariates = outcome.rows.covariates
+    if "covariates" in outcome.baselines and covariates is not None:
+        text += f" The covariates are {joined(covariates.columns)}."
+    return text
+
+
+def _scores(run: Run, comparison: Comparison, method: str) -> pd.DataFrame:
+    scores = {OURS: run.metrics["test"]} | run.metrics["baselines"]
+    return pd.DataFrame(
+        {
+            "Method": _NAMES[method if name == OURS else name],
+            "RMSE": rmse.value,
+            "95% interval": span(rmse.low, rmse.high),
+            "MAE": scores[name]["mae"],
+            "R²": scores[name]["r2"],
+            "NLL": scores[name]["nll"],
+            "CRPS": scores[name]["crps"],
+            "Coverage": scores[name]["coverage90"],
+            "Width": scores[name]["width90"],
+        }
+        for name, rmse in comparison.rmse.items()
+    )
+
+
+def _listing(outcome: Outcome) -> pd.DataFrame:
+    first = slice(_MOST_LISTED)
+    frame = outcome.forecast[first].to_frame()
+    columns = {"mean": "Estimate", "lower": "Lower", "upper": "Upper"}
+    table = frame[list(columns)].rename(columns=columns)
+    if outcome.known.any():
+        table.insert(0, "Truth", outcome.rows.y[first])
+    table.insert(0, "ID", outcome.rows.ids[first].astype(str))
+    for name in ("suspect", "missing"):
+        if name in frame and (frame[name] != "").any():
+            table[name.capitalize()] = frame[name]
+    return table

@@ -1,0 +1,166 @@
+"""The bias audit's section."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evaluation.audit import score_groups
+from evaluation.bootstrap import Estimate
+from evaluation.calibration import entropy
+from evaluation.plots.curves import plot_entropies
+from evaluation.plots.intervals import plot_estimates
+from evaluation.two_sample import FEWEST_UNITS, shifted_sources
+from models.forecast import Forecast
+from pipeline._report import Report, Section, joined, number, span
+from pipeline._run import Run
+from pipeline._study.audit import Audit, Transfer
+from pipeline._study.data import Outcome
+from pipeline._study.sections.trust import add_shifts
+from pipeline._study.shifts import as_metrics
+
+_MOST_PANELS = 7
+_SCORES = {"RMSE": "rmse", "Signed error": "signed_error", "Coverage": "coverage90"}
+
+
+def add_audit(
+    run: Run, report: Report, audit: Audit, outcome: Outcome, transferred: Sequence[Forecast]
+) -> None:
+    noun, shifts = outcome.task.noun, audit.shifts(outcome.model)
+    run.metrics["audit"] = as_metrics(shifts)
+    section = report.section(
+        "Bias audit",
+        f"Does the model serve the groups of {audit.column} alike, and which sources give the "
+        "group away?",
+    )
+    sides = audit.sides[len(audit.sides) - len(outcome.rows) :]
+    if len(set(sides) - {None}) > 1:
+        scores = score_groups(outcome.rows.y, outcome.forecast, sides, outcome.units)
+        run.metrics["audit_groups"] = scores
+        _add_groups(section, scores, outcome)
+    if all(np.isnan(shift.auroc) for shift in shifts.values()):
+        section.text(
+            f"No test was run: that takes two groups of at least {FEWEST_UNITS} independent "
+            f"{noun}s each."
+        )
+        return
+    shifted = shifted_sources(shifts)
+    finding = f"The groups of {audit.column} " + (
+        f"differ in {joined(shifted)}." if shifted else "do not clearly differ in any source."
+    )
+    run.say(finding)
+    section.heading("Which sources differ between the groups?").text(
+        f"{finding} For each source, a classifier tried to name a {noun}'s group from that source "
+        "alone. Where it can, a model trained mostly on one group meets unfamiliar input from "
+        "another. That is a route for bias, and not proof of it."
+    )
+    add_shifts(section, shifts, "Two-sample tests")
+    if audit.transfer is None:
+        section.text("There was too little data to train on one group and test on the others.")
+    else:
+        _add_transfer(run, section, audit.transfer, noun, *transferred)
+
+
+def _add_groups(section: Section, scores: Mapping[str, Any], outcome: Outcome) -> None:
+    noun = outcome.task.noun
+    small = f"A group of under {FEWEST_UNITS} independent {noun}s gets no interval."
+    if outcome.known.any():
+        panels = {
+            title: {f"{name} ({group['n']:,})": group[key] for name, group in scores.items()}
+            for title, key in _SCORES.items()
+        }
+        section.figure(
+            plot_estimates(
+                panels, references={"Signed error": 0, "Coverage": 0.9}, shares=("Coverage",)
+            ),
+            "Error by group",
+            f"Bars are 95% intervals, and the number of {noun}s is in brackets. A signed error "
+            "above zero means that the group is overestimated. Coverage should be near 90% in "
+            f"every group. {small}",
+        )
+    groups = scores.values()
+    table = pd.DataFrame(
+        [
+            ["(all together)", *(_shown(group["entropy"], ".2f") for group in groups)],
+            *(
+                [source, *(_shown(group["entropy_by_source"][source], ".2f") for group in groups)]
+                for source in outcome.forecast.source_sigma
+            ),
+        ],
+        columns=["Source", *scores],
+    )
+    section.table(
+        table,
+        "Entropy by source and group",
+        f"Mean entropy in nats, with its 95% interval. Higher is less sure of that group. {small}",
+    )
+
+
+def _add_transfer(
+    run: Run, section: Section, transfer: Transfer, noun: str, unified: Forecast, split: Forecast
+) -> None:
+    new, sides = transfer.new, transfer.new.audit
+    scores = {
+        method: score_groups(new.y, forecast, sides, new.group_codes())
+        for method, forecast in (("deep_ensemble", unified), ("deep_split", split))
+    }
+    run.metrics["audit_transfer"] = {"trained_on": transfer.familiar, **scores}
+    groups = list(scores["deep_split"])
+    sigmas = {"Unified": unified.sigma}
+    sigmas |= {f"Split: {name}": sigma for name, sigma in split.source_sigma.items()}
+    panels = {
+        title: {name: entropy(sigma)[sides == name] for name in groups}
+        for title, sigma in list(sigmas.items())[: _MOST_PANELS + 1]
+    }
+    section.heading(f"Trained on {transfer.familiar} alone").text(
+        f"The paper's experiment: two more models saw only the {len(transfer.split.train):,} "
+        f"training {noun}s of the group {transfer.familiar}, and then forecast unseen {noun}s of "
+        f"every group, all scaled alike. {_entropy_finding(transfer.familiar, scores)}"
+    )
+    section.figure(
+        plot_entropies(panels),
+        "Entropy on the familiar group and on the others",
+        "If sigma noticed the unfamiliar group, that group's curve would lie to the right. The "
+        "unified ensemble has one sigma; the split ensemble could also say in which source.",
+    )
+    if np.isfinite(new.y).any():
+        section.table(
+            pd.DataFrame(
+                {"Model": model, "Group": name, f"{noun.capitalize()}s": group["n"]}
+                | {
+                    title: _shown(group[key], ".0%" if title == "Coverage" else "")
+                    for title, key in _SCORES.items()
+                }
+                for model, by_group in zip(("Unified", "Split"), scores.values(), strict=True)
+                for name, group in by_group.items()
+            ),
+            "Error on the familiar group and on the others",
+            "With 95% intervals. A larger error or lower coverage outside the familiar group is "
+            "the cost of leaving a group out of training.",
+        )
+
+
+def _entropy_finding(familiar: str, scores: Mapping[str, Mapping[str, Any]]) -> str:
+    """Names the sigmas whose interval on some other group lies wholly above the familiar one's."""
+    entropies = {
+        name: {"the unified ensemble": scores["deep_ensemble"][name]["entropy"]}
+        | group["entropy_by_source"]
+        for name, group in scores["deep_split"].items()
+    }
+    usual = entropies.pop(familiar, {})
+    if not any(np.isfinite(estimate.high) for estimate in usual.values()):
+        return "Too few were left to compare entropies."
+    risen = [
+        name
+        for name, estimate in usual.items()
+        if any(other[name].low > estimate.high for other in entropies.values())
+    ]
+    if risen:
+        return f"Entropy was clearly higher outside that group for {joined(risen)}."
+    return "Entropy was not clearly higher outside that group, in either model."
+
+
+def _shown(estimate: Estimate, spec: str = "") -> str:
+    value = number(estimate.value, spec)
+    return value if np.isnan(estimate.low) else f"{value} ({span(*estimate[1:], spec)})"

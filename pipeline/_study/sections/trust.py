@@ -1,0 +1,143 @@
+"""Which source, column or row to distrust, and which source has drifted."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from evaluation.metrics import coverage, rmse, width
+from evaluation.two_sample import FEWEST_UNITS, Shift, shifted_sources
+from pipeline._report import Report, Section, joined
+from pipeline._run import Run
+from pipeline._study.data import Outcome
+
+_MOST_FLAGGED = 15
+
+
+def add_distrust(run: Run, report: Report, outcome: Outcome, set_aside: bool) -> None:
+    forecast, noun = outcome.forecast, outcome.task.noun
+    intro = (
+        f"Novelty says how unlike the training {noun}s one source looks. A source is called "
+        f"suspect when it is so strange that only {outcome.model.false_alarm_rate * 100:g}% of "
+        f"clean {noun}s would raise the alarm. Sigma does not show this: a broken source often "
+        "looks sure of itself. "
+    )
+    if len(forecast.conflict.columns):
+        intro += (
+            "Conflict marks a value that is plausible alone but does not fit the other columns. "
+        )
+    intro += (
+        "A suspect source was left out of its forecast."
+        if set_aside
+        else "Suspect sources were still used; --set-aside leaves them out."
+    )
+    section = report.section("What to distrust", intro)
+    run.metrics["flags"] = flags = {
+        "suspect": _counts(forecast.suspect),
+        "suspect_column": _counts(forecast.suspect_column),
+        "missing": {name: count for name, count in forecast.missing.sum().items() if count},
+    }
+    if not any(flags.values()):
+        section.text(f"No source was suspect or missing in any {noun}.")
+        return
+    section.table(
+        _conditions(outcome),
+        "How forecasts fared",
+        "Without a source the model still answers, and its interval should widen enough to keep "
+        f"its coverage. Figures from a handful of {noun}s are mostly luck.",
+        formats={"Coverage": ".0%"},
+    )
+    _add_flagged(section, outcome)
+
+
+def add_drift(report: Report, outcome: Outcome, drift: Mapping[str, Shift]) -> None:
+    noun = outcome.task.noun
+    section = report.section(
+        "Drift",
+        f"For each source, a classifier tries to tell these {noun}s from those in training. If it "
+        "can, that source has changed, and the intervals may no longer hold.",
+    )
+    if all(np.isnan(shift.auroc) for shift in drift.values()):
+        section.text(
+            f"Not tested: that takes at least {FEWEST_UNITS} independent {noun}s. "
+            f"Novelty, below, judges each {noun} on its own."
+        )
+    else:
+        add_shifts(section, drift, "Has a source changed since training?")
+
+
+def add_shifts(section: Section, shifts: Mapping[str, Shift], title: str) -> None:
+    shifted = shifted_sources(shifts)
+
+    def reading(name: str) -> str:
+        if np.isnan(shifts[name].auroc):
+            return "too little data to test"
+        return "differs" if name in shifted else "no clear difference"
+
+    table = pd.DataFrame(shifts.values()).set_axis(["AUROC", "p-value"], axis="columns")
+    table.insert(0, "Source", list(shifts))
+    section.table(
+        table.assign(Reading=[reading(name) for name in shifts]),
+        title,
+        "AUROC is 0.5 when the classifier can only guess, and 1 when it is never wrong. The "
+        "p-value is how often shuffled labels did as well; 0.001 is the least it can be. A source "
+        "differs if its AUROC is at least 0.6 and its p-value is under 0.05 shared among sources.",
+        formats={"AUROC": ".2f", "p-value": ".3f"},
+        highlight=[position for position, name in enumerate(shifts) if name in shifted],
+    )
+
+
+def _counts(names: np.ndarray) -> dict[str, int]:
+    return pd.Series(names[names != ""]).value_counts().to_dict()
+
+
+def _conditions(outcome: Outcome) -> pd.DataFrame:
+    forecast, y = outcome.forecast, outcome.rows.y
+    lower, upper = forecast.interval()
+    missing = forecast.missing.drop(columns=list(outcome.without))
+    in_conflict = forecast.suspect_column != ""
+    clean = (forecast.suspect == "") & ~in_conflict & ~missing.any(axis="columns").to_numpy()
+    conditions = {"Nothing flagged": clean, "A column in conflict": in_conflict}
+    conditions |= {f"Suspect: {name}": forecast.suspect == name for name in missing}
+    conditions |= {f"Missing: {name}": missing[name].to_numpy() for name in missing}
+    lines = []
+    for name, rows in conditions.items():
+        answered, scored = rows & np.isfinite(forecast.mean), rows & outcome.known
+        if not answered.any():
+            continue
+        line = {"Condition": name, f"{outcome.task.noun.capitalize()}s": int(answered.sum())}
+        line["Width"] = width(lower[answered], upper[answered])
+        if scored.any():
+            line["RMSE"] = rmse(y[scored], forecast.mean[scored])
+            line["Coverage"] = coverage(y[scored], lower[scored], upper[scored])
+        lines.append(line)
+    return pd.DataFrame(lines)
+
+
+def _add_flagged(section: Section, outcome: Outcome) -> None:
+    forecast = outcome.forecast
+    flagged = np.flatnonzero((forecast.suspect != "") | (forecast.suspect_column != ""))
+    if not len(flagged):
+        return
+    novelty = forecast.novelty.iloc[flagged].max(axis="columns").to_numpy()
+    rows = flagged[np.argsort(-novelty, kind="stable")[:_MOST_FLAGGED]]
+    table = pd.DataFrame(
+        {
+            "ID": outcome.rows.ids[rows].astype(str),
+            "Suspect source": forecast.suspect[rows],
+            "Column to check": forecast.suspect_column[rows],
+            "Estimate": forecast.mean[rows],
+            "Truth": outcome.rows.y[rows],
+        }
+    )
+    reading = (
+        "The most novel come first. A flag is a reason to look at the input, not proof of a fault."
+    )
+    if columns := _counts(forecast.suspect_column):
+        counts = joined(f"{name} ({count:,})" for name, count in columns.items())
+        reading += f" Columns named, with how often: {counts}."
+    section.table(
+        table.mask(table.eq("")).dropna(axis="columns", how="all"),
+        f"Check these first ({len(rows)} of {len(flagged):,})",
+        reading,
+    )
