@@ -1,0 +1,46 @@
+"""A forecast as a screening test: the chance of a low score, and how well it finds the cases."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import rankdata
+
+from evaluation.bootstrap import Estimate, bootstrap, share_interval
+from models.forecast import Forecast
+
+FLAG_FROM = 0.5
+"""A row is flagged when a low score is at least as likely as not. No data chose this."""
+
+
+class Screening(NamedTuple):
+    """A figure that needs both cases and others is NaN where either is absent."""
+
+    cases: int
+    others: int
+    sensitivity: Estimate
+    specificity: Estimate
+    auroc: Estimate
+
+
+def chance_below(forecast: Forecast, cutoff: float, whole_scores: bool) -> np.ndarray:
+    """P(score < cutoff). A whole score below 24 is a continuous one below 23.5."""
+    return forecast.cdf(np.ceil(cutoff) - 0.5 if whole_scores else cutoff)
+
+
+def screen(chance: np.ndarray, is_case: np.ndarray, groups: np.ndarray) -> Screening:
+    flagged = chance >= FLAG_FROM
+    return Screening(
+        cases=int(is_case.sum()),
+        others=int((~is_case).sum()),
+        sensitivity=share_interval(flagged[is_case], groups[is_case]),
+        specificity=share_interval(~flagged[~is_case], groups[~is_case]),
+        auroc=bootstrap(_auroc, chance, is_case, groups=groups),
+    )
+
+
+def _auroc(chance: np.ndarray, is_case: np.ndarray) -> float:
+    """Mann and Whitney's U, scaled. scikit-learn's checks would dominate a bootstrap's time."""
+    cases, others = is_case.sum(), (~is_case).sum()
+    if not (cases and others):
+        return np.nan
+    return (rankdata(chance)[is_case].sum() - cases * (cases + 1) / 2) / (cases * others)

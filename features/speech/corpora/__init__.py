@@ -1,0 +1,3 @@
+"""Finding a corpus, and joining its audio, transcripts and labels by ID."""
+
+__all__: list[str] = []

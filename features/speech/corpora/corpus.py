@@ -1,0 +1,44 @@
+"""A corpus: which files make up each recording, and where its labels may be."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from features.names import fold
+from features.speech.audio.reading import SUFFIXES
+
+Split = Literal["train", "test"]
+TRANSCRIPT_SUFFIX = ".cha"
+RECORDING_SUFFIXES = (*SUFFIXES, TRANSCRIPT_SUFFIX)
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One interview. Any of its files may be absent."""
+
+    id: str
+    participant: str
+    split: Split = "train"
+    audio: Path | None = None
+    transcript: Path | None = None
+    segmentation: Path | None = None
+    implied: dict[str, str] = field(default_factory=dict)
+    """What its folder says of it, such as the diagnosis."""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    layout: str
+    title: str
+    root: Path
+    recordings: tuple[Recording, ...]
+    own_tables: tuple[Path, ...] = ()
+    """The release's metadata or the manifest: these must be readable, and have the last word."""
+    other_tables: tuple[Path, ...] = ()
+    """Any other file that could hold labels."""
+
+
+def id_key(name: str) -> str:
+    """What the spellings of one ID share, in a table or as a file's name."""
+    key = fold(name)
+    return key.rpartition(".")[0].strip() if key.endswith(RECORDING_SUFFIXES) else key

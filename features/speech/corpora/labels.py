@@ -1,0 +1,164 @@
+"""Scores and other facts from the corpus's tables, which are told by their content."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from configs.errors import InputError
+from features.names import fold
+from features.speech.corpora.corpus import Corpus, id_key
+from features.speech.corpora.tree import squash
+from features.speech.findings import Findings
+from features.tables.encodings import open_text
+from features.tables.reader import Table, read_table
+
+MAX_TABLE_BYTES = 20_000_000
+TARGET = "target"
+
+_SPELLINGS = {
+    "id": ("id", "adressfname", "tkdname"),
+    "mmse": ("mmse", "mmse score", "mmse total"),
+    "age": ("age",),
+    "sex": ("sex", "gender"),
+    "education": ("education", "educ"),
+    "diagnosis": ("diagnosis", "dx", "label"),
+}
+_BINARY_SUFFIXES = (".xlsx", ".xlsm", ".parquet")
+_HEAD_CHARACTERS = 200_000
+
+
+class Claim(NamedTuple):
+    """One cell: what a file says of a recording. The value may be NaN."""
+
+    key: str
+    fact: str
+    value: Any
+    place: str
+
+
+def usual_name(column: str) -> str:
+    """ "sex" for "Gender", and so on. Any other name stays as it is."""
+    known = (name for name, spellings in _SPELLINGS.items() if fold(column) in spellings)
+    return next(known, column)
+
+
+def table_claims(
+    corpus: Corpus,
+    paths: Sequence[Path],
+    target: str,
+    extra: Collection[str],
+    findings: Findings,
+    *,
+    trusted: bool,
+) -> Iterator[Claim]:
+    """What these tables say of the recordings. Unless `trusted`, a file may be anything else."""
+    keys = {id_key(recording.id) for recording in corpus.recordings}
+    for path in paths:
+        with findings.collecting():
+            table = read_table(path) if trusted else _read_if_relevant(path, keys, target, findings)
+            ids = None if table is None else _ids(table, keys)
+            if table is None or ids is None:
+                if trusted:
+                    raise InputError(f"{path} names none of the recordings. Check its ID column.")
+                continue
+            columns = _columns(table, target, extra)
+            if trusted and TARGET not in columns and corpus.layout != "manifest":
+                findings.note(path, f"This table has no column {target!r}.")
+            if columns:
+                _note_strangers(path, ids, keys, findings)
+            for fact, name in columns.items():
+                with findings.collecting():
+                    for row, value in _values(table, name, fact).items():
+                        if (key := id_key(ids[row])) in keys:
+                            yield Claim(key, fact, value, f"{path}, row {row}")
+
+
+def workbook_claims(corpus: Corpus, path: Path, target: str) -> Iterator[Claim]:
+    """Pitt's spreadsheet has a row for each participant, and a column for each visit's MMSE."""
+    table = read_table(path, sheet="data")
+    rows = {key.lstrip("0"): row for row, key in table["id"].text().items()}
+    numbers: dict[str, pd.Series] = {}
+    for recording in corpus.recordings:
+        if (row := rows.get(recording.participant.lstrip("0"))) is None:
+            continue
+        visit = int(recording.id.rpartition("-")[2])
+        columns = {"education": "educ"}
+        if usual_name(target) == "mmse":
+            columns[TARGET] = f"mmse{visit + 1}" if visit else "mms"
+        for fact, name in columns.items():
+            if name in table:
+                if name not in numbers:
+                    numbers[name] = table[name].numbers()
+                yield Claim(id_key(recording.id), fact, numbers[name][row], f"{path}, row {row}")
+
+
+def _read_if_relevant(path: Path, keys: set[str], target: str, findings: Findings) -> Table | None:
+    """A broken file is a fault if it looks like labels, which must not go missing in silence."""
+    words: set[str] = set()
+    try:
+        if squash(path.stem).startswith("readme") or path.stat().st_size > MAX_TABLE_BYTES:
+            return None
+        if path.suffix.lower() not in _BINARY_SUFFIXES:
+            words = _words(path)
+            if not words & keys:
+                return None
+    except (OSError, UnicodeError):
+        if path.suffix:
+            findings.note(path, "This file cannot be read, so no labels were taken from it.")
+        return None
+    try:
+        return read_table(path)
+    except InputError as error:
+        if words.intersection(_spellings(target)):
+            raise
+        if not words:
+            findings.note(path, f"No labels were taken from it: {error}")
+        return None
+
+
+def _words(path: Path) -> set[str]:
+    with open_text(path) as file:
+        cells = set(re.split(r'[;,|"\t\n]', file.read(_HEAD_CHARACTERS)))
+    return {id_key(word) for word in cells.union(*map(str.split, cells))}
+
+
+def _spellings(name: str) -> tuple[str, ...]:
+    return (fold(name), *_SPELLINGS.get(usual_name(name), ()))
+
+
+def _find(table: Table, name: str) -> str | None:
+    return next((table[each].name for each in _spellings(name) if each in table), None)
+
+
+def _ids(table: Table, keys: set[str]) -> pd.Series | None:
+    """The ID column by its name, or else by its content, where that cannot be a coincidence."""
+    if name := _find(table, "id"):
+        names = [name]
+    else:
+        names, keys = table.names, {key for key in keys if not key.isdecimal()}
+    columns = (table[name].text() for name in names)
+    return next((cells for cells in columns if keys.intersection(map(id_key, cells))), None)
+
+
+def _columns(table: Table, target: str, extra: Collection[str]) -> dict[str, str]:
+    """From each fact that the table holds to its column."""
+    facts = ("age", "sex", "education", "diagnosis", *extra)
+    columns = {fact: _find(table, fact) for fact in facts}
+    scores = _find(table, target)
+    columns = {fact: name for fact, name in columns.items() if name != scores or fact in extra}
+    return {fact: name for fact, name in (columns | {TARGET: scores}).items() if name}
+
+
+def _values(table: Table, name: str, fact: str) -> pd.Series:
+    if fact == TARGET:
+        return table[name].numbers()
+    return table[name].values() if fact in ("age", "education") else table[name].categories()
+
+
+def _note_strangers(path: Path, ids: pd.Series, keys: set[str], findings: Findings) -> None:
+    for row, name in ids.items():
+        if id_key(name) not in keys:
+            findings.note(name or f"row {row}", f"Listed in {path.name}, but no file has this ID.")
