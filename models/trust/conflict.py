@@ -1,28 +1,45 @@
-"""Conflict: how badly each numeric cell of a table sits with the rest of its row."""
+"""Conflict: how badly each numeric cell of a table sits with the rest of its row.
+
+A cell's surprise is log p(cell) - log p(cell | rest of the row): the evidence that it came from
+another row. A value outside the training range adds to it.
+"""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
-from features.sources import Source
+from features.sources import Column, Source
 from models.encoding import standardisation
 from models.folds import deal_folds, sample_rows
-from models.trust.mixture import Mixture, conditional_log_density, fit_mixtures
-from models.trust.ranks import alarm_share, calibration_rows, fit_ranks, tail_share
+from models.trust.distance import column_scales
+from models.trust.mixture import Mixtures, conditional_log_density, fit_mixtures
+from models.trust.ranks import alarm_share, fit_ranks, tail_share
+
+Arrays = dict[str, np.ndarray]
 
 MOST_COLUMNS = 300
 
-_FOLDS = 5
-_FARTHEST = 100.0
+_FOLDS = 8
+_FEWEST_ROWS, _MOST_ROWS = 10, 10_000
+_MOST_FLAGS = 16  # categories that serve as context
+_FARTHEST = 100.0  # s.d.
+_ROWS_PER_COMPONENT = np.array([40, 20, 10, 10, 6, 6])
+_GRID, _STEP = np.linspace(-8, 8, 321, retstep=True)
+_BANDWIDTHS = (0.1, 0.4)
+_LEAST_DENSITY = 0.01
+_OUTSIDE_NATS = 2.0  # for each s.d. outside the training range
+_NAT = 0.1  # on the scale of `fit_ranks`
+_CHUNK_CELLS = 100_000
 
 
 @dataclass(frozen=True)
 class Conflict:
     """Scores each numeric column from 0 to 1, uniformly on clean rows; made by `fit_conflict`."""
 
-    arrays: dict[str, np.ndarray]
+    arrays: Arrays
 
     @property
     def columns(self) -> list[str]:
@@ -30,35 +47,26 @@ class Conflict:
 
     def score(self, raw: Mapping[str, np.ndarray]) -> np.ndarray:
         """(rows, columns) from raw features by source; NaN for an empty cell."""
-        if not self.columns:
-            return np.zeros((len(next(iter(raw.values()))), 0))
-        mixture = Mixture(*(self.arrays[name] for name in Mixture._fields))
-        return self._rank(_surprise(mixture, self._standardise(raw)))
+        rows = len(next(iter(raw.values())))
+        scores = np.zeros((rows, len(self.columns)))
+        size = _CHUNK_CELLS // max(len(self.columns), 1)
+        for start in range(0, rows if self.columns else 0, size):
+            chunk = slice(start, start + size)
+            surprise = _surprise(self.arrays, _standardise(self.arrays, raw, chunk))
+            scores[chunk] = 1 - tail_share(np, surprise, self.arrays)
+        return scores
 
     def suspect_column(self, scores: np.ndarray) -> np.ndarray:
         """For each row the column of most conflict if that raises the alarm, else ""."""
         bar = np.full((len(scores), 1), 1 - self.arrays["alarm"])
         return np.array(["", *self.columns])[np.hstack([bar, np.nan_to_num(scores)]).argmax(axis=1)]
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
+    def to_arrays(self) -> Arrays:
         return dict(self.arrays)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         return cls(dict(arrays))
-
-    def _standardise(self, raw: Mapping[str, np.ndarray]) -> np.ndarray:
-        values = np.hstack([raw[name] for name in self.arrays["sources"]])
-        z = (values[:, self.arrays["positions"]] - self.arrays["centre"]) * self.arrays["inverse"]
-        return np.clip(z, -_FARTHEST, _FARTHEST)
-
-    def _rank(self, surprise: np.ndarray) -> np.ndarray:
-        chunks = np.array_split(surprise, 1 + surprise.size // 50_000)
-        return 1 - np.concatenate([tail_share(np, chunk, self.arrays) for chunk in chunks])
-
-
-def _surprise(mixture: Mixture, z: np.ndarray) -> np.ndarray:
-    return -0.1 * conditional_log_density(mixture, z)
 
 
 def fit_conflict(
@@ -68,36 +76,98 @@ def fit_conflict(
     false_alarm_rate: float = 0.01,
     seed: int = 0,
 ) -> tuple[Conflict, np.ndarray]:
-    """A `Conflict` learnt from training rows, and their scores from fits that did not see them."""
+    """A `Conflict` learnt from training rows, and their scores from fits that did not see them.
+
+    It has no columns if the rows are under 10, or the numeric columns over `MOST_COLUMNS`.
+    """
     flat = [source for source in sources if source.steps is None]
     columns = [column for source in flat for column in source.columns]
-    positions = [index for index, column in enumerate(columns) if column.kind == "number"]
+    numeric = [index for index, column in enumerate(columns) if column.kind == "number"]
     rows = len(raw[sources[0].name])
-    if not 0 < len(positions) <= MOST_COLUMNS or rows < 2 * _FOLDS:
+    if not 0 < len(numeric) <= MOST_COLUMNS or rows < _FEWEST_ROWS:
         return Conflict({"columns": np.array([], str), "alarm": np.zeros(())}), np.zeros((rows, 0))
-    values = np.hstack([raw[source.name] for source in flat])[:, positions].astype(float)
-    centre, inverse = standardisation(values)
-    conflict = Conflict(
-        {
-            "columns": np.array([columns[index].name for index in positions]),
-            "sources": np.array([source.name for source in flat]),
-            "positions": np.array(positions),
-            "centre": centre,
-            "inverse": inverse,
-            "alarm": np.array(alarm_share(false_alarm_rate, len(positions))),
-        }
-    )
-    z, rng = conflict._standardise(raw), np.random.default_rng(seed)
-    sample = sample_rows(rows, calibration_rows(false_alarm_rate, 1), seed)
-    sizes = [1, 4, 8] if len(positions) < 30 else [1]
-    mixture = fit_mixtures(np.nan_to_num(z[sample]), sizes, rng)
-    surprise = _surprise(mixture, z)
-    for fold in deal_folds(
-        len(sample), _FOLDS, None if groups is None else np.asarray(groups)[sample], seed
-    ):
-        others = fit_mixtures(np.nan_to_num(z[np.delete(sample, fold)]), sizes, rng)
-        surprise[sample[fold]] = _surprise(others, z[sample[fold]])
-    conflict = replace(
-        conflict, arrays=conflict.arrays | mixture._asdict() | fit_ranks(surprise[sample])
-    )
-    return conflict, conflict._rank(surprise)
+
+    sample, rng = sample_rows(rows, _MOST_ROWS, seed), np.random.default_rng(seed)
+    values = np.hstack([raw[source.name][sample] for source in flat]).astype(float)
+    layout = {
+        "columns": np.array([columns[index].name for index in numeric]),
+        "sources": np.array([source.name for source in flat]),
+        "numeric": np.array(numeric),
+        "flags": _commonest_categories(columns, values),
+        "centre": standardisation(values[:, numeric])[0],
+        "scale": column_scales(values[:, numeric]),
+        "alarm": np.array(alarm_share(false_alarm_rate, len(numeric))),
+    }
+    z = _standardise(layout, raw, sample)
+    sizes = _mixture_sizes(len(sample), z.shape[1], rows)
+    surprise = np.zeros((len(sample), len(numeric)))
+    its_groups = None if groups is None else np.asarray(groups)[sample]
+    for fold in deal_folds(len(sample), _FOLDS, its_groups, seed):
+        others = _fit_densities(np.delete(z, fold, axis=0), len(numeric), sizes, rng)
+        surprise[fold] = _surprise(others, z[fold])
+    conflict = Conflict(layout | _fit_densities(z, len(numeric), sizes, rng) | fit_ranks(surprise))
+
+    scores = conflict.score(raw) if len(sample) < rows else np.zeros_like(surprise)
+    for chunk in np.array_split(np.arange(len(sample)), 1 + surprise.size // _CHUNK_CELLS):
+        scores[sample[chunk]] = 1 - tail_share(np, surprise[chunk], conflict.arrays)
+    return conflict, scores
+
+
+def _commonest_categories(columns: Sequence[Column], values: np.ndarray) -> np.ndarray:
+    """(flags, 2): the position and code of the categories that best divide the rows."""
+    found = []
+    for position, column in enumerate(columns):
+        if column.kind == "category":
+            codes, counts = np.unique_counts(values[values[:, position] >= 0, position])
+            for rank in np.argsort(-counts, kind="stable")[1:]:  # the first is implied by the rest
+                found.append((counts[rank], position, codes[rank]))
+    common = [flag[1:] for flag in sorted(found, reverse=True) if flag[0] >= _FEWEST_ROWS]
+    return np.array(common[:_MOST_FLAGS], int).reshape(-1, 2)
+
+
+def _standardise(
+    layout: Arrays, raw: Mapping[str, np.ndarray], rows: slice | np.ndarray
+) -> np.ndarray:
+    """The numeric columns as z-scores, then 0 or 2 for each flag."""
+    values = np.hstack([raw[name][rows] for name in layout["sources"].tolist()])
+    z = (values[:, layout["numeric"]] - layout["centre"]) / layout["scale"]
+    codes = values[:, layout["flags"][:, 0]]
+    flags = np.where(codes >= 0, 2.0 * (codes == layout["flags"][:, 1]), np.nan)
+    return np.hstack([np.clip(z, -_FARTHEST, _FARTHEST), flags])
+
+
+def _mixture_sizes(sample: int, width: int, rows: int) -> list[int]:
+    """One global component and ever more local ones, as far as the time to score allows."""
+    sizes = sample / (_ROWS_PER_COMPONENT * max(1, width / 13))
+    affordable = np.clip(1e8 / rows, 400, 6_000) / width
+    sizes *= min(1, affordable / sizes.sum())
+    return [1, *(int(size) for size in sizes if size >= 2)]
+
+
+def _fit_densities(
+    z: np.ndarray, numeric: int, sizes: list[int], rng: np.random.Generator
+) -> Arrays:
+    numbers = z[:, :numeric]
+    known = ~np.isnan(numbers)
+    counts = np.zeros((numeric, len(_GRID)))
+    np.add.at(counts, (np.arange(numeric), _grid_position(numbers)), known)
+    density = counts / (_STEP * np.maximum(known.sum(axis=0), 1)[:, None])
+    smooth = np.mean([gaussian_filter1d(density, width / _STEP) for width in _BANDWIDTHS], axis=0)
+    return fit_mixtures(z, sizes, rng)._asdict() | {
+        "log_marginals": np.log(smooth + _LEAST_DENSITY),
+        "lowest": np.min(numbers, axis=0, where=known, initial=0),
+        "highest": np.max(numbers, axis=0, where=known, initial=0),
+    }
+
+
+def _grid_position(z: np.ndarray) -> np.ndarray:
+    return np.rint((np.clip(np.nan_to_num(z), _GRID[0], _GRID[-1]) - _GRID[0]) / _STEP).astype(int)
+
+
+def _surprise(densities: Arrays, z: np.ndarray) -> np.ndarray:
+    numeric = len(densities["lowest"])
+    mixtures, numbers = Mixtures(*(densities[name] for name in Mixtures._fields)), z[:, :numeric]
+    alone = densities["log_marginals"][np.arange(numeric), _grid_position(numbers)]
+    in_row = conditional_log_density(mixtures, z)[:, :numeric]
+    outside = np.abs(numbers - np.clip(numbers, densities["lowest"], densities["highest"]))
+    return _NAT * (alone - in_row + _OUTSIDE_NATS * outside)

@@ -1,98 +1,141 @@
-"""Mixtures of Student-t components, and each cell's density given the rest of its row."""
+"""Mixtures of local Student-t components, and each cell's density given the rest of its row."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import gammaln
 
-_FREEDOM = 5.0
-_ROUNDS = 5
-_FLOOR = 1e-3  # added to variances, so that a column of ties has a finite density
-_PRIOR_ROWS = 2.0  # how many rows' worth of the pooled covariance each component borrows
-_CHUNK_CELLS = 400_000
+FREEDOM = 10.0
+
+_FLOOR = 1e-4  # added to variances, so that a column of ties has a finite density
+_FEWEST_ROWS = 3  # in a component, so that no row is stored as it is
+_STRETCH = 0.7  # each mixture weighs the columns by log-normal factors of this spread
+_CHUNK_CELLS = 250_000
 
 
-class Mixture(NamedTuple):
+class Mixtures(NamedTuple):
+    """The components of several mixtures, one after another."""
+
+    bounds: np.ndarray  # (mixtures + 1,): where each begins, and the last ends
     log_weights: np.ndarray  # (components,), with half the log determinant of each precision
     means: np.ndarray  # (components, columns)
     precisions: np.ndarray  # (components, columns, columns)
 
 
-def fit_mixtures(values: np.ndarray, sizes: list[int], rng: np.random.Generator) -> Mixture:
-    """The average of one mixture of each size, fitted to complete, standardised rows."""
-    parts = [_fit(values, size, rng) for size in sizes]
-    return Mixture(
-        *(np.concatenate(arrays).astype("float32") for arrays in zip(*parts, strict=True))
-    )
+def fit_mixtures(values: np.ndarray, sizes: list[int], rng: np.random.Generator) -> Mixtures:
+    """A mixture of about each size, from standardised rows with NaN for gaps.
 
-
-def _fit(values: np.ndarray, size: int, rng: np.random.Generator) -> Mixture:
-    """A few rounds of expectation-maximisation, from cells around random rows."""
-    rows, width = values.shape
-    seeds = values[rng.choice(rows, min(size, rows), replace=False)]
-    nearest = (values @ seeds.T - 0.5 * np.square(seeds).sum(axis=1)).argmax(axis=1)
-    shares = (nearest == np.unique(nearest)[:, None]).astype(float)
-    mixture = _maximise(values, shares)
-    for _ in range(_ROUNDS if size > 1 else 0):
-        centred = values - mixture.means[:, None]
-        distances = np.einsum("kri,kri->kr", centred @ mixture.precisions, centred)
-        fit = mixture.log_weights[:, None] - (_FREEDOM + width) / 2 * np.log(_FREEDOM + distances)
-        shares = np.exp(fit - fit.max(axis=0))
-        mixture = _maximise(values, shares / shares.sum(axis=0))
-    return mixture
-
-
-def _maximise(values: np.ndarray, shares: np.ndarray) -> Mixture:
-    counts = shares.sum(axis=1) + 1e-9
-    means = shares @ values / counts[:, None]
-    centred = values - means[:, None]
-    scatter = (centred * shares[:, :, None]).mT @ centred
-    pooled = scatter.sum(axis=0) / len(values)
-    covariances = (scatter + _PRIOR_ROWS * pooled) / (counts + _PRIOR_ROWS)[:, None, None]
-    covariances += _FLOOR * np.eye(values.shape[1])
+    A component is the mean and covariance of the rows nearest to one drawn at random.
+    Expectation-maximisation on top of that costs several times as much and detects no more.
+    """
+    values = _fill_gaps(values, rng)
+    parts = [_components(values, _partition(values, size, rng)) for size in sizes]
+    counts, means, covariances = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     log_weights = np.log(counts / len(values)) - 0.5 * np.linalg.slogdet(covariances)[1]
-    return Mixture(log_weights, means, np.linalg.inv(covariances))
+    arrays = (log_weights, means, np.linalg.inv(covariances))
+    bounds = np.cumsum([0, *(len(part[0]) for part in parts)])
+    return Mixtures(bounds, *(array.astype("float32") for array in arrays))
 
 
-def conditional_log_density(mixture: Mixture, values: np.ndarray) -> np.ndarray:
-    """log p(cell | the row's other known cells), for (rows, columns) with NaN for gaps."""
+def _fill_gaps(values: np.ndarray, rng: np.random.Generator, sweeps: int = 5) -> np.ndarray:
+    """Draws each empty cell from its linear regression on the others (Gibbs sampling)."""
+    empty, filled = np.isnan(values), np.nan_to_num(values)
+    for _ in range(sweeps if empty.any() else 0):
+        _, (mean,), (covariance,) = _components(filled, np.zeros(len(filled), int))
+        precision = np.linalg.inv(covariance)
+        for column in np.flatnonzero(empty.any(axis=0)):
+            rows, stiffness = empty[:, column], precision[column, column]
+            filled[rows, column] -= (filled[rows] - mean) @ precision[column] / stiffness
+            filled[rows, column] += rng.normal(size=rows.sum()) / np.sqrt(stiffness)
+    return filled
+
+
+def _partition(values: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Each row's cell. A cell with too few rows gives them to its neighbours."""
+    stretched = (values * rng.lognormal(0, _STRETCH, values.shape[1])).astype("float32")
+    seeds = stretched[rng.choice(len(values), min(size, len(values)), replace=False)]
+    nearness = stretched @ seeds.T - 0.5 * np.square(seeds).sum(axis=1)
+    cells = nearness.argmax(axis=1)
+    counts = np.bincount(cells, minlength=len(seeds))
+    kept = counts >= min(_FEWEST_ROWS, counts.max())
+    moved = ~kept[cells]
+    cells[moved] = np.where(kept, nearness[moved], -np.inf).argmax(axis=1)
+    return cells
+
+
+def _components(values: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Counts, means, and covariances drawn towards the pooled one, the more so with more columns."""
+    rows, width = values.shape
+    ordered, counts = values[np.argsort(cells, kind="stable")], np.unique_counts(cells).counts
+    bounds = np.r_[0, np.cumsum(counts)]
+    means = np.add.reduceat(ordered, bounds[:-1]) / counts[:, None]
+    centred = ordered - np.repeat(means, counts, axis=0)
+    scatter = np.array([centred[a:b].T @ centred[a:b] for a, b in pairwise(bounds)])
+    pooled = scatter.sum(axis=0) / rows
+    pooled += np.diag(np.diag(pooled)) * (width / rows)
+    borrowed = 0.3 * max(1, width / 13) ** 2
+    covariances = (scatter + borrowed * pooled) / (counts + borrowed)[:, None, None]
+    return counts, means, covariances + _FLOOR * np.eye(width)
+
+
+def conditional_log_density(mixtures: Mixtures, values: np.ndarray) -> np.ndarray:
+    """log p(cell | the row's other known cells), averaged over the mixtures; NaN for a gap."""
     empty = np.isnan(values)
     gaps = empty.sum(axis=1)
     result = np.full(values.shape, np.nan, "float32")
-    for count in np.unique(gaps[gaps < values.shape[1]]):
+    for count in np.unique(gaps[gaps < values.shape[1]]).tolist():
         rows = np.flatnonzero(gaps == count)
-        size = max(1, _CHUNK_CELLS // (mixture.means.size * max(count, 1)))
+        rows = rows[np.lexsort(empty[rows].T)] if count else rows  # so that chunks share patterns
+        size = max(4, _CHUNK_CELLS // (mixtures.means.size * max(count // 2, 1)))
         for start in range(0, len(rows), size):
             chunk = rows[start : start + size]
-            result[chunk] = _conditional(mixture, values[chunk].astype("float32"), count)
+            columns = np.ascontiguousarray(values[chunk].T, "float32")
+            result[chunk] = _conditional(mixtures, columns, count).T
     return np.where(empty, np.nan, result)
 
 
-def _conditional(mixture: Mixture, values: np.ndarray, gaps: int) -> np.ndarray:
-    """For rows with the same number of gaps. Arrays run (components, rows, columns)."""
-    empty = np.isnan(values)
-    centred = np.where(empty, 0, values - mixture.means[:, None])
-    pulls = centred @ mixture.precisions
-    stiffness = np.diagonal(mixture.precisions, axis1=1, axis2=2)[:, None]
-    log_weights = mixture.log_weights[:, None]
-    if gaps:  # integrate them out, by the Schur complement of the precision
-        where = np.nonzero(empty)[1].reshape(len(values), gaps)
-        patterns, which = np.unique(where, axis=0, return_inverse=True)
-        links = mixture.precisions[:, patterns].astype("float64")
-        block = np.take_along_axis(links, patterns[None, :, None, :], axis=3)
-        slopes = np.linalg.solve(block, links)
-        pulled = np.take_along_axis(pulls, where[None], axis=2)
-        pulls = pulls - np.einsum("krg,krgi->kri", pulled, slopes[:, which])
-        stiffness = np.where(empty, 1, stiffness - (links * slopes).sum(axis=2)[:, which])
-        log_weights = log_weights - 0.5 * np.linalg.slogdet(block)[1][:, which]
-    power = float(_FREEDOM + values.shape[1] - gaps) / 2
-    spread = _FREEDOM + np.maximum(np.einsum("kri,kri->kr", pulls, centred), 0)
+def _conditional(mixtures: Mixtures, values: np.ndarray, gaps: int) -> np.ndarray:
+    """For (columns, rows) with `gaps` NaN in every row. Arrays run (components, columns, rows)."""
+    centred = values - mixtures.means[:, :, None]
+    if gaps:
+        centred, stiffness, log_weights = _integrate_gaps(mixtures, centred, gaps)
+    else:
+        stiffness = np.diagonal(mixtures.precisions, axis1=1, axis2=2)[:, :, None]
+        log_weights = mixtures.log_weights[:, None, None]
+    pulls = mixtures.precisions @ centred
+    power = (FREEDOM + len(values) - gaps) / 2
+    spread = FREEDOM + np.maximum(np.einsum("kir,kir->kr", pulls, centred), 0)[:, None]
     whole = log_weights - power * np.log(spread)
     # The floor is for rounding: a far cell's own term is nearly all of the spread.
-    rest = np.maximum(spread[..., None] - pulls**2 / stiffness, _FREEDOM + 1e-5 * spread[..., None])
-    without = log_weights[..., None] - 0.5 * np.log(stiffness) - (power - 0.5) * np.log(rest)
-    constant = gammaln(power) - gammaln(power - 0.5) - 0.5 * np.log(np.pi)
-    return _log_sum(whole)[:, None] - _log_sum(without) + constant
+    rest = np.maximum(spread - pulls * pulls / stiffness, np.maximum(1e-5 * spread, FREEDOM))
+    without = (log_weights - 0.5 * np.log(stiffness)) - (power - 0.5) * np.log(rest)
+    ratios = [_log_sum(whole[a:b]) - _log_sum(without[a:b]) for a, b in pairwise(mixtures.bounds)]
+    return np.mean(ratios, axis=0) + gammaln(power) - gammaln(power - 0.5) - 0.5 * np.log(np.pi)
+
+
+def _integrate_gaps(
+    mixtures: Mixtures, centred: np.ndarray, gaps: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Gaps at their most likely values, and the diagonal and weights of the marginal components."""
+    empty = np.isnan(centred[0])
+    centred = np.where(empty, 0, centred)
+    places = np.nonzero(empty.T)[1].reshape(-1, gaps)
+    patterns, which = np.unique(places, axis=0, return_inverse=True)
+    links = mixtures.precisions[:, patterns].astype("float64")  # (components, patterns, gaps, all)
+    block = np.take_along_axis(links, patterns[None, :, None, :], axis=3)
+    inverse = np.linalg.inv(block) if gaps > 1 else 1 / block
+    rows = np.arange(len(places))[:, None]
+    pulled = (mixtures.precisions @ centred)[:, places, rows]
+    centred[:, places, rows] = -np.einsum("krgh,krh->krg", inverse[:, which], pulled)
+    diagonal = np.diagonal(mixtures.precisions, axis1=1, axis2=2)[:, None]
+    schur = np.maximum(diagonal - (links * (inverse @ links)).sum(axis=2), 1e-6 * diagonal)
+    log_weights = mixtures.log_weights[:, None] - 0.5 * np.linalg.slogdet(block)[1]
+    return (
+        centred,
+        schur.astype("float32")[:, which].mT,
+        log_weights.astype("float32")[:, None, which],
+    )
 
 
 def _log_sum(terms: np.ndarray) -> np.ndarray:
