@@ -80,7 +80,7 @@ def plot_sources(forecast: Forecast) -> Figure:
         for ax, (title, frame) in zip(axes, panels.items(), strict=True):
             _draw_spreads(ax, frame[names])
             ax.set_title(title)
-            ax.set_xlim((-0.02, 1.02) if title == "Novelty" else (0, None))
+            ax.set(xlim=(-0.02, 1.02) if title == "Novelty" else (0, None))
         axes[0].set_yticks(range(len(names)), [label(name) for name in names])
         axes[0].set_ylim(len(names) - 0.4, -0.6)
     return figure

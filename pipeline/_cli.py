@@ -117,7 +117,7 @@ def _parser(command: str, declared: type[Options]) -> App:
         )
         refinements = [item for item in field.metadata if isinstance(item, Parameter)]
         kind: Any = field.annotation
-        annotation = Annotated[(kind | None, flag, *refinements)]  # type: ignore[valid-type]
+        annotation = Annotated[(kind | None, flag, *refinements)]
         parameters.append(
             inspect.Parameter(
                 name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation

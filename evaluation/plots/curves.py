@@ -46,7 +46,7 @@ def plot_entropies(panels: Mapping[str, Mapping[str, np.ndarray]]) -> Figure:
         for ax, (name, samples) in zip(axes, panels.items(), strict=True):
             draw_densities(ax, samples, legend=False)
             ax.set(title=label(name, 24), xlabel="Entropy (nats)")
-        lines = {line.get_label(): line for ax in axes for line in ax.lines}
+        lines = {str(line.get_label()): line for ax in axes for line in ax.lines}
         figure.legend(lines.values(), lines, loc="outside upper right", ncols=min(len(lines), 4))
     return figure
 
