@@ -65,7 +65,7 @@ def _partition(values: np.ndarray, size: int, rng: np.random.Generator) -> np.nd
 
 
 def _components(values: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Counts, means, and covariances drawn towards the pooled one, the more so with more columns."""
+    """Counts, means, and covariances drawn towards the pooled one."""
     rows, width = values.shape
     ordered, counts = values[np.argsort(cells, kind="stable")], np.unique_counts(cells).counts
     bounds = np.r_[0, np.cumsum(counts)]
