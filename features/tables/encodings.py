@@ -18,11 +18,12 @@ _MARKS = {  # UTF-32's little-endian mark begins with UTF-16's
 def open_text(path: Path) -> TextIO:
     """The file as text, with every kind of line end turned into a newline."""
     with path.open("rb") as file:
-        encoding = _encoding(file.read(4096))
+        encoding = detect_encoding(file.read(4096))
     return path.open(encoding=encoding, errors=_FALLBACK if encoding == UTF_8 else "strict")
 
 
-def _encoding(start: bytes) -> str:
+def detect_encoding(start: bytes) -> str:
+    """From a file's first bytes. UTF-8 stands also for Windows-1252, which they cannot show."""
     for mark, encoding in _MARKS.items():
         if start.startswith(mark):
             return encoding

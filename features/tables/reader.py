@@ -46,11 +46,14 @@ class Table:
         return RawColumn(name, self._columns[name], self.rows, self.notation, str(self.path))
 
 
-def read_table(path: str | Path, like: Notation | None = None) -> Table:
-    """The table in a file. `like`, an earlier table's notation, settles what this leaves open."""
+def read_table(path: str | Path, like: Notation | None = None, sheet: str = "") -> Table:
+    """The table in a file, from the sheet of this name if it is a workbook that has one.
+
+    `like`, an earlier table's notation, settles what this one leaves open.
+    """
     path = Path(path)
     try:
-        table = Table(path, _read_grid(path), like)
+        table = Table(path, _read_grid(path, sheet), like)
     except FileNotFoundError:
         raise InputError(f"{path} does not exist. Check the path.") from None
     except IsADirectoryError:
@@ -64,13 +67,13 @@ def read_table(path: str | Path, like: Notation | None = None) -> Table:
     return table
 
 
-def _read_grid(path: Path) -> Grid:
+def _read_grid(path: Path, sheet: str) -> Grid:
     with path.open("rb") as file:
         start = file.read(6)
     if start.startswith(b"PK\x03\x04"):
         from features.tables.workbook import read_workbook  # openpyxl is slow to import
 
-        return read_workbook(path)
+        return read_workbook(path, sheet)
     if start.startswith(b"PAR1\x15") or path.suffix.lower() == ".parquet":
         return _read_parquet(path)
     if start.startswith(b"\xd0\xcf\x11\xe0"):

@@ -13,7 +13,7 @@ import openpyxl
 from openpyxl.utils import column_index_from_string
 
 from configs.errors import InputError, InputWarning, listing
-from features.names import label
+from features.names import fold, label
 from features.tables.grid import (
     HEAD_ROWS,
     Grid,
@@ -30,15 +30,15 @@ MAX_UNPACKED_BYTES = 2**31
 _MERGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
 
 
-def read_workbook(path: Path) -> Grid:
-    """The first visible sheet that holds a table. Formulas give their saved results."""
+def read_workbook(path: Path, sheet: str = "") -> Grid:
+    """This sheet, or the first visible one with a table. Formulas give their saved results."""
     try:
         with path.open("rb") as file, warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
             if sum(part.file_size for part in ZipFile(file).infolist()) > MAX_UNPACKED_BYTES:
                 raise InputError(f"{path} unpacks to over 2 GiB, the limit. Save it as CSV.")
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            return _read_sheet(path, _choose_sheet(path, book))
+            return _read_sheet(path, _choose_sheet(path, book, sheet))
     except (InputError, InputWarning, PermissionError):
         raise
     except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
@@ -47,7 +47,10 @@ def read_workbook(path: Path) -> Grid:
         ) from error
 
 
-def _choose_sheet(path: Path, book: Any) -> Any:
+def _choose_sheet(path: Path, book: Any, preferred: str) -> Any:
+    for sheet in book.worksheets:
+        if preferred and fold(sheet.title) == fold(preferred):
+            return sheet
     sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
     tables = [
         sheet

@@ -107,6 +107,15 @@ def test_a_workbook_gives_the_clean_result(tmp_path):
     assert contents(read_table(tmp_path / "table.xlsx")) == EXPECTED
 
 
+def test_of_several_sheets_the_named_one_is_read_or_else_the_first(tmp_path):
+    with pd.ExcelWriter(tmp_path / "table.xlsx") as book:
+        for name, value in (("notes", 1), ("Data", 2)):
+            pd.DataFrame({"a": [value], "b": [0]}).to_excel(book, sheet_name=name, index=False)
+    assert contents(read_table(tmp_path / "table.xlsx", sheet="data"))["a"] == [2]
+    with pytest.warns(InputWarning, match="sheets 'notes', 'Data'"):
+        assert contents(read_table(tmp_path / "table.xlsx"))["a"] == [1]
+
+
 def test_a_workbooks_numbers_are_never_taken_for_thousands(tmp_path):
     pd.DataFrame({"a": [1.234, 2.345], "b": ["1,5", "2,5"]}).to_excel(tmp_path / "table.xlsx")
     table = read_table(tmp_path / "table.xlsx")
