@@ -1,0 +1,114 @@
+"""A later table, read as the training table was."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from pydantic import ValidationError
+
+from configs.errors import InputError, InputWarning, listing, suggestion
+from features.columns import CODED_CATEGORIES, encode
+from features.schema import Schema
+from features.sources import UNSEEN, Column
+from features.tables.column import RawColumn
+from features.tables.reader import Table, read_table
+from pipeline._report import Report
+from pipeline._run import Run
+from pipeline._study import Task, apply_model, check_study
+from pipeline._table.roles import Roles, check_range
+
+if TYPE_CHECKING:
+    from pipeline.predict import Arguments
+
+
+def predict_table(
+    run: Run,
+    arguments: Arguments,
+    report: Report,
+    folder: Path,
+    saved: Mapping[str, Any],
+    load_model: Callable[[], Any],
+) -> None:
+    """Forecasts --data with the model in `folder`, which is loaded once the input is checked."""
+    schema = _table_schema(folder, saved)
+    without = check_study(arguments, (source.name for source in schema.sources))
+    trained = Roles.saved_in(folder)
+    with run.stage("read", f"Reading {arguments.data}"):
+        table = read_table(arguments.data, trained.notation)
+        roles = trained.found_in(table, "target", "id", "group")
+        roles.id, roles.target = arguments.id or roles.id, arguments.target or roles.target
+        roles.audit = None
+        if trained.id and not roles.id:
+            message = f"{table.path} has no column {trained.id!r}, so the IDs count rows from 0."
+            warnings.warn(message, InputWarning, stacklevel=2)
+        rows = roles.rows(table, read_like(table, schema, without))
+    del table
+    task = Task(target=roles.target or trained.target or "target", ordered=bool(trained.time))
+    apply_model(run, arguments, report, task, load_model(), rows, trained_in=folder.parent)
+
+
+def read_like(table: Table, schema: Schema, without: Collection[str] = ()) -> pd.DataFrame:
+    """The model's columns, each of the kind that it was in training. Others are not read."""
+    columns = {}
+    for source in schema.sources:
+        for column in source.columns:
+            if column.name in table:
+                columns[column.name] = _read(table[column.name], column, source.name in without)
+            elif source.name in without:
+                columns[column.name] = _empty(table.rows, column)
+            else:
+                spare = set(table.names).difference(column.name for column in schema.columns)
+                nearest = suggestion(column.name, sorted(spare))
+                raise InputError(
+                    f"{table.path} has no column {column.name!r}, which the model needs. "
+                    + (f"{nearest} " if nearest.endswith("?") else "")
+                    + f"Add it, with empty cells if unknown, or give --without {source.name!r}."
+                )
+    return pd.DataFrame(columns, index=table.rows, copy=False)
+
+
+def _read(cells: RawColumn, column: Column, is_unused: bool) -> pd.Series:
+    try:
+        if column.kind == "number":
+            values = cells.numbers()
+        else:
+            values = cells.dates() if column.kind == "date" else cells.categories(column.categories)
+        check_range(values, cells.file)
+    except InputError:
+        if is_unused:  # a dead sensor may well write nonsense
+            return _empty(cells.rows, column)
+        raise
+    all_coded = column.kind == "category" and len(column.categories) < CODED_CATEGORIES
+    if not all_coded or is_unused:
+        return values
+    if len(unseen := values[encode(values.to_frame(), [column])[:, 0] == UNSEEN].unique()):
+        warnings.warn(
+            f"{cells.file}, column {cells.name!r} has categories that training never met: "
+            f"{listing(unseen)}. Their rows are forecast all the same.",
+            InputWarning,
+            stacklevel=2,
+        )
+    return values
+
+
+def _empty(rows: pd.Index, column: Column) -> pd.Series:
+    kinds = {"number": "float64", "date": "datetime64[us]", "category": "category"}
+    return pd.Series(np.nan, index=rows).astype(kinds[column.kind])
+
+
+def _table_schema(folder: Path, saved: Mapping[str, Any]) -> Schema:
+    try:
+        schema = Schema.model_validate(saved["description"]["schema"])
+    except (KeyError, TypeError, ValidationError):
+        schema = None
+    if schema is None or any(source.steps for source in schema.sources):
+        raise InputError(
+            f"The model in {folder} takes neither a table nor recordings. "
+            "Use it from Python, through deepsplit.load."
+        )
+    return schema

@@ -1,0 +1,211 @@
+"""What `tabular` makes of a table before any model is fitted."""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from pydantic import ValidationError
+
+from configs.errors import InputError, InputWarning
+from pipeline._table.study import prepare
+from pipeline.tabular import Arguments
+
+ROWS = 100
+
+
+@pytest.fixture
+def frame():
+    rng = np.random.default_rng(0)
+    a, b = rng.normal(size=(2, ROWS))
+    return pd.DataFrame(
+        {
+            "ph": a.round(4),
+            "acid": (a + 0.1 * rng.normal(size=ROWS)).round(4),
+            "heat": b.round(4),
+            "site": rng.choice(["north", "south"], ROWS),
+            "yield": (a + b + rng.normal(size=ROWS)).round(4),
+        }
+    )
+
+
+@pytest.fixture
+def ready(tmp_path):
+    def ready(frame, *, test=None, sources=None, **flags):
+        frame.to_csv(tmp_path / "plant.csv", index=False)
+        if test is not None:
+            flags["test"] = tmp_path / "later.csv"
+            test.to_csv(flags["test"], index=False)
+        if sources in ("auto", "each"):
+            flags["sources"] = sources
+        elif sources:
+            (tmp_path / "sources.yaml").write_text(sources)
+            flags["sources"] = str(tmp_path / "sources.yaml")
+        return prepare(Arguments(data=tmp_path / "plant.csv", **{"target": "yield"} | flags))
+
+    return ready
+
+
+def test_a_clean_table_is_split_and_clustered_in_silence(ready, frame):
+    with warnings.catch_warnings(action="error"):
+        found = ready(frame)
+    assert (len(found.train), len(found.test)) == (80, 20)
+    assert sorted([*found.train.ids, *found.test.ids]) == list(range(ROWS))
+    assert list(found.task.sources.values()) == [["ph", "acid"], ["heat"], ["site"]]
+    np.testing.assert_array_equal(found.test.y, frame["yield"][found.test.ids])
+    np.testing.assert_array_equal(found.test.X["heat"], frame["heat"][found.test.ids])
+
+
+def test_the_seed_decides_the_split(ready, frame):
+    first, again, other = (list(ready(frame, seed=seed).test.ids) for seed in (1, 1, 2))
+    assert first == again != other
+
+
+def test_test_rows_have_no_say_in_the_sources(ready, frame):
+    clean = ready(frame)
+    frame.loc[clean.test.ids, ["ph", "heat"]] = 1000.0
+    assert ready(frame).task.sources == clean.task.sources
+
+
+def test_rows_without_a_target_are_forecast_and_not_trained_on(ready, frame):
+    frame.loc[:9, "yield"] = np.nan
+    found = ready(frame)
+    assert len(found.train) == 72
+    assert np.isfinite(found.train.y).all()
+    assert list(found.test.ids[np.isnan(found.test.y)]) == list(range(10))
+
+
+def test_groups_stay_on_one_side_however_they_are_typed(ready, frame):
+    batch = np.arange(ROWS) % 20
+    typed = [f"b{number}" if row % 3 else f" B{number} " for row, number in enumerate(batch)]
+    found = ready(frame.assign(batch=typed), group="Batch")
+    assert not set(batch[found.train.ids]) & set(batch[found.test.ids])
+    assert len(set(found.train.groups)) == 16
+    assert "batch" not in found.train.X
+
+
+@pytest.mark.parametrize("as_dates", [True, False])
+def test_time_puts_fitting_before_validation_before_testing(ready, frame, as_dates):
+    day = np.random.default_rng(0).permutation(ROWS) // 3  # shuffled, with ties
+    dates = (pd.Timestamp("2024-01-20") + pd.to_timedelta(day, unit="D")).strftime("%d/%m/%Y")
+    found = ready(frame.assign(day=dates if as_dates else day), time="day")
+    [(fit, validate)] = found.task.cv.split()
+    trained = day[found.train.ids]
+    assert trained[fit].max() < trained[validate].min()
+    assert trained.max() < day[found.test.ids].min()
+    assert (np.diff(trained) >= 0).all()
+    assert (np.diff(found.train.groups) >= 0).all()
+    assert pd.Series(found.train.groups).groupby(trained).nunique().max() == 1
+
+
+def test_groups_in_time_are_kept_whole_and_in_order(ready, frame):
+    hour = np.arange(ROWS)[::-1]
+    found = ready(frame.assign(hour=hour, batch=hour // 7), time="hour", group="batch")
+    [(fit, validate)] = found.task.cv.split()
+    batches = hour[found.train.ids] // 7
+    assert batches[fit].max() < batches[validate].min()
+    assert batches.max() < (hour[found.test.ids] // 7).min()
+    with pytest.warns(InputWarning, match="groups overlap in time"):
+        ready(frame.assign(hour=hour, batch=hour % 7), time="hour", group="batch")
+
+
+def test_a_test_table_is_read_as_the_training_table_was(ready, frame):
+    frame["zone"] = np.arange(ROWS) % 3
+    later = frame.iloc[70:, ::-1].assign(zone=[2, 9] * 15, remark="x").rename(columns=str.upper)
+    with pytest.warns(InputWarning, match="never met: '9'"):
+        found = ready(frame[:70], test=later, categorical=("zone",))
+    assert (len(found.train), len(found.test)) == (70, 30)
+    np.testing.assert_array_equal(found.test.X["ph"], frame["ph"][70:])
+    assert found.train.followed_by(found.test).X["zone"].dtype == "category"
+
+
+def test_a_sources_file_may_make_an_input_of_the_audited_column(ready, frame):
+    assert "site" not in ready(frame, audit="site").train.X
+    with pytest.warns(InputWarning, match=r"in no source\): 'acid'"):
+        found = ready(frame, audit="site", sources="lab: [PH]\nplant: [heat, site]")
+    assert found.task.sources == {"lab": ["ph"], "plant": ["heat", "site"]}
+
+
+def test_one_usable_column_is_enough(ready, frame):
+    with pytest.warns(InputWarning, match=r"constant or empty\): 'same', 'blank'"):
+        found = ready(frame[["ph", "yield"]].assign(same="x", blank=np.nan), sources="each")
+    assert found.task.sources == {"ph": ["ph"]}
+
+
+def test_columns_that_only_name_the_rows_are_left_out(ready, frame):
+    frame = frame.assign(SampleID=np.arange(ROWS) + 500, remark=[f"r {n}" for n in range(ROWS)])
+    with pytest.warns(InputWarning, match=r"names the rows\): 'SampleID', 'remark'"):
+        found = ready(frame)
+    assert found.roles.id == "SampleID"
+    assert list(found.train.X) == ["ph", "acid", "heat", "site"]
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda f: f.assign(x=f["yield"]), "'x' all but repeats the target"),
+        (lambda f: f.assign(x=(32 - 1.8 * f["yield"]).round(1)), "'x' all but repeats"),
+        (lambda f: f.assign(x=np.exp(f["yield"]).where(f["ph"] > 0)), "'x' all but repeats"),
+        (lambda f: f.assign(**{"yield": f["site"].eq("north") * 7}), "'site' all but repeats"),
+        (lambda f: f.assign(x=np.arange(ROWS)[::-1]), "'x' seems only to number the rows"),
+        (lambda f: f.assign(ph=f["ph"].mask(f.index == 3, -999)), "'ph', row 5: -999 lies far"),
+        (lambda f: f.assign(**{"yield": 3}), "only 1 value"),
+        (lambda f: pd.concat([f, f]), "exact copies of training rows"),
+    ],
+)
+def test_what_would_mislead_draws_a_warning(ready, frame, change, message):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        ready(change(frame))
+    assert any(message in str(warning.message) for warning in caught)
+
+
+def test_ids_and_groups_on_both_sides_draw_a_warning(ready, frame):
+    frame["patient"] = np.arange(ROWS) % 25
+    with pytest.warns(InputWarning, match="give --group 'patient'"):
+        ready(frame, id="patient")
+    with pytest.warns(InputWarning, match="shares groups of 'patient'"):
+        ready(frame[:70], test=frame[70:], group="patient")
+
+
+def with_cell(column, value):
+    return lambda f: f.assign(**{column: f[column].astype(object).mask(f.index == 7, value)})
+
+
+@pytest.mark.parametrize(
+    ("change", "flags", "message"),
+    [
+        (None, {"target": "yeild"}, "no column 'yeild'. Did you mean 'yield'"),
+        (None, {"ignore": ("hat",)}, "Did you mean 'heat'"),
+        (None, {"target": "site"}, "'site' holds text, such as '(north|south)'"),
+        (None, {"id": "yield"}, "both --target and --id"),
+        (None, {"sources": "a: [ph, acd]"}, r"sources\.yaml: .*Did you mean 'acid'"),
+        (None, {"sources": "a: [ph]\nb: [ph]"}, "'ph' is in two sources"),
+        (None, {"sources": "a: [ph, yield]"}, "lists 'yield', which is given to --target"),
+        (None, {"without": ("cluster1x",)}, "not a source"),
+        (None, {"group": "site"}, "has 2 values, and splitting by it takes at least 3"),
+        (None, {"time": "site"}, "'site', row 2: .* is not a date"),
+        (lambda f: f[:5], {}, "too few rows: 5 "),
+        (lambda f: f[:11], {}, "11 with a value of 'yield', and 9 once"),
+        (lambda f: f[["yield"]].assign(x=1), {}, "no input column that varies"),
+        (lambda f: f[["yield"]], {}, "no input column that varies"),
+        (with_cell("ph", np.inf), {}, "'ph', row 9: 'inf' is infinite"),
+        (with_cell("yield", -np.inf), {}, "'yield', row 9: '-inf' is infinite"),
+        (with_cell("yield", "failed"), {}, "'yield', row 9: 'failed' is not a number"),
+        (with_cell("ph", "low"), {}, "row 9: 'low' is not a number.*--categorical"),
+        (with_cell("ph", 1e60), {}, "'ph', row 9: 1e.60 is too large"),
+        (with_cell("heat", None), {"time": "heat"}, "row 9 is empty, but --time"),
+        (with_cell("heat", None), {"group": "heat"}, "row 9 is empty, but --group"),
+    ],
+)
+def test_bad_input_is_refused_by_name(ready, frame, change, flags, message):
+    with pytest.raises(InputError, match=message):
+        ready(change(frame) if change else frame, **flags)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [{}, {"data": "a"}, {"data": "a", "demo": True}, {"demo": True, "folds": 3, "time": "t"}],
+)
+def test_flags_that_do_not_fit_together_are_refused(flags):
+    with pytest.raises(ValidationError, match="--"):
+        Arguments(**flags)
