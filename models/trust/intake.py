@@ -96,7 +96,9 @@ class Intake(keras.layers.Layer):
 def _judge(xp: Any, scores: Any, missing: Any, ranks: dict[str, Any], alarm: float) -> Any:
     shares = tail_share(xp, scores, ranks)
     rivals = xp.where(missing, -1.0, -shares)
-    suspect = xp.where(xp.max(rivals, axis=1) > -alarm, xp.argmax(rivals, axis=1), -1)
+    # Not `argmax`, which Keras builds from an op that TFLite lacks.
+    leads = rivals >= xp.maximum(xp.max(rivals, axis=1, keepdims=True), -alarm)
+    suspect = xp.max(xp.where(leads, np.arange(scores.shape[1], dtype="float32"), -1.0), axis=1)
     return xp.where(missing, float("nan"), 1 - shares), suspect
 
 
@@ -155,4 +157,5 @@ def fit_intake(
         intake.ranks[name].assign(value)
     chunks = np.array_split(scores, 1 + scores.size // 50_000)
     judged = [_judge(np, chunk, np.isnan(chunk), ranks, alarm) for chunk in chunks]
-    return intake, features, HeldOutNovelty(*map(np.concatenate, zip(*judged, strict=True)))
+    ranked, suspect = map(np.concatenate, zip(*judged, strict=True))
+    return intake, features, HeldOutNovelty(ranked, suspect.astype(int))
