@@ -64,6 +64,8 @@ class AnchoredSettings(Section):
     batch_size: PositiveInt | None
     learning_rate: PositiveFloat
     decay: Annotated[float, Field(gt=0, le=1)] | None  # per 20 updates; None: cosine
+    holdout: Share | None  # None: as under `training`
+    pull_per_batch: bool  # divide the anchors' pull by the batch size, not by all rows
 
 
 class Settings(Section):

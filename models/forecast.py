@@ -34,6 +34,7 @@ class Forecast:
         conflict: From 0 to 1, how badly each numeric column sits with all the others.
         suspect: The source to distrust, or "".
         suspect_column: The column to check, or "".
+        source_mean: The estimate behind each source's sigma. Only per-cluster baselines vary it.
     """
 
     mean: np.ndarray
@@ -45,7 +46,7 @@ class Forecast:
     conflict: pd.DataFrame
     suspect: np.ndarray
     suspect_column: np.ndarray
-    _source_mean: pd.DataFrame
+    source_mean: pd.DataFrame
     _means: np.ndarray  # this and the next two are (rows, members)
     _sigmas: np.ndarray
     _weights: np.ndarray
@@ -76,7 +77,7 @@ class Forecast:
             conflict=nothing,
             suspect=nobody,
             suspect_column=nobody,
-            _source_mean=nothing,
+            source_mean=nothing,
             _means=means,
             _sigmas=sigmas.astype(float),
             _weights=np.broadcast_to(1 / members, means.shape),
@@ -126,7 +127,7 @@ class Forecast:
 
     def source_logpdf(self, y: ArrayLike) -> pd.DataFrame:
         """The Gaussian log density at `y` under each source's own sigma."""
-        errors = self._per_row(y)[:, None] - self._source_mean.to_numpy(float)
+        errors = self._per_row(y)[:, None] - self.source_mean.to_numpy(float)
         densities = normal_logpdf(errors, self.source_sigma.to_numpy(float))
         return pd.DataFrame(densities, self.source_sigma.index, self.source_sigma.columns)
 
@@ -184,23 +185,23 @@ class Forecast:
             columns["missing"] = absent
         return pd.DataFrame(columns, index=self.missing.index)
 
-    def plot(self, y: ArrayLike | None = None, ax: Any = None) -> Any:
+    def plot(self, y: ArrayLike | None = None) -> Any:
         """Estimates with their 90% intervals, against the true values if given."""
         from models.forecast_plots import plot_forecast
 
-        return plot_forecast(self, y, ax=ax)
+        return plot_forecast(self, y)
 
-    def plot_sources(self, ax: Any = None) -> Any:
+    def plot_sources(self) -> Any:
         """Each source's sigma and novelty."""
         from models.forecast_plots import plot_sources
 
-        return plot_sources(self, ax=ax)
+        return plot_sources(self)
 
-    def plot_calibration(self, y: ArrayLike, ax: Any = None) -> Any:
+    def plot_calibration(self, y: ArrayLike) -> Any:
         """The share of true values inside the intervals, level by level."""
         from models.forecast_plots import plot_calibration
 
-        return plot_calibration(self, y, ax=ax)
+        return plot_calibration(self, y)
 
     def __len__(self) -> int:
         return len(self.mean)

@@ -33,6 +33,8 @@ table:
     batch_size: null
     learning_rate: 0.05
     decay: null
+    holdout: null
+    pull_per_batch: false
   recalibrate: true
   pca: {}
   cross_fit_pca: true

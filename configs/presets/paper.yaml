@@ -34,6 +34,8 @@ table:
     batch_size: 64
     learning_rate: 0.05
     decay: 0.995
+    holdout: 0
+    pull_per_batch: true
   recalibrate: false
   pca: {}
   cross_fit_pca: false

@@ -51,7 +51,7 @@ def train(
     # Padding to a power of two lets folds of unequal size share a compilation.
     capacity = max(512, 2 ** n_rows.bit_length())
     learning = np.flatnonzero(weights.any(axis=1))
-    weights = weights / weights[learning].mean(axis=0)
+    weights = weights / np.maximum(weights[learning].mean(axis=0), np.finfo(float).tiny)
     rows = tf.nest.map_structure(
         lambda values: _padded(values, capacity), Rows(inputs, targets, weights, held_out)
     )

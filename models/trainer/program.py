@@ -65,10 +65,15 @@ class Program:
         self._sizes = [int(np.prod(shape)) for shape in self._shapes]
         self._decays = ["kernel" in variable.name for variable in variables]
         self._compiled = tf.function(self._run, jit_compile=True, autograph=False)
+        self._traces: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, moving: Moving, best: Best, rows: Rows, work: Work) -> Any:
         """The new `moving` and `best`, and (checks, 2, members) training and held-out scores."""
-        return self._compiled(moving, best, rows, work)
+        # Traced by hand: TensorFlow would warn of retracing after a few different networks.
+        key = tuple((part.dtype, *part.shape) for part in tf.nest.flatten((rows, work)))
+        if key not in self._traces:
+            self._traces[key] = self._compiled.get_concrete_function(moving, best, rows, work)
+        return self._traces[key](moving, best, rows, work)
 
     def unflatten(self, flat: Tensor) -> list[Tensor]:
         pieces = tf.split(flat, self._sizes)

@@ -1,0 +1,330 @@
+"""What the regressors have in common: fitting, forecasting, calibrating and saving."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, ClassVar, Self
+
+import keras
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from configs.errors import InputError, InputWarning
+from configs.settings import Settings, load_settings
+from features.names import Names
+from features.schema import Schema, Sources
+from models.forecast import Forecast
+from models.regressors import checks
+from models.regressors.holdout import Holdout, deal_holdout, split_holdout
+from models.regressors.predictor import Predictor, by_position
+from models.regressors.probing import blanked, conform, presence_of, probe_patterns, rescale
+from models.regressors.summary import Summary
+from models.regressors.target import TargetScale, rounding_noise
+from models.regressors.training import Lesson
+from models.saving import write_model
+from models.sizing import sized
+from models.trust import fit_conflict, fit_intake
+
+_FEWEST_ROWS = 5
+_MOST_EPOCHS = 1_000_000
+
+
+class EnsembleRegressor(RegressorMixin, BaseEstimator):
+    """Subclasses say how their network is built and trained."""
+
+    _per_source: ClassVar[bool] = False
+    _anchored: ClassVar[bool] = False
+
+    def __init__(
+        self,
+        sources: Sources = "auto",
+        n_members: int = 5,
+        *,
+        preset: str = "default",
+        epochs: int | None = None,
+        settings: Mapping[str, Any] | Settings | None = None,
+        cv: Any = None,
+        bounds: tuple[float | None, float | None] | None = None,
+        false_alarm_rate: float = 0.01,
+        trust: bool = True,
+        set_aside: bool = False,
+        random_state: Any = None,
+        verbose: bool | Callable[[float], None] = False,
+    ) -> None:
+        self.sources, self.n_members = sources, n_members
+        self.preset, self.epochs, self.settings = preset, epochs, settings
+        self.cv, self.bounds = cv, bounds
+        self.false_alarm_rate, self.trust, self.set_aside = false_alarm_rate, trust, set_aside
+        self.random_state, self.verbose = random_state, verbose
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn everything from these rows: encoding, sources, weights, novelty, calibration.
+
+        Args:
+            X: A DataFrame, a 2-D array, or a dict of either by source. In a dict, a 3-D array
+                (rows, steps, channels) is a sequence. NaN marks what is missing.
+            y: A number for each row, in any unit.
+            sample_weight: How much each row counts in training and in choosing the best epoch.
+            groups: A label for each row. Rows that share one are held out together.
+        """
+        members = checks.checked_count("n_members", self.n_members, checks.MAX_MEMBERS)
+        bounds, seed = checks.checked_bounds(self.bounds), checks.seed_of(self.random_state)
+        if self.epochs is not None:
+            checks.checked_count("epochs", self.epochs, _MOST_EPOCHS)
+        if not 0 < self.false_alarm_rate < 1:
+            raise InputError(f"false_alarm_rate lies between 0 and 1; not {self.false_alarm_rate}.")
+        X = checks.checked_inputs(X)
+        schema = Schema.infer(X, self.sources)
+        raw = schema.encode(X)
+        present = presence_of(list(raw.values()))
+        y = checks.checked_target(y, len(present))
+        weights = checks.checked_weights(sample_weight, len(y))
+        groups = checks.checked_groups(groups, len(y))
+        kept = _usable_rows(present, weights)
+        holdout = None if self.cv is None else split_holdout(self.cv, y, members, groups)
+        if len(kept) < len(y):
+            raw = {name: values[kept] for name, values in raw.items()}
+            y, weights, present = y[kept], weights[kept], present[kept]
+            groups = None if groups is None else groups[kept]
+            holdout = holdout and Holdout(holdout.trains[kept], holdout.holds[kept])
+
+        has_sequence = any(source.steps is not None for source in schema.sources)
+        settings = load_settings(self.preset, "speech" if has_sequence else "table", self.settings)
+        intake, features, novelty = fit_intake(
+            schema.sources,
+            raw,
+            components=settings.pca,
+            cross_fit=settings.cross_fit_pca,
+            groups=groups,
+            false_alarm_rate=self.false_alarm_rate,
+            seed=seed,
+            novelty=self.trust,
+        )
+        parts = list(features.values())
+        settings = sized(settings, len(y), members, [p.shape[1:] for p in parts], self.epochs)
+        if holdout is None:
+            share = settings.anchored.holdout if self._anchored else None
+            share = settings.training.holdout if share is None else share
+            same = settings.training.same_holdout
+            holdout = deal_holdout(len(y), members, share or 0.0, same, groups, seed)
+        if self._per_source:
+            holdout = Holdout(*(np.repeat(flags, len(parts), axis=1) for flags in holdout))
+
+        target = TargetScale.of(y)
+        z, n_members = target.standardise(y), holdout.holds.shape[1]
+        floor = rounding_noise(z) if settings.recalibrate else 0.0
+        summary = Summary(
+            len(parts), n_members, self._per_source, self._anchored, floor, name="summary"
+        )
+        counts = weights[:, None] * (present @ summary.speaks_for().T > 0)
+        with self._progress() as progress:
+            lesson = Lesson(
+                by_position(parts),
+                z,
+                counts * holdout.trains,
+                counts * holdout.holds,
+                seed,
+                progress,
+            )
+            network, history = self._train(lesson, settings)
+        conflict, conflicts = None, None
+        if self.trust and not has_sequence:
+            conflict, conflicts = fit_conflict(
+                schema.sources, raw, groups, self.false_alarm_rate, seed
+            )
+        predictor = Predictor(schema, target, intake, network, summary, conflict)
+        probes = probe_patterns(predictor, parts, z, holdout.holds, seed)
+        rescale(predictor, probes, whole_too=settings.recalibrate)
+        conform(predictor, probes)
+
+        held = np.flatnonzero(holdout.holds.any(axis=1))
+        outputs = predictor.members([part[held] for part in parts])
+        answers = predictor.summarise(outputs, present[held], holdout.holds[held])
+        answers |= {"novelty": novelty.novelty[held], "suspect": novelty.suspect[held]}
+        conflicts = None if conflicts is None else conflicts[held]
+        self._adopt(predictor, settings, history)
+        self.held_out_rows_ = kept[held]
+        index = _index_of(X, kept[-1] + 1)[self.held_out_rows_]
+        self.held_out_ = predictor.forecast(answers, present[held], conflicts, bounds, index)
+        return self
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The mean for each row; with `return_std`, also its total standard deviation."""
+        forecast = self._forecast(X, (), self.set_aside, with_conflict=False)
+        return (forecast.mean, forecast.sigma) if return_std else forecast.mean
+
+    def predict_dist(
+        self, X: Any, without: str | Iterable[str] = (), set_aside: bool | None = None
+    ) -> Forecast:
+        """The whole forecast, with each source's sigma and novelty.
+
+        Args:
+            without: Sources to treat as missing.
+            set_aside: Leave each row's suspect source out; by default, as the estimator was set.
+        """
+        aside = self.set_aside if set_aside is None else set_aside
+        return self._forecast(X, [without] if isinstance(without, str) else without, aside)
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        """Learn the intervals' reach from rows that took no part in `fit`. Sigma is unchanged.
+
+        If these rows and a new one are exchangeable, its interval then holds its target with at
+        least the chance asked for, on average over both. That does not cover `set_aside`.
+        """
+        features = list(self.source_features(X).values())
+        z = self._predictor.target.standardise(checks.checked_target(y, len(features[0])))
+        voters = np.repeat(presence_of(features).any(axis=1)[:, None], self._n_networks, axis=1)
+        if not voters.any():
+            raise InputError("No row has any source. Give `calibrate` rows with inputs.")
+        conform(self._predictor, probe_patterns(self._predictor, features, z, voters, seed=0))
+        return self
+
+    def source_features(self, X: Any) -> dict[str, np.ndarray]:
+        """What the network sees of each source: standardised, encoded and perhaps reduced."""
+        raw = self._encode(X)
+        return dict(zip(raw, self._predictor.features(list(raw.values())), strict=True))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a folder that `deepsplit.load` reads. It leaves out `held_out_` and `cv`."""
+        check_is_fitted(self)
+        description, model, arrays = self._predictor.to_parts()
+        description |= {
+            "parameters": self._plain_parameters(),
+            "settings": self.settings_.model_dump(mode="json"),
+        }
+        arrays |= {f"history.{name}": values.to_numpy() for name, values in self.history_.items()}
+        ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith(__package__))
+        write_model(path, ours.__name__, description, {"ensemble": model}, arrays)
+
+    def export(self, path: str | os.PathLike[str], quantize: str | None = None) -> Any:
+        """Write the whole ensemble as one TFLite file, checked against this model."""
+        from models.export import export_model
+
+        check_is_fitted(self)
+        return export_model(self, path, quantize)
+
+    @property
+    def serving_(self) -> keras.Model:
+        """One Keras model from raw sources, by name, to the outputs of an exported file."""
+        check_is_fitted(self)
+        bounds = checks.checked_bounds(self.bounds)
+        return self._predictor.as_model(bool(self.set_aside), bounds, named=True)
+
+    @property
+    def network_(self) -> keras.Model:
+        """The trained members, between standardised features and the standardised target."""
+        check_is_fitted(self)
+        return self._predictor.network
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _train(self, lesson: Lesson, settings: Settings) -> tuple[keras.Model, pd.DataFrame]:
+        raise NotImplementedError
+
+    @classmethod
+    def _restore(
+        cls,
+        description: Mapping[str, Any],
+        networks: Mapping[str, keras.Model],
+        arrays: Mapping[str, np.ndarray],
+    ) -> Self:
+        parameters = dict(description["parameters"])
+        if parameters["bounds"] is not None:
+            parameters["bounds"] = tuple(parameters["bounds"])
+        names = ("epoch", "member", "training", "validation")
+        model = cls(**parameters)
+        model._adopt(
+            Predictor.from_parts(description, networks["ensemble"], arrays),
+            Settings.model_validate(description["settings"]),
+            pd.DataFrame({name: arrays[f"history.{name}"] for name in names}),
+        )
+        return model
+
+    def _adopt(self, predictor: Predictor, settings: Settings, history: pd.DataFrame) -> None:
+        schema = predictor.schema
+        self._predictor, self._n_networks = predictor, predictor.summary.n_members
+        self.schema_, self.settings_, self.history_ = schema, settings, history
+        self.sources_ = {s.name: [column.name for column in s.columns] for s in schema.sources}
+        self.target_scale_ = abs(predictor.target.scale)
+        self.target_origin_ = predictor.target.origin
+        self.n_features_in_ = len(schema.table_columns or schema.columns)
+        vars(self).pop("feature_names_in_", None)
+        if schema.named and schema.table_columns:
+            self.feature_names_in_ = np.array(schema.table_columns, object)
+
+    def _plain_parameters(self) -> dict[str, Any]:
+        parameters = {name: getattr(self, name) for name in EnsembleRegressor._get_param_names()}
+        parameters |= {"cv": None, "verbose": self.verbose is True}
+        if isinstance(self.sources, Mapping):
+            parameters["sources"] = self.sources_
+        if isinstance(self.settings, Settings):
+            parameters["settings"] = self.settings.model_dump(mode="json")
+        if not isinstance(self.random_state, int | np.integer):
+            parameters["random_state"] = None
+        return parameters
+
+    def _encode(self, X: Any) -> dict[str, np.ndarray]:
+        check_is_fitted(self)
+        X = checks.checked_inputs(X)
+        if isinstance(X, np.ndarray) and X.shape[1] != self.n_features_in_:
+            raise InputError(
+                f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input."
+            )
+        return self.schema_.encode(X)
+
+    def _forecast(
+        self, X: Any, without: Iterable[str], set_aside: bool, with_conflict: bool = True
+    ) -> Forecast:
+        parts, predictor = list(self._encode(X).values()), self._predictor
+        gone, known = np.zeros((1, len(parts)), bool), Names(predictor.names)
+        for name in without:
+            gone[0, known.require(name, f"The model has no source {name!r}.")] = True
+        if gone.any():
+            parts = blanked(parts, gone)
+        conflict = None
+        if with_conflict and predictor.conflict is not None:
+            conflict = predictor.conflict.score(dict(zip(predictor.names, parts, strict=True)))
+        return predictor.forecast(
+            predictor.run(parts, bool(set_aside)),
+            presence_of(parts),
+            conflict,
+            checks.checked_bounds(self.bounds),
+            _index_of(X, len(parts[0])),
+        )
+
+    @contextmanager
+    def _progress(self) -> Iterator[Callable[[float], None] | None]:
+        if callable(self.verbose) or not self.verbose:
+            yield self.verbose if callable(self.verbose) else None
+            return
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True) as bar:
+            task = bar.add_task("Training", total=1.0)
+            yield lambda share: bar.update(task, completed=share)
+
+
+def _usable_rows(present: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    empty = ~present.any(axis=1)
+    if empty.any():
+        message = f"Left out of training, as they have no input at all: {empty.sum()} rows."
+        warnings.warn(message, InputWarning, stacklevel=3)
+    kept = np.flatnonzero(~empty & (weights > 0))
+    if len(kept) < _FEWEST_ROWS:
+        raise InputError(
+            f"There are too few rows to learn from: {len(kept)} sample(s), where the least is "
+            f"{_FEWEST_ROWS}. Add rows."
+        )
+    return kept
+
+
+def _index_of(X: Any, rows: int) -> pd.Index:
+    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(rows)

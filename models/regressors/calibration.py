@@ -1,0 +1,94 @@
+"""Fits the members' variances, and their tails, to errors on rows that they held out.
+
+A network's mean goes on improving long after its sigma has grown overconfident. So training runs
+for the mean's sake, and `slope * variance + offset` is fitted afterwards.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from models.mixtures import TAIL_WEIGHTS, normal_logpdf, tail_scales
+
+_BLENDS = np.array([0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.85, 0.93, 0.98])
+_TAILS = np.arange(0, 0.61, 0.1)
+_USUAL_TAILS, _TAILS_DOUBT = 0.2, 0.15  # a prior, which decides when rows are few
+_EM_STEPS = 12
+_LEAST_VARIANCE = 1e-8
+_MOST_PAIRS = 4000
+
+
+class Probe(NamedTuple):
+    """What the network made of some held-out rows."""
+
+    outputs: np.ndarray  # (rows, members, 2 + sources)
+    present: np.ndarray  # (rows, sources)
+    voters: np.ndarray  # (rows, members): those that held the row out
+    targets: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Probe":
+        return Probe(*(part[rows] for part in self))
+
+
+class Rescaling(NamedTuple):
+    slopes: np.ndarray  # for the noise, then each source
+    offsets: np.ndarray
+    overlap: float
+    tails: float
+
+    @classmethod
+    def none(cls, n_sources: int) -> "Rescaling":
+        return cls(np.ones(n_sources + 1), np.zeros(n_sources + 1), 0.0, 0.0)
+
+
+def fit_rescaling(probe: Probe, speaks_for: np.ndarray, tails: float | None = None) -> Rescaling:
+    """By maximum likelihood over (row, member) pairs. `tails` is fitted too, unless given."""
+    heard = probe.present @ speaks_for.T > 0
+    rows, members = (index[:_MOST_PAIRS] for index in np.nonzero(probe.voters & heard))
+    outputs = probe.outputs[rows, members].astype(float)
+    errors, variances = probe.targets[rows] - outputs[:, 0], outputs[:, 1:] ** 2
+
+    choices = _TAILS if tails is None else [tails]
+    fits = [_fit_line(errors, variances[:, 0], choice) for choice in choices]
+    prior = -0.5 * ((np.asarray(choices) - _USUAL_TAILS) / _TAILS_DOUBT) ** 2
+    best = int(np.argmax([fit[2] for fit in fits] + prior))
+    lines = [fits[best]]
+    for source, counted in enumerate((probe.present[rows] * speaks_for[members]).T > 0):
+        own = (errors[counted], variances[counted, 1 + source])
+        lines.append(_fit_line(*own, 0.0) if counted.any() else lines[0])
+    slopes, offsets, _ = np.transpose(lines)
+
+    between = _between_members(probe.outputs[..., 0], probe.voters & heard, heard)[rows]
+    overlap = np.mean(np.minimum(between / (slopes[0] * variances[:, 0] + offsets[0]), 2))
+    return Rescaling(slopes, offsets, float(overlap), float(choices[best]))
+
+
+def _fit_line(errors: np.ndarray, variances: np.ndarray, tails: float) -> tuple[float, ...]:
+    """(slope, offset, log-likelihood), averaged over blends of the given and a flat variance."""
+    typical = variances.mean()
+    shapes = _BLENDS[:, None] * variances / typical + (1 - _BLENDS[:, None])
+    squares = (errors**2 + _LEAST_VARIANCE) / shapes
+    sizes, scales = squares.mean(axis=1), tail_scales(tails)[:, None, None]
+    for _ in range(_EM_STEPS if tails else 1):
+        sigmas = scales * np.sqrt(sizes[:, None] * shapes)
+        joint = normal_logpdf(errors, sigmas) + np.log(TAIL_WEIGHTS)[:, None, None]
+        peak = joint.max(axis=0)
+        odds = np.exp(joint - peak)
+        total = odds.sum(axis=0)
+        sizes = np.mean((odds / scales**2).sum(axis=0) / total * squares, axis=1)
+    likelihoods = np.sum(peak + np.log(total), axis=1)
+    belief = np.exp(likelihoods - likelihoods.max())
+    belief *= sizes * (1 + 2 / len(errors)) / belief.sum()  # few errors leave the size in doubt
+    return belief @ _BLENDS / typical, belief @ (1 - _BLENDS), likelihoods.max()
+
+
+def _between_members(means: np.ndarray, voters: np.ndarray, heard: np.ndarray) -> np.ndarray:
+    """Each row's sample variance between members that are on an equal footing there.
+
+    Those are the ones that held it out or, failing two, the ones that trained on it. The latter
+    agree more than they would on a new row, which errs on the side of wide intervals.
+    """
+    peers = np.where(voters.sum(axis=1, keepdims=True) > 1, voters, heard & ~voters)
+    count = peers.sum(axis=1)
+    centre = np.sum(means, axis=1, where=peers) / np.maximum(count, 1)
+    return np.sum((means - centre[:, None]) ** 2, axis=1, where=peers) / np.maximum(count - 1, 1)
