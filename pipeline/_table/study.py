@@ -15,7 +15,7 @@ from configs.errors import InputError, InputWarning, listing
 from features.names import fold
 from features.schema import Schema
 from features.tables.reader import Table, read_table
-from pipeline._report import Report, counted
+from pipeline._report import Report, counted, joined
 from pipeline._run import Run
 from pipeline._study import Rows, Task, check_study, run_study
 from pipeline._table import demo, sections, splitting, suspicions
@@ -56,6 +56,9 @@ def study_table(arguments: Arguments, run: Run) -> None:
         report.notice(demo.NOTICE)
     run_study(run, arguments, report, ready.task, ready.train, ready.test)
     run.write_json(f"model/{FILE}", ready.roles.model_dump())
+    if ready.inputs.tree:
+        for source, columns in ready.task.sources.items():
+            run.say(f"{source}: {joined(columns)}")
     sections.add_table(report, arguments, ready)
     run.write_report(report)
 
