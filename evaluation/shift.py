@@ -19,6 +19,7 @@ FAULTS = {
     "unit_change": "in other units (× 2.54)",
     "noise": "with N(0, 1) s.d. of noise",
 }
+SIGNALS = ("chance", "largest", "sigma", "novelty", "suspect", "conflict")
 
 
 @dataclass(frozen=True)

@@ -47,3 +47,29 @@ def entry(name: str) -> Entry:
 def paper_settings(name: str) -> dict[str, Any]:
     """What was published for this set alone, to lay over the `paper` preset."""
     return {section: sets[name] for section, sets in read_yaml("paper").items() if name in sets}
+
+
+class Published(BaseModel):
+    """Scores as printed, such as "2.53 ± 0.15". `clusters` holds the NLL of each."""
+
+    rmse: str | None = None
+    nll: str | None = None
+    clusters: list[str] = []
+
+
+def published(name: str, method: str, members: int = 5, sources: str = "auto") -> Published:
+    """What the deep split paper prints for this very experiment; empty if it has no such row."""
+    tables = read_yaml("published")
+    if method == "deep_split" and sources == "auto":
+        return Published(**tables["members"][name].get(members, {}))
+    if members != 5:
+        return Published()
+    if method in ("deep_split", "depc", "aepc"):
+        return Published(**tables["per_cluster"].get(sources, {}).get(name, {}).get(method, {}))
+    rmse, nll = tables["scores"][name].get(method, (None, None))
+    return Published(rmse=rmse, nll=nll)
+
+
+def record(name: str) -> dict[str, float]:
+    """The best `rmse` and `nll` that we know to have been published on the set."""
+    return read_yaml("published")["records"][name]

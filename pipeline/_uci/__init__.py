@@ -1,0 +1,5 @@
+"""The work behind `deepsplit uci`."""
+
+from pipeline._uci.benchmark import benchmark
+
+__all__ = ["benchmark"]
