@@ -46,11 +46,14 @@ def ridge_forecast(
     for fit, held in _splits(
         len(targets), None if groups is None else groups[tuning], ordered, seed
     ):
-        paths = _ridge_path(features[fit], targets[fit], features[held])
+        paths = _ridge_path(
+            features[fit], targets[fit], _within_reach(features[held], features[fit])
+        )
         errors.append(paths - targets[held, None])
     mse = np.mean(np.concatenate(errors) ** 2, axis=0)
     ridge = Ridge(_PENALTIES[mse.argmin()]).fit(train.astype(float), y)
-    return Forecast.from_members(ridge.predict(new), _floored(np.sqrt(mse.min()), y), bounds)
+    mean = ridge.predict(_within_reach(new, train))
+    return Forecast.from_members(mean, _floored(np.sqrt(mse.min()), y), bounds)
 
 
 def flat_features(sources: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -83,6 +86,12 @@ def _splits(
         return list(TimeSeriesSplit(_FOLDS - 1).split(np.empty(rows)))[_FOLDS // 2 - 1 :]
     folds = deal_folds(rows, _FOLDS, groups, seed)
     return [(np.setdiff1d(np.arange(rows), held), held) for held in folds]
+
+
+def _within_reach(new: np.ndarray, train: np.ndarray) -> np.ndarray:
+    """A line may run on for half the training range. One wild value would wreck its RMSE."""
+    low, high = train.min(axis=0), train.max(axis=0)
+    return new.clip(low - (high - low) / 2, high + (high - low) / 2)
 
 
 def _ridge_path(train: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -52,7 +52,7 @@ def plot_forecast(forecast: Forecast, y: Any = None, target: str = "target") -> 
         if len(order) < 3:
             ranked.vlines(rank, lower, upper, color=ACCENT, alpha=0.18, linewidth=12)
         ranked.set_xlabel("In order of estimate")
-        ranked.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        ranked.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
         axes[0].set_ylabel(f"Estimated {name}")
         if is_scored:
             ranked.scatter(rank[~missed], truth[~missed], size, color=MUTED, lw=0, label="Truth")
@@ -65,6 +65,7 @@ def plot_forecast(forecast: Forecast, y: Any = None, target: str = "target") -> 
             axes[0].vlines(truth, lower, upper, colors=colours, alpha=0.3, linewidth=1)
             axes[0].scatter(truth, mean, size, c=colours, linewidths=0, zorder=3)
             axes[0].set_xlabel(f"True {name}")
+            axes[0].locator_params(axis="x", nbins=6, steps=[1, 2, 5, 10])
         figure.legend(loc="outside upper right", ncols=4)
     return figure
 

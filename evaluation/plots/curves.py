@@ -35,7 +35,7 @@ def draw_densities(ax: Axes, samples: Mapping[str, np.ndarray], legend: bool = T
         ax.plot(grid, density, color=colour, label=label(name))
         ax.fill_between(grid, density, color=colour, alpha=0.12, linewidth=0)
     ax.set(yticks=[], ylim=(0, None))
-    ax.xaxis.set_major_locator(MaxNLocator(5))
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     if legend and ax.lines:
         ax.legend(loc="upper right")
 
@@ -67,7 +67,7 @@ def plot_learning(history: pd.DataFrame) -> Figure:
                 margin = 0.1 * (high - low) or 1.0
                 ax.set_ylim(low - margin, high + margin)
             ax.set(title=name, xlabel="Epoch", ylabel="Loss")
-            ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+            ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     return figure
 
 

@@ -12,22 +12,25 @@ def number(value: float, spec: str = "") -> str:
         return UNKNOWN
     if math.isinf(value):
         text = "∞" if value > 0 else "-∞"
-    elif spec:
-        text = format(value, spec)
-    elif value == 0:
-        text = "0"
-    elif not 1e-5 <= abs(value) < 1e12:
-        text = f"{value:.2e}"
     else:
-        magnitude = math.floor(math.log10(abs(float(f"{value:.2e}"))))
-        text = f"{value:,.{max(0, 2 - magnitude)}f}"
+        text = format(value, spec or spec_for(value))
     return text.replace("-", "−")
 
 
 def span(low: float, high: float, spec: str = "") -> str:
     if math.isnan(low) or math.isnan(high):
         return UNKNOWN
+    spec = spec or spec_for(low, high)
     return f"{number(low, spec)} to {number(high, spec)}"
+
+
+def spec_for(*values: float) -> str:
+    """A format spec that gives the largest of these three significant digits."""
+    largest = max((abs(value) for value in values if math.isfinite(value)), default=0) or 100
+    if not 1e-5 <= largest < 1e12:
+        return ".2e"
+    magnitude = math.floor(math.log10(float(f"{largest:.2e}")))
+    return f",.{max(0, 2 - magnitude)}f"
 
 
 def counted(count: int, noun: str) -> str:

@@ -105,6 +105,10 @@ class Report:
     def verdict(self, headline: str, *sentences: str, tone: Tone = "neutral") -> None:
         self._verdict, self._tone = (headline, *sentences), tone
 
+    def finding(self, sentence: str) -> None:
+        """Adds a sentence to the verdict."""
+        self._verdict = (*self._verdict, sentence)
+
     def stat(self, name: str, value: str, note: str = "") -> None:
         """Adds a headline figure under the verdict."""
         self._stats.append((name, value, note))

@@ -18,6 +18,7 @@ def plot_texts(page):
     return [text for plot in plots for text in ElementTree.fromstring(plot).itertext()]
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")
 def test_a_users_text_stays_text_everywhere():
     report = Report(HOSTILE, HOSTILE)
     report.verdict(HOSTILE, HOSTILE)

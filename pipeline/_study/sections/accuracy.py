@@ -117,7 +117,8 @@ def add_accuracy(run: Run, report: Report, outcome: Outcome, comparison: Compari
             "Is it really better?",
             "Right of the line, this run's model did better than that baseline. A bar is a "
             f"95% bootstrap interval on the same {noun}s; where it crosses the line, the "
-            f"difference may be luck. {_baselines(outcome)}",
+            "difference may be luck. Another --seed would also move the networks' scores a little. "
+            f"{_baselines(outcome)}",
         )
     section.table(
         _listing(outcome),

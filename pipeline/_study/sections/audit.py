@@ -13,7 +13,7 @@ from evaluation.plots.curves import plot_entropies
 from evaluation.plots.intervals import plot_estimates
 from evaluation.two_sample import FEWEST_UNITS, shifted_sources
 from models.forecast import Forecast
-from pipeline._report import Report, Section, joined, number, span
+from pipeline._report import Report, Section, joined, number, span, spec_for
 from pipeline._run import Run
 from pipeline._study.audit import Audit, Transfer
 from pipeline._study.data import Outcome
@@ -31,8 +31,7 @@ def add_audit(
     run.metrics["audit"] = as_metrics(shifts)
     section = report.section(
         "Bias audit",
-        f"Does the model serve the groups of {audit.column} alike, and which sources give the "
-        "group away?",
+        f"Split by {audit.column}, is each group served alike, and which sources give it away?",
     )
     sides = audit.sides[len(audit.sides) - len(outcome.rows) :]
     if len(set(sides) - {None}) > 1:
@@ -46,10 +45,12 @@ def add_audit(
         )
         return
     shifted = shifted_sources(shifts)
-    finding = f"The groups of {audit.column} " + (
-        f"differ in {joined(shifted)}." if shifted else "do not clearly differ in any source."
-    )
+    finding = f"No source clearly differs by {audit.column}."
+    if shifted:
+        subject = "source differs" if len(shifted) == 1 else "sources differ"
+        finding = f"{len(shifted)} {subject} by {audit.column}: {joined(shifted)}."
     run.say(finding)
+    report.finding(finding)
     section.heading("Which sources differ between the groups?").text(
         f"{finding} For each source, a classifier tried to name a {noun}'s group from that source "
         "alone. Where it can, a model trained mostly on one group meets unfamiliar input from "
@@ -162,5 +163,6 @@ def _entropy_finding(familiar: str, scores: Mapping[str, Mapping[str, Any]]) -> 
 
 
 def _shown(estimate: Estimate, spec: str = "") -> str:
+    spec = spec or spec_for(*estimate)
     value = number(estimate.value, spec)
     return value if np.isnan(estimate.low) else f"{value} ({span(*estimate[1:], spec)})"

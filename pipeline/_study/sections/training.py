@@ -20,7 +20,7 @@ def add_training(report: Report, outcome: Outcome, rows: int) -> None:
         section.figure(
             plot_learning(model.history_),
             "Learning curves",
-            "One line for each network. The loss on held-out rows should fall and level off; if "
-            "it climbs again, the weights from before the climb are kept. If it is still falling "
-            "steeply at the end, more --epochs may help.",
+            "One line for each network. The loss on held-out rows should fall and level off, and "
+            "the weights are kept from where it was lowest. If it is still falling steeply at the "
+            "end, more --epochs may help.",
         )

@@ -60,14 +60,15 @@ def add_sources(run: Run, report: Report, outcome: Outcome) -> None:
     disagreement = np.nanmean(forecast.disagreement**2) / np.nanmean(forecast.sigma**2)
     section = report.section(
         "Uncertainty by source",
-        "A source's sigma is the size of error to expect, as judged from that source alone. It is "
-        f"not a share of a total. The overall sigma averages {number(np.nanmean(forecast.sigma))}. "
+        "A source's sigma is the error to expect of the shared estimate, judged from that source "
+        "alone; it is not a share of a total. "
+        f"The overall sigma averages {number(np.nanmean(forecast.sigma))}. "
         f"Of its variance, {disagreement:.0%} is disagreement between the networks, which more "
         "training data would reduce; the rest is noise that they all expect.",
     )
     section.figure(
         plot_sources(forecast),
-        f"Sigma and novelty, {noun} by {noun}",
+        f"Sigma and novelty of each {noun}",
         f"Each dot is a {noun}, the line the median and the box the middle half. Sigmas that "
         f"spread widely mean that the source can tell hard {noun}s from easy ones. Novelty spreads "
         "evenly from 0 to 1 on data like the training data; a heap at 1 is unfamiliar.",
@@ -86,7 +87,7 @@ def add_sources(run: Run, report: Report, outcome: Outcome) -> None:
             "Median sigma": sigmas.median(),
             "Mean entropy": sigmas.apply(entropy).mean(),
             "NLL": pd.Series(run.metrics["test"].get("nll_by_source", {}), dtype=float),
-            "Columns": [joined(outcome.model.sources_[name]) for name in sigmas],
+            "Columns": [_some(outcome.model.sources_[name]) for name in sigmas],
         },
         index=sigmas.columns,
     )
@@ -97,3 +98,7 @@ def add_sources(run: Run, report: Report, outcome: Outcome) -> None:
         + " NLL scores the shared estimate with that source's sigma." * bool(outcome.known.any()),
         formats={"Mean entropy": ".2f", "NLL": ".2f"},
     )
+
+
+def _some(columns: list[str]) -> str:
+    return joined(columns, 6 if len(columns) < 100 else 2)

@@ -107,10 +107,13 @@ def _cautions(outcome: Outcome, drift: Mapping[str, Shift] | None) -> list[str]:
         cautions.append(f"{outcome.count(empty)} had no source at all, and got no estimate.")
     if drifted := shifted_sources(drift or {}):
         cautions.append(f"Drift since training in {joined(drifted)}: the intervals may not hold.")
-    if flagged := np.sum(outcome.forecast.suspect != ""):
+    suspects = outcome.forecast.suspect
+    if flagged := np.sum(suspects != ""):
         expected = len(outcome.rows) * outcome.model.false_alarm_rate
+        names, counts = np.unique(suspects[suspects != ""], return_counts=True)
+        usual = f"{'most often ' * (len(names) > 1)}{names[counts.argmax()]}"
         cautions.append(
-            f"{outcome.count(flagged)} had a suspect source; "
+            f"{outcome.count(flagged)} had a suspect source ({usual}); "
             f"clean data would give about {expected:,.{int(expected < 10)}f}."
         )
     return cautions
@@ -126,7 +129,7 @@ def _add_stats(report: Report, outcome: Outcome, comparison: Comparison | None) 
         for name, estimate, spec in (
             ("RMSE", comparison.rmse[OURS], ""),
             ("NLL", comparison.nll[OURS], ".2f"),
-            ("Coverage of 90% intervals", comparison.coverage90, ".0%"),
+            ("Coverage", comparison.coverage90, ".0%"),
         ):
             interval = f"95% interval: {span(estimate.low, estimate.high, spec)}"
             report.stat(name, number(estimate.value, spec), interval)

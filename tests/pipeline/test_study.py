@@ -1,0 +1,225 @@
+"""The flow on a small table. All fits have one shape, so that they share their compilation."""
+
+import json
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import root_mean_squared_error
+
+from configs.errors import InputError, InputWarning
+from models.forecast import Forecast
+from pipeline._options import Forecasting
+from pipeline._report import Report, Section
+from pipeline._run import open_run
+from pipeline._study import Outcome, Rows, StudyOptions, Task, apply_model, fits, run_study
+from pipeline._study.audit import plan_audit
+from pipeline._study.sections.accuracy import compare
+from pipeline._study.sections.verdict import give_verdict
+
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
+IDLE = "<b>$idle$"
+TASK = Task("yield", sources={"signal": ["a", "b"], IDLE: ["c", "d"]})
+
+
+def make_rows(count, seed):
+    """The target follows `signal`; the other source only gives away the sex. Two visits each."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(rng.normal(size=(count, 4)), columns=list("abcd"))
+    is_male = np.arange(count) // 2 % 2 == 1
+    X["c"] += 2.5 * is_male
+    return Rows(
+        X,
+        ids=[f"={seed}-{number}" for number in range(count)],
+        y=50 + 4 * X["a"] + 2 * X["b"] + rng.normal(size=count),
+        groups=[f"person {seed}-{number // 2}" for number in range(count)],
+        audit=np.where(is_male, "male", "Female"),
+        covariates=pd.DataFrame({"age": rng.normal(size=count)}),
+    )
+
+
+TRAIN, TEST = make_rows(240, 0), make_rows(80, 1)
+
+
+def run_in(folder, arguments, work):
+    report = Report("Study")
+    with open_run("tabular", arguments) as run:
+        outcome = work(run, report)
+        run.write_report(report)
+    return SimpleNamespace(
+        folder=folder,
+        outcome=outcome,
+        metrics=json.loads((folder / "metrics.json").read_text()),
+        predictions=pd.read_csv(folder / "predictions.csv"),
+        page=(folder / "report.html").read_text(),
+    )
+
+
+def study(folder, task=TASK, train=TRAIN, test=TEST, **options):
+    arguments = StudyOptions(out=folder, members=3, epochs=40, quiet=True, **options)
+    return run_in(folder, arguments, lambda run, r: run_study(run, arguments, r, task, train, test))
+
+
+def predict(folder, trained, rows, **options):
+    arguments, model = Forecasting(out=folder, quiet=True, **options), trained.outcome.model
+    return run_in(
+        folder,
+        arguments,
+        lambda run, r: apply_model(run, arguments, r, TASK, model, rows, trained.folder / "model"),
+    )
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    return study(tmp_path_factory.mktemp("study") / "run", audit="sex", defer_share=0.25)
+
+
+@pytest.fixture
+def unrendered(monkeypatch):
+    """Plots are still drawn, but not laid out, which is most of a small run's time."""
+    monkeypatch.setattr(Section, "figure", lambda section, *_: section)
+
+
+def test_the_files_agree_and_the_model_beats_what_it_should(trained):
+    rows, metrics = trained.predictions.query("split == 'test'"), trained.metrics
+    assert list(rows["id"]) == [f"'{name}" for name in TEST.ids]
+    assert list(rows.columns[:5]) == ["id", "split", "target", "mean", "sigma"]
+    error = root_mean_squared_error(TEST.y, rows["mean"])
+    assert metrics["test"]["rmse"] == pytest.approx(error)
+    assert metrics["test"]["coverage90"] == rows["target"].between(rows.lower, rows.upper).mean()
+    baselines = {name: scores["rmse"] for name, scores in metrics["baselines"].items()}
+    assert baselines["mean"] == pytest.approx(np.sqrt(np.mean((TEST.y - TRAIN.y.mean()) ** 2)))
+    assert max(error, baselines["ridge"], baselines["deep_ensemble"]) < 1.5
+    assert baselines["covariates"] > 3.5
+    widths = rows["upper"] - rows["lower"]
+    assert rows["defer"].sum() == 20
+    assert widths[rows["defer"]].min() >= widths[~rows["defer"]].max()
+
+
+def test_training_rows_carry_their_own_held_out_forecasts(trained):
+    rows = trained.predictions.query("split == 'train'")
+    truth = pd.Series(TRAIN.y, [f"'{name}" for name in TRAIN.ids])
+    np.testing.assert_allclose(rows["target"], truth[rows["id"]])
+    assert 0.8 < root_mean_squared_error(rows["target"], rows["mean"]) < 1.8
+
+
+def test_worth_and_the_audit_name_the_right_sources(trained):
+    worth, audit = trained.metrics["worth"], trained.metrics["audit"]
+    assert worth["signal"]["rmse_rise"]["low"] > 1.5 > 0.5 > worth[IDLE]["rmse_rise"]["high"]
+    assert worth["signal"]["without"] == worth[IDLE]["alone"]
+    assert audit[IDLE]["shift_auroc"] > 0.9 and audit[IDLE]["p_value"] == 0.001
+    assert audit["signal"]["shift_auroc"] < 0.6
+    assert trained.metrics["audit_transfer"]["trained_on"] == "Female"
+    assert trained.metrics["audit_groups"]["male"]["n"] == 40
+
+
+def test_the_report_explains_every_exhibit_and_escapes_names(trained):
+    page = trained.page
+    assert page.index("below the training mean") < page.index("<h2>")
+    assert page.count('class="exhibit"') == page.count('class="reading"') > 15
+    assert "<b>" not in page and "1 source differs by sex: &lt;b&gt;$idle$" in page
+
+
+def test_test_targets_change_no_forecast(tmp_path, trained, unrendered):
+    blind = study(tmp_path / "run", test=replace(TEST, y=None), jobs=1)
+    np.testing.assert_array_equal(blind.outcome.forecast.mean, trained.outcome.forecast.mean)
+    assert blind.metrics["test"] == {"n": 0}
+    assert "nothing was scored" in blind.page
+
+
+def test_folds_keep_groups_whole_and_rows_in_order(tmp_path, monkeypatch, unrendered):
+    splits, fit_ours = [], fits.fit_ours
+    monkeypatch.setattr(
+        "pipeline._study.flow.fit_ours", lambda r, split: splits.append(split) or fit_ours(r, split)
+    )
+    unlabelled = replace(TEST[:3], y=None, groups=None, covariates=None)
+    result = study(
+        tmp_path / "run", replace(TASK, folds=2), test=unlabelled, without=(IDLE.upper(),)
+    )
+    rows = result.predictions
+    assert list(rows["id"].str[1:]) == [*TRAIN.ids, *unlabelled.ids]
+    assert (rows["fold"][:240].groupby(TRAIN.groups).nunique() == 1).all()
+    assert rows["fold"][240:].isna().all() and rows["mean"].notna().all()
+    assert (rows["missing"] == IDLE).all() and rows[f"sigma_{IDLE}"].isna().all()
+    assert result.metrics["test"]["n"] == 240
+    assert max(result.metrics["test"]["rmse"], result.metrics["baselines"]["ridge"]["rmse"]) < 1.6
+    for split in splits:  # what a cluster would be sent
+        assert np.isnan(split.new.y).all()
+        assert split.train.ids.dtype.kind == split.train.groups.dtype.kind == "i"
+        assert not set(split.train.X["a"]) & set(split.new.X["a"])
+
+
+def test_predict_repeats_the_run_and_finds_drift(tmp_path, trained, unrendered):
+    same = predict(tmp_path / "same", trained, TEST)
+    assert same.metrics["test"] == trained.metrics["test"]
+    assert "Drift since training" not in same.page
+    X = TEST.X.assign(b=TEST.X["b"] * 3)
+    X.iloc[0] = np.nan
+    drifted = predict(tmp_path / "drifted", trained, Rows(X, TEST.ids))
+    assert "Drift since training in signal:" in drifted.page
+    assert "1 row had no source at all" in drifted.page
+    assert "target" not in drifted.predictions
+    assert list(drifted.predictions["defer"][:2]) == [True, False]
+
+
+def test_one_row_can_be_forecast_with_a_suspect_source_set_aside(tmp_path, trained):
+    row = replace(TEST[:1], X=TEST.X[:1].assign(d=40.0))
+    aside = predict(tmp_path / "aside", trained, row, set_aside=True)
+    expected = trained.outcome.model.predict_dist(row.X, without=IDLE)
+    assert aside.predictions.loc[0, "suspect"] == IDLE
+    assert aside.predictions.loc[0, "mean"] == pytest.approx(expected.mean[0])
+    assert aside.metrics["drift"]["signal"] == {"shift_auroc": None, "p_value": None}
+    assert "too little to judge" in aside.page
+
+
+def test_rows_with_no_source_still_get_a_report(tmp_path, trained):
+    empty = predict(tmp_path / "run", trained, replace(TEST[:2], X=TEST.X[:2] * np.nan))
+    assert "2 rows had no source at all" in empty.page
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "message"),
+    [
+        (TASK, {"without": ("signl",)}, "Did you mean 'signal'"),
+        (TASK, {"without": ("signal", IDLE)}, "leaves nothing"),
+        (replace(TASK, folds=121), {}, "121 folds cannot be made from 120 groups"),
+    ],
+)
+def test_bad_requests_are_refused_before_any_fit(tmp_path, monkeypatch, task, options, message):
+    monkeypatch.delattr(fits, "fit_network")
+    with pytest.raises(InputError, match=message):
+        study(tmp_path / "run", task, **options)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [(["f"] * 240, "only one group, 'f'"), (["f"] * 222 + ["m"] * 18, "none was run")],
+)
+def test_an_audit_of_too_little_gives_a_message_and_no_p_value(trained, values, message):
+    with pytest.warns(InputWarning, match=message):
+        audit = plan_audit(StudyOptions(audit="sex"), TASK, replace(TRAIN, audit=values), TEST[:0])
+    assert audit.transfer is None
+    assert np.isnan(list(audit.shifts(trained.outcome.model).values())).all()
+
+
+@pytest.mark.parametrize(
+    ("error", "sigma", "tone", "words"),
+    [
+        (0.2, 0.2, "good", "beats ridge regression"),
+        (0.2, 0.1, "neutral", "too narrow"),
+        (0.7, 0.7, "neutral", "loses to ridge regression"),
+        (1.0, 1.0, "bad", "not clearly better than always guessing"),
+        (3.0, 3.0, "bad", "worse than always guessing"),
+    ],
+)
+def test_the_verdict_follows_the_evidence(error, sigma, tone, words):
+    y, ours, ridge = np.random.default_rng(0).normal(size=(3, 400))
+    outcome = Outcome(TASK, None, Rows(None, y, y), Forecast.from_members(y + error * ours, sigma))
+    outcome.baselines["mean"] = Forecast.from_members(0 * y, 1)
+    outcome.baselines["ridge"] = Forecast.from_members(y + 0.4 * ridge, 0.4)
+    report = Report("Study")
+    give_verdict(SimpleNamespace(say=len), report, outcome, compare(outcome), None)
+    page = report.render("tabular")
+    assert f'class="verdict {tone}"' in page and words in page
