@@ -16,6 +16,9 @@ from models.pca import principal_axes, reconstruct_held_out
 FARTHEST = 1e4
 """Standard deviations at which a value is cut off, so that nothing after it overflows."""
 
+PCA_REACH = 10.0
+"""The same before PCA, where one column that hardly varied in training would drag every score."""
+
 _PERIODS = (1.0, 7.0, 365.2425)  # in days
 _PCA_FOLDS = 10
 _MOST_PCA_ROWS = 5_000
@@ -69,11 +72,6 @@ class SourceEncoder(keras.layers.Layer):
     def feature_shape(self) -> tuple[int, ...]:
         return (*self.shape[:-1], self.components or self.full_width)
 
-    @property
-    def continuous(self) -> int:
-        """How many of the leading features are plain numbers, not codes or cycles."""
-        return self.components or len(self.numbers)
-
     def call(self, raw: Any) -> Any:
         return blank(self.reduce(self.expand(raw)), self.is_missing(raw))
 
@@ -104,7 +102,19 @@ class SourceEncoder(keras.layers.Layer):
         return parts[0] if len(parts) == 1 else ops.concatenate(parts, axis=-1)
 
     def reduce(self, expanded: Any) -> Any:
-        return ops.matmul(expanded, self.axes) + self.offset if self.components else expanded
+        if not self.components:
+            return expanded
+        return ops.matmul(ops.clip(expanded, -PCA_REACH, PCA_REACH), self.axes) + self.offset
+
+    def invent(self, rows: int, rng: np.random.Generator) -> np.ndarray:
+        """Raw rows whose columns have the training rows' mean and spread, and nothing else."""
+        values = rng.standard_normal((rows, *self.shape), np.float32)
+        inverse = np.asarray(self.inverse_scale)
+        spread = np.divide(1, inverse, where=inverse > 0, out=np.zeros_like(inverse))
+        values[..., self.numbers] = np.asarray(self.centre) + spread * values[..., self.numbers]
+        for column, count in self.categories:
+            values[..., column] = rng.integers(count, size=values.shape[:-1])
+        return values
 
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return (input_shape[0], *self.feature_shape)
@@ -131,7 +141,7 @@ def blank(values: Any, missing: Any) -> Any:
 
 
 def _zero_nan(values: Any) -> Any:
-    return ops.where(ops.isnan(values), ops.zeros_like(values), values)
+    return ops.where(ops.isnan(values), 0.0, values)
 
 
 def fit_encoder(
@@ -169,7 +179,7 @@ def fit_encoder(
     expanded = np.array(encoder.expand(ops.convert_to_tensor(raw)))
     if encoder.components and present.any():
         sample = sample_rows(int(present.sum()), _MOST_PCA_ROWS, seed)
-        values = expanded[np.flatnonzero(present)[sample]].astype("float64")
+        values = expanded[np.flatnonzero(present)[sample]].clip(-PCA_REACH, PCA_REACH).astype(float)
         _fit_projection(encoder, values, encoder.components)
         if cross_fit and present.sum() <= _MOST_CROSS_FITTED_ROWS:
             kept_groups = None if groups is None else np.asarray(groups)[present]

@@ -12,7 +12,7 @@ import numpy as np
 from keras import ops
 
 from features.sources import Source
-from models.encoding import FARTHEST, SourceEncoder, add_statistic, standardisation
+from models.encoding import FARTHEST, PCA_REACH, SourceEncoder, add_statistic, standardisation
 from models.folds import deal_folds
 from models.layers import register
 from models.pca import principal_axes
@@ -198,7 +198,7 @@ def _summarise_sequence(xp: Any, steps: Any) -> Any:
     level = xp.mean(steps, axis=1, keepdims=True)
     ramp = np.linspace(-1, 1, count, dtype="float32")[:, None]
     parts = [
-        level[:, 0],
+        xp.squeeze(level, 1),
         xp.mean(steps * ramp, axis=1),
         xp.mean(xp.abs(steps - level), axis=1),
         xp.max(xp.abs(steps), axis=1),
@@ -213,16 +213,16 @@ def _summarise_sequence(xp: Any, steps: Any) -> Any:
 
 def _summarise_wide(xp: Any, statistics: Statistics, expanded: Any, features: Any) -> Any:
     """Logs of the mean and largest deviation, of Hotelling's T^2, and of what the axes miss."""
-    centred = expanded - statistics["middle"]
+    centred = xp.clip(expanded, -PCA_REACH, PCA_REACH) - statistics["middle"]
     if "axes" in statistics:
         scores = xp.matmul(centred, statistics["axes"])
     else:
         scores = (features - statistics["middle_features"]) * statistics["gain"]
-    size, squares = xp.abs(centred), scores * scores
+    squares = scores * scores
     energy = xp.sum(centred * centred, axis=1, keepdims=True)
     parts = [
-        xp.mean(size, axis=1, keepdims=True),
-        xp.max(size, axis=1, keepdims=True),
+        xp.mean(xp.abs(centred), axis=1, keepdims=True),
+        xp.max(xp.abs(expanded), axis=1, keepdims=True),
         xp.sum(squares * statistics["precisions"], axis=1, keepdims=True),
         # The added thousandth is far above float32's rounding of this difference.
         1.001 * energy - xp.sum(squares, axis=1, keepdims=True),
@@ -238,6 +238,7 @@ def _fit_wide(
     stride = 1 + expanded.size // _MOST_WIDE_CELLS
 
     def fit(rows: np.ndarray, axes: np.ndarray | None = None) -> Statistics:
+        rows = rows.clip(-PCA_REACH, PCA_REACH)
         middle = standardisation(rows)[0].astype("float32")
         axes = principal_axes(rows - middle, count) if axes is None else axes
         variances = np.square((rows - middle) @ axes).sum(axis=0) / max(len(rows), 1)

@@ -79,7 +79,7 @@ def _bend(xp: Any, values: Any, empty: Any, statistics: Statistics) -> Any:
     z = (values - statistics["centre"]) * statistics["inverse_scale"]
     if empty is not None:
         z = xp.where(empty, 0.0, z)
-    pieces = xp.minimum(xp.maximum(z[:, None, :], statistics["starts"]), statistics["ends"])
+    pieces = xp.minimum(xp.maximum(xp.expand_dims(z, 1), statistics["starts"]), statistics["ends"])
     return xp.sum(pieces * statistics["slopes"], axis=1) - statistics["offset"]
 
 

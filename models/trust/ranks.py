@@ -44,7 +44,8 @@ def tail_share(xp: Any, scores: Any, ranks: dict[str, Any]) -> Any:
 
     Past the largest clean score it falls as a slow power, so that float32 still keeps the order.
     """
-    below = xp.clip((ranks["knots"] - scores[:, :, None]) * ranks["inverse_widths"], 0.0, 1.0)
+    below = (ranks["knots"] - xp.expand_dims(scores, 2)) * ranks["inverse_widths"]
+    below = xp.clip(below, 0.0, 1.0)
     beyond = 1 + xp.maximum(scores - ranks["largest"], 0.0) * (1 / _TAIL_SCALE)
     share = xp.sum(below * ranks["drops"], axis=2) + ranks["least_share"] / (beyond * beyond)
     return xp.minimum(share, 1.0)

@@ -1,0 +1,62 @@
+"""Runs a TFLite file as a device would: with LiteRT, on one thread, a row at a time."""
+
+import math
+import os
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+from ai_edge_litert.interpreter import Interpreter
+
+_OPS = schema.BuiltinOperator
+
+
+class LiteModel:
+    """An exported model, from its bytes or its path."""
+
+    def __init__(self, model: bytes | str | os.PathLike[str]) -> None:
+        self.content = model if isinstance(model, bytes) else Path(model).read_bytes()
+        self._run = Interpreter(model_content=self.content, num_threads=1).get_signature_runner()
+        details = self._run.get_input_details()
+        self.input_shapes = {name: tuple(found["shape"][1:]) for name, found in details.items()}
+
+    @property
+    def size(self) -> int:
+        return len(self.content)
+
+    @property
+    def multiply_adds(self) -> int:
+        """Those of the matrix products and convolutions, for one row."""
+        model = schema.Model.GetRootAs(self.content)
+        graph, total = model.Subgraphs(0), 0
+        for op in map(graph.Operators, range(graph.OperatorsLength())):
+            code = model.OperatorCodes(op.OpcodeIndex()).BuiltinCode()
+            if code in (_OPS.FULLY_CONNECTED, _OPS.CONV_2D, _OPS.DEPTHWISE_CONV_2D):
+                weights = graph.Tensors(op.Inputs(1)).ShapeAsNumpy()
+                depth = math.prod(weights[1:-1] if code == _OPS.DEPTHWISE_CONV_2D else weights[1:])
+            elif code == _OPS.BATCH_MATMUL:
+                right = graph.Tensors(op.Inputs(1)).ShapeAsNumpy()
+                depth = right[-2] * right[-1] // graph.Tensors(op.Outputs(0)).ShapeAsNumpy()[-1]
+            else:
+                continue
+            total += int(depth) * math.prod(graph.Tensors(op.Outputs(0)).ShapeAsNumpy().tolist())
+        return total
+
+    def predict(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """The outputs for raw rows, both by name."""
+        rows = len(next(iter(inputs.values())))
+        answers = [self.caller(inputs, row)() for row in range(rows)]
+        return {name: np.concatenate([each[name] for each in answers]) for name in answers[0]}
+
+    def caller(
+        self, inputs: Mapping[str, np.ndarray] | None = None, row: int = 0
+    ) -> Callable[[], dict[str, np.ndarray]]:
+        """A function that runs one of these rows, or zeros, copying inputs in and outputs out."""
+        inputs = inputs or {name: np.zeros((1, *s)) for name, s in self.input_shapes.items()}
+        one = {
+            name: np.ascontiguousarray(inputs[name][row], "float32").reshape(1, *shape)
+            for name, shape in self.input_shapes.items()
+        }
+        return partial(self._run, **one)
