@@ -56,6 +56,11 @@ class Experiment:
     stress_splits: int
 
     @property
+    def is_standard(self) -> bool:
+        """Whether it has the rows and all the splits that published scores had."""
+        return self.data.is_standard and self.splits == self.data.entry.splits
+
+    @property
     def has_source_sigmas(self) -> bool:
         return self.method not in ("deep_ensemble", "anchored")
 

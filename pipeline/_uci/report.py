@@ -10,7 +10,7 @@ from configs.uci import record
 from evaluation.dendrogram import plot_dendrogram
 from evaluation.shift import FAULTS, SIGNALS
 from features.clustering import FeatureTree
-from pipeline._report import Report, joined
+from pipeline._report import Report, counted, joined, number
 from pipeline._uci import figures, tables
 from pipeline._uci.folds import METHODS
 from pipeline._uci.results import Result
@@ -20,9 +20,12 @@ if TYPE_CHECKING:
 
 _BESIDE_THE_PAPER = (
     "Mean ± standard error over splits; lower is better. NLL is that of the whole forecast. The "
-    "paper's own NLL is a mean over clusters, so compare it with the column to its left."
+    "paper's NLL for its own method is a mean over clusters, so compare it with ours of that kind."
 )
-_BY_CLUSTER = "The NLL of the shared mean under each cluster's own sigma; lower is better."
+_BY_CLUSTER = (
+    "The NLL under each cluster's own sigma; lower is better. The deep split ensemble's clusters "
+    "share one mean, while DEPC and AEPC train an ensemble for each."
+)
 
 
 def build_report(
@@ -56,19 +59,25 @@ def build_report(
 
 
 def _verdict(report: Report, leading: Sequence[Result]) -> None:
-    ahead = [r.name for r in leading if r.average("nll").value <= record(r.name)["nll"]]
+    """Only a set that was run in full can meet a record."""
+    whole = [result for result in leading if result.experiment.is_standard]
+    ahead = [r.name for r in whole if r.average("nll").value <= record(r.name)["nll"]]
     coverages = [result.average("covered").value for result in leading]
     low, high = f"{min(coverages):.0%}", f"{max(coverages):.0%}"
     held = low if low == high else f"{low} to {high}"
     splits = sum(len(result.splits) for result in leading)
     standard = sum(result.experiment.data.entry.splits for result in leading)
+    if whole:
+        finding = f"NLL at or below the published record on {len(ahead)} of "
+        finding += counted(len(whole), "set") + (f" ({joined(ahead, 9)})" if ahead else "")
+        report.stat("Records met", f"{len(ahead)} of {len(whole)}", "by mean NLL")
+    else:
+        scores = (f"{number(r.average('nll').value)} on {r.name}" for r in leading)
+        finding = f"NLL {joined(scores, 9)}"
     report.verdict(
-        f"{METHODS[leading[0].experiment.method]}: NLL at or below the published record on "
-        f"{len(ahead)} of {len(leading)} sets" + (f" ({', '.join(ahead)})." if ahead else "."),
+        f"{METHODS[leading[0].experiment.method]}: {finding}.",
         f"Its 90% intervals hold {held} of the test rows.",
-        tone="neutral",
     )
-    report.stat("Records met", f"{len(ahead)} of {len(leading)}", "by mean NLL")
     report.stat("90% coverage", held, "lowest to highest set")
     report.stat("Splits", str(splits), f"of {standard} standard ones")
     if splits < standard:
@@ -106,10 +115,14 @@ def _protocol(
 ) -> None:
     schedule = (
         "Rates, epochs and batches are those of the paper's Table 8, and Pearce et al.'s for the "
-        "anchored ensembles, unless --epochs or --config changed them."
+        "anchored ensembles."
         if arguments.preset == "paper"
         else "One rule sizes the network and its schedule from the training rows, for all sets."
     )
+    if arguments.epochs:
+        schedule += f" Here --epochs set the number of epochs to {arguments.epochs:,}."
+    if arguments.config:
+        schedule += " Any settings of --config override these; metrics.json lists those used."
     section = report.section("Protocol").items(
         [
             "The splits are the 90/10 ones of Hernández-Lobato and Adams (2015).",

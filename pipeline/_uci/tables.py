@@ -33,7 +33,7 @@ def scores(results: Sequence[Result], rule: str) -> pd.DataFrame:
     """Tables 1 and 12."""
     rows = []
     for result in results:
-        printed = _printed(result, rule)
+        printed, by_source = _printed(result, rule), plus_minus(result.average("source_nll"))
         rows.append(
             _heading(results, result)
             | {
@@ -41,7 +41,9 @@ def scores(results: Sequence[Result], rule: str) -> pd.DataFrame:
                 "RMSE": plus_minus(result.rmse),
                 "RMSE, published": printed.rmse,
                 "NLL": plus_minus(result.average("nll")),
-                "NLL, mean over clusters": plus_minus(result.average("source_nll")),
+                "NLL, mean over clusters": by_source
+                if result.experiment.has_source_sigmas
+                else None,
                 "NLL, published": printed.nll,
                 "90% coverage": f"{result.average('covered').value:.1%}",
             }
