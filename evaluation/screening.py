@@ -1,12 +1,12 @@
 """A forecast as a screening test: the chance of a low score, and how well it finds the cases."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.stats import rankdata
 
 from evaluation.bootstrap import Estimate, bootstrap, share_interval
-from models.forecast import Forecast
 
 FLAG_FROM = 0.5
 """A row is flagged when a low score is at least as likely as not. No data chose this."""
@@ -22,9 +22,9 @@ class Screening(NamedTuple):
     auroc: Estimate
 
 
-def chance_below(forecast: Forecast, cutoff: float, whole_scores: bool) -> np.ndarray:
-    """P(score < cutoff). A whole score below 24 is a continuous one below 23.5."""
-    return forecast.cdf(np.ceil(cutoff) - 0.5 if whole_scores else cutoff)
+def boundary(cutoff: float, whole_scores: bool) -> float:
+    """Where a forecast is cut for P(score < cutoff): a whole score below 24 lies below 23.5."""
+    return math.ceil(cutoff) - 0.5 if whole_scores else cutoff
 
 
 def screen(chance: np.ndarray, is_case: np.ndarray, groups: np.ndarray) -> Screening:

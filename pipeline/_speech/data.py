@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from configs.errors import InputError
+from evaluation.screening import boundary
 from features.speech.audio.survey import Workers
 from features.speech.corpora.facts import MMSE_RANGE, is_mmse
 from features.speech.corpora.labels import TARGET, usual_name
@@ -62,14 +63,13 @@ class SpeechData:
             extra_columns=None if self.recipe.cutoff is None else self._screening_column,
         )
 
-    def chance_below_cutoff(self, forecast: Forecast) -> np.ndarray:
-        from evaluation.screening import chance_below
-
+    @property
+    def boundary(self) -> float:
         assert self.recipe.cutoff is not None
-        return chance_below(forecast, self.recipe.cutoff, self.recipe.whole_scores)
+        return boundary(self.recipe.cutoff, self.recipe.whole_scores)
 
     def _screening_column(self, forecast: Forecast) -> dict[str, np.ndarray]:
-        return {"p_below_cutoff": self.chance_below_cutoff(forecast)}
+        return {"p_below_cutoff": forecast.cdf(self.boundary)}
 
 
 def score_name(target: str) -> str:

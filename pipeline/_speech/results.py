@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from features.speech.corpora.corpus import Corpus
 from pipeline._report import Report, counted, joined
 from pipeline._run import Run
 from pipeline._speech.data import SpeechData
@@ -35,12 +36,11 @@ _VOICES = {"all": "every voice", "participant": "the participant's voice alone"}
 _MOST_NAMED = 30
 
 
-def describe_corpus(data: SpeechData) -> str:
-    corpus = data.material.corpus
+def describe_corpus(corpus: Corpus) -> str:
     people = len({recording.participant for recording in corpus.recordings})
     return (
-        f"{counted(len(corpus.recordings), 'recording')} of {counted(people, 'participant')}, "
-        f"from {corpus.title}"
+        f"{counted(len(corpus.recordings), 'recording')} of {counted(people, 'participant')} "
+        f"({corpus.title})"
     )
 
 
@@ -83,12 +83,12 @@ def _feature_table(data: SpeechData) -> pd.DataFrame:
 
 
 def _add_corpus(report: Report, data: SpeechData) -> None:
-    recipe, method = data.recipe, []
+    recipe, method = data.recipe, [f"{describe_corpus(data.material.corpus)}."]
     if data.material.talks:
         method.append(_RULES[recipe.rules])
     if {"acoustic", "timing"} & {*recipe.sources}:
         method.append(f"Audio is measured at {recipe.sample_rate} Hz, on {_VOICES[recipe.voice]}.")
-    section = report.section("The recordings", " ".join([f"{describe_corpus(data)}.", *method]))
+    section = report.section("The recordings", " ".join(method))
     sources = pd.DataFrame(
         {"Source": name, "Recordings": int(data.features.present(name).sum()), "What it is": text}
         for name, text in _MEANINGS.items()

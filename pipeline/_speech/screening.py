@@ -20,7 +20,7 @@ def add_screening(run: Run, report: Report, data: SpeechData, outcome: Outcome) 
     cutoff, target, y = data.recipe.cutoff, outcome.task.target, outcome.rows.y
     assert cutoff is not None
     low_score = f"{target} below {cutoff:g}"
-    chance = data.chance_below_cutoff(outcome.forecast)
+    chance = outcome.forecast.cdf(data.boundary)
     estimated, flagged = np.isfinite(chance), int((chance >= FLAG_FROM).sum())
     truths = {"score": (y < cutoff, outcome.known)}
     diagnosis = data.facts["diagnosis"][outcome.rows.ids]
@@ -56,7 +56,7 @@ def add_screening(run: Run, report: Report, data: SpeechData, outcome: Outcome) 
     if "score" in results:
         known, result = outcome.known, results["score"]
         section.figure(
-            _plot_chances(y[known], chance[known], cutoff, target),
+            _plot_chances(y[known], chance[known], data.boundary, target),
             f"Chance of {low_score}, against the true score",
             "Each dot is a recording. Those at the top left and bottom right are on the correct "
             "side. A cross at the bottom left is a missed case; at the top right, a false alarm.",

@@ -51,8 +51,9 @@ def study_corpus(run: Run, arguments: Arguments) -> None:
     data.findings.warn()
 
     title = f"{score_name(arguments.target)} from {'synthetic ' * arguments.demo}speech"
-    report = Report(title, f"{describe_corpus(data)}. {arguments.preset.capitalize()} preset.")
-    run.say(f"{describe_corpus(data)}.")
+    found = describe_corpus(data.material.corpus)
+    report = Report(title, f"{found}. {arguments.preset.capitalize()} preset.")
+    run.say(f"{found}.")
     rows = data.rows(arguments.audit and _audit_column(arguments.audit, data.facts))
     task = data.task(arguments.folds or 0)
     outcome = run_study(run, arguments, report, task, rows[training], rows[testing])
@@ -71,8 +72,8 @@ def _prepare(
     with run.stage("read"):
         corpus = find_corpus(path, findings, arguments.corpus)
         if arguments.demo:
-            corpus = replace(corpus, layout="synthetic", title="a synthetic corpus")
-        run.terminal.status(f"Found {corpus.title}: {counted(len(corpus.recordings), 'recording')}")
+            corpus = replace(corpus, layout="synthetic", title="synthetic corpus")
+        run.terminal.status(f"Found {describe_corpus(corpus)}")
         material = read_material(corpus, rules, findings)
         extra = [usual_name(arguments.audit)] if arguments.audit else []
         facts = gather_facts(

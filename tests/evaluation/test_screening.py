@@ -1,17 +1,13 @@
 import numpy as np
 import pytest
-from scipy.stats import norm
 from sklearn.metrics import recall_score, roc_auc_score
 
-from evaluation.screening import chance_below, screen
-from models.forecast import Forecast
+from evaluation.screening import boundary, screen
 
 
 def test_whole_scores_are_cut_half_a_point_lower():
-    forecast = Forecast.from_members(np.array([[22.0]]), np.array([[2.0]]))
-    assert chance_below(forecast, 24, whole_scores=False) == pytest.approx(norm.cdf(24, 22, 2))
-    for cutoff in (24, 23.2):
-        assert chance_below(forecast, cutoff, True) == pytest.approx(norm.cdf(23.5, 22, 2))
+    assert boundary(24, whole_scores=False) == 24
+    assert boundary(24, whole_scores=True) == boundary(23.2, whole_scores=True) == 23.5
 
 
 def test_figures_equal_scikit_learns():

@@ -1,6 +1,7 @@
 """The 6,373 ComParE 2013 functionals, from openSMILE."""
 
 import atexit
+import math
 import os
 import shutil
 import tempfile
@@ -15,12 +16,16 @@ import numpy as np
 
 from configs.errors import InputError
 
+PIECE_SECONDS = 600
+"""A longer recording gives the mean over equal pieces: openSMILE would take 3 GB for an hour."""
+
 _STARTING = threading.Lock()
 
 
 def functionals(samples: np.ndarray, rate: int) -> np.ndarray:
     """`samples` is one channel of floats, as `read_sound` gives it. Threads run in parallel."""
-    return _smile()(samples, rate).ravel().astype(np.float32)
+    pieces = np.array_split(samples, math.ceil(len(samples) / rate / PIECE_SECONDS))
+    return np.stack([_smile()(piece, rate).ravel() for piece in pieces]).mean(axis=0)
 
 
 def functional_names() -> list[str]:

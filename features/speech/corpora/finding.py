@@ -56,7 +56,7 @@ def find_recordings(data: Path, findings: Findings) -> Corpus:
             if id_key(path.stem) == id_key(data.stem) and path.is_file()
             if path.suffix.lower() in (*RECORDING_SUFFIXES, ".csv")
         ]
-        return Corpus("files", "one recording", data, pair(_anywhere(partners), findings))
+        return Corpus("files", "single file", data, pair(_anywhere(partners), findings))
     tree = scan(data)
     if len(found := _layouts(tree)) > 1:
         raise InputError(f"{data} holds several corpora: {listing(found)}. Give one's own folder.")
@@ -69,7 +69,7 @@ def find_recordings(data: Path, findings: Findings) -> Corpus:
     segmentations = [p for p in tree.tables if id_key(p.stem) in ids and p.suffix.lower() == ".csv"]
     recordings = pair(_anywhere([*tree.recordings, *segmentations]), findings)
     tables = tuple(sorted(set(tree.tables).difference(segmentations)))
-    return Corpus("files", "a folder of recordings", data, recordings, other_tables=tables)
+    return Corpus("files", "plain folder", data, recordings, other_tables=tables)
 
 
 def _is_folder(data: Path) -> bool:
@@ -122,8 +122,8 @@ def _assemble(data: Path, tree: Tree, layout: str, findings: Findings) -> Corpus
     _note_unused(tree, unused, findings)
     tables = sorted(set(tree.tables).difference(segmentations))
     own = tuple(path for path in tables if squash(path.stem) in release.own_tables)
-    others = tuple(path for path in tables if path not in own)
-    return Corpus(layout, release.title, data, pair(places, findings), own, others)
+    rest = tuple(path for path in tables if path not in own)
+    return Corpus(layout, f"{release.title} layout", data, pair(places, findings), own, rest)
 
 
 def _note_unused(tree: Tree, unused: list[Path], findings: Findings) -> None:

@@ -57,7 +57,7 @@ def read_manifest(path: Path, findings: Findings) -> Corpus:
         participant = fold(participants[row]) if row in participants else f"id {key}"
         recordings[key] = Recording(name, participant, split or "train", implied={}, **found)
     in_order = tuple(recordings[key] for key in sorted(recordings))
-    return Corpus("manifest", "a manifest", path, in_order, own_tables=(path,))
+    return Corpus("manifest", "manifest", path, in_order, own_tables=(path,))
 
 
 def _filled(table: Table, name: str) -> dict[int, str]:

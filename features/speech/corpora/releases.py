@@ -87,7 +87,7 @@ def _taukadial(folders: tuple[str, ...], name: str) -> Place | None:
 
 RELEASES = {
     "adress": Release("ADReSS 2020", _adress, ("ccmetadata", "cdmetadata")),
-    "pitt": Release("Pitt (Cookie Theft)", _pitt, ("pittdata",)),
+    "pitt": Release("Pitt", _pitt, ("pittdata",)),
     "adresso": Release("ADReSSo 2021", _adresso, ("adressotrainmmsescores",)),
     "adress-m": Release("ADReSS-M 2023", _adress_m, ("traininggroundtruth", "samplegrgroundtruth")),
     "taukadial": Release("TAUKADIAL 2024", _taukadial, ("groundtruth",)),

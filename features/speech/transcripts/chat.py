@@ -10,12 +10,13 @@ from configs.errors import InputError
 from features.files import explain
 from features.speech.transcripts.tokens import Token, tokenise
 from features.speech.transcripts.turns import PARTICIPANT, Span, Turn
-from features.tables.encodings import _encoding
+from features.tables.encodings import detect_encoding
 
 MAX_BYTES = 5_000_000
 """An hour of talk with all its dependent tiers takes about a fifth of this."""
 
 _NEWLINE = re.compile(r"\r\n?|\n")
+_HARD_SPACE = re.compile("[\u00a0\u202f\u3000]")
 _MAIN_TIER = re.compile(r"\*([^\s:]{1,7}) ?:")
 _ANY_TIER = re.compile(r"[*%][^\s:]++:(?:\s|$)|@[A-Z]")
 _BULLET = re.compile("\x15([^\x15]*+)\x15")
@@ -80,13 +81,13 @@ def parse_chat(content: bytes, name: str = "transcript") -> Transcript:
 def _decode(content: bytes, name: str) -> tuple[str, bool]:
     """The text, and whether it had to be read as Latin-1."""
     try:
-        text, latin1 = content.decode(_encoding(content[:4096])), False
+        text, latin1 = content.decode(detect_encoding(content[:4096])), False
     except UnicodeDecodeError:
         text, latin1 = content.removeprefix(codecs.BOM_UTF8).decode("latin-1"), True
     if "\0" in text:
         raise InputError(f"{name} is not a text file. Save the transcript as UTF-8.")
-    # Word processors turn three dots into one character (0x85 in Windows-1252).
-    text = text.replace("\x85" if latin1 else "…", "...")
+    # Word processors turn three dots into one character (0x85 in Windows-1252), and harden spaces.
+    text = _HARD_SPACE.sub(" ", text.replace("\x85" if latin1 else "…", "..."))
     return _PASTED_BULLET.sub("\x15\\1\x15", text.replace("\ufeff", "").rstrip("\x1a")), latin1
 
 

@@ -99,6 +99,13 @@ def test_functionals_are_opensmiles_compare_2013(tmp_path):
     assert acoustic.functional_names() == list(expected.columns)
 
 
+def test_a_long_recording_is_measured_in_pieces(monkeypatch):
+    halves = [tone(), tone(pitch=330)]
+    expected = np.mean([acoustic.functionals(half, RATE) for half in halves], axis=0)
+    monkeypatch.setattr(acoustic, "PIECE_SECONDS", 1.5)
+    np.testing.assert_array_equal(acoustic.functionals(np.concatenate(halves), RATE), expected)
+
+
 def test_opensmile_works_when_installed_under_a_non_ascii_path(tmp_path, monkeypatch):
     import shutil
 

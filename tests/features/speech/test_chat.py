@@ -99,6 +99,12 @@ def test_no_header_reaches_a_feature(rules):
     assert rules(parse_chat(edited.encode())) == rules(parse_chat(INTERVIEW.encode()))
 
 
+def test_hard_spaces_are_spaces_under_the_authors_rules_too():
+    line = "*PAR:\tgoed [: went] [* s:r] .\n"
+    hard = parse_chat(line.replace(" ", "\u00a0").encode())
+    assert authors_counts(hard) == authors_counts(parse_chat(line.encode()))
+
+
 def test_the_worked_example_under_both_rule_sets(shared_data):
     text = (shared_data.parent / "corpora.md").read_text(encoding="utf-8")
     example = re.search(r"@UTF8\n.*?@End\n", text, re.DOTALL)[0]

@@ -20,7 +20,7 @@ def cha(age="", sex="", mmse=""):
 
 
 ADRESS = {
-    "d/train/cc_meta_data.txt": "ID   ; age; gender ; mmse\nS1 ; 60; female ; NA\nS2 ; 61; male ; 29",
+    "d/train/cc_meta_data.txt": "ID ; age; gender ; mmse\nS1 ; 60; female ; NA\nS2 ; 61; male ; 29",
     "d/train/cd_meta_data.txt": "ID   ; age; gender ; mmse\nS3 ; 62; male ; 11\n",
     "d/train/Full_wave_enhanced_audio/cc/S1.wav": "1",
     "d/train/Full_wave_enhanced_audio/cc/S2.wav": "2",
@@ -33,7 +33,7 @@ ADRESS = {
     "d/test/transcription/S4.cha": cha(sex="male", mmse="_Y_"),
     "d/test/test_results.txt": "ID ; Prediction\nS4 ; \nS5 ; \n",
     "d/README.txt": "ID and MMSE; see, for example,\nS1, S2\n",
-    "d/labels.txt": "ID ; age ; gender ; Label ; mmse\nS5 ; 71 ; 1 ; 0 ; 28\nS4 ; 70 ; 1 ; 1 ; 17\n",
+    "d/labels.txt": "ID; age; gender; Label ; mmse\nS5 ; 71 ; 1 ; 0 ; 28\nS4 ; 70 ; 1 ; 1 ; 17\n",
 }
 PITT = {
     "Pitt/Control/cookie/007-0.cha": cha("70;", "female", "30"),
