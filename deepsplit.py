@@ -13,6 +13,21 @@ check_not_shadowed()
 if TYPE_CHECKING:
     from configs.errors import InputError, InputWarning
     from features.clustering import cluster_features
+    from models.den import (
+        BootstrapClassifier,
+        BootstrapRegressor,
+        BranchCrossentropy,
+        BranchMSE,
+        BranchNLL,
+        DivergentClassifier,
+        DivergentRegressor,
+        MCDropoutClassifier,
+        MCDropoutRegressor,
+        SeparateEnsembleClassifier,
+        SeparateEnsembleRegressor,
+        build_den,
+    )
+    from models.export import export_model
     from models.forecast import Forecast
     from models.regressors import (
         AEPCRegressor,
@@ -30,41 +45,50 @@ __version__ = "0.1.0"
 __all__ = [
     "AEPCRegressor",
     "AnchoredEnsembleRegressor",
+    "BootstrapClassifier",
+    "BootstrapRegressor",
+    "BranchCrossentropy",
+    "BranchMSE",
+    "BranchNLL",
     "DEPCRegressor",
     "DeepEnsembleRegressor",
     "DeepSplitRegressor",
+    "DivergentClassifier",
+    "DivergentRegressor",
     "Forecast",
     "InputError",
     "InputWarning",
+    "MCDropoutClassifier",
+    "MCDropoutRegressor",
+    "SeparateEnsembleClassifier",
+    "SeparateEnsembleRegressor",
     "SplitNLL",
     "as_distribution",
     "build_deep_split",
+    "build_den",
     "cluster_features",
+    "export_model",
     "load",
 ]
 
-_HOMES = {
-    "configs.errors": ["InputError", "InputWarning"],
-    "features.clustering": ["cluster_features"],
-    "models.forecast": ["Forecast"],
-    "models.regressors": [
-        "AEPCRegressor",
-        "AnchoredEnsembleRegressor",
-        "DEPCRegressor",
-        "DeepEnsembleRegressor",
-        "DeepSplitRegressor",
-    ],
-    "models.saving": ["load"],
-    "models.split.losses": ["SplitNLL", "as_distribution"],
-    "models.split.network": ["build_deep_split"],
-}
+# Searched in order, so those that need no TensorFlow come first.
+_HOMES = (
+    "configs.errors",
+    "features.clustering",
+    "models.forecast",
+    "models.saving",
+    "models.export",
+    "models.regressors",
+    "models.split.losses",
+    "models.split.network",
+    "models.den",
+)
 
 
 def __getattr__(name: str) -> Any:
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(home), name)
-    raise AttributeError(f"module 'deepsplit' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'deepsplit' has no attribute {name!r}")
+    return next(getattr(home, name) for home in map(import_module, _HOMES) if hasattr(home, name))
 
 
 def __dir__() -> list[str]:

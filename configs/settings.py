@@ -35,6 +35,7 @@ class NetworkSettings(Section):
     ramps: Annotated[int, Field(ge=0)] | None  # pieces in each column's embedding; None: by size
     ramp_gain: float = 1.0
     linear: bool = False
+    jitter: float = 0.0
 
 
 class TrainingSettings(Section):

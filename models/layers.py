@@ -120,25 +120,28 @@ class MemberLSTM(keras.layers.Layer):
         )
 
     def call(self, inputs: Tensor) -> Tensor:
+        if inputs.shape[0] == 1:
+            return self._unrolled(inputs)
         steps = inputs.shape[1]
         kernel = ops.concatenate([self.kernel, self.recurrent_kernel], axis=1)
         bias = ops.convert_to_tensor(self.bias)
         by_step = ops.transpose(inputs, (1, 0, 2))
 
-        def advance(step: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        def advance(step: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, ...]:
             seen = ops.tile(by_step[step][None], (self.n_members, 1, 1))
             gates = ops.matmul(ops.concatenate([seen, hidden], axis=-1), kernel) + bias
-            admit, forget, candidate, emit = ops.split(gates, 4, axis=-1)
-            cell = ops.sigmoid(forget) * cell + ops.sigmoid(admit) * ops.tanh(candidate)
-            return step + 1, ops.sigmoid(emit) * ops.tanh(cell), cell
+            return step + 1, *_lstm_step(gates, cell)
 
         zeros = ops.zeros((self.n_members, ops.shape(inputs)[0], self.units))
-        state = (0, zeros, zeros)
-        if inputs.shape[0] == 1:
-            for _ in range(steps):
-                state = advance(*state)
-            return state[1]
-        return ops.while_loop(lambda step, *_: step < steps, advance, state, steps)[1]
+        return ops.while_loop(lambda step, *_: step < steps, advance, (0, zeros, zeros), steps)[1]
+
+    def _unrolled(self, inputs: Tensor) -> Tensor:
+        projected = ops.einsum("si,mio->smo", ops.squeeze(inputs, 0), self.kernel)
+        seen = ops.reshape(ops.expand_dims(projected, 2) + self.bias, (-1, 1, 4 * self.units))
+        hidden = cell = ops.zeros((self.n_members, 1, self.units))
+        for step in ops.split(seen, inputs.shape[1]):
+            hidden, cell = _lstm_step(ops.matmul(hidden, self.recurrent_kernel) + step, cell)
+        return hidden
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (self.n_members, input_shape[0], self.units)
@@ -146,6 +149,12 @@ class MemberLSTM(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         names = ("units", "n_members", "seed")
         return super().get_config() | {name: getattr(self, name) for name in names}
+
+
+def _lstm_step(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
+    admit, forget, candidate, emit = ops.split(gates, 4, axis=-1)
+    cell = ops.sigmoid(forget) * cell + ops.sigmoid(admit) * ops.tanh(candidate)
+    return ops.sigmoid(emit) * ops.tanh(cell), cell
 
 
 @register

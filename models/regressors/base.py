@@ -29,6 +29,7 @@ from models.sizing import sized
 from models.trust import fit_conflict, fit_intake
 
 _FEWEST_ROWS = 5
+_CHECK_ROWS = 100  # kept in memory, never saved, for an export to check itself on
 _MOST_EPOCHS = 1_000_000
 
 
@@ -149,6 +150,8 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
         self.held_out_rows_ = kept[held]
         index = _index_of(X, kept[-1] + 1)[self.held_out_rows_]
         self.held_out_ = predictor.forecast(answers, present[held], conflicts, bounds, index)
+        some = (held if len(held) else np.arange(len(y)))[:_CHECK_ROWS]
+        self.check_rows_ = ({name: values[some] for name, values in raw.items()}, y[some])
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -199,12 +202,18 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
         ours = next(kind for kind in type(self).__mro__ if kind.__module__.startswith(__package__))
         write_model(path, ours.__name__, description, {"ensemble": model}, arrays)
 
-    def export(self, path: str | os.PathLike[str], quantize: str | None = None) -> Any:
-        """Write the whole ensemble as one TFLite file, checked against this model."""
+    def export(
+        self,
+        path: str | os.PathLike[str],
+        quantize: str | None = None,
+        X: Any = None,
+        y: Any = None,
+    ) -> Any:
+        """Write the whole ensemble as one checked TFLite file; see `export_model`."""
         from models.export import export_model
 
         check_is_fitted(self)
-        return export_model(self, path, quantize)
+        return export_model(self, path, quantize, X, y)
 
     @property
     def serving_(self) -> keras.Model:

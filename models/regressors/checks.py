@@ -45,7 +45,7 @@ def checked_target(y: Any, rows: int) -> np.ndarray:
     numbers = np.asarray(pd.to_numeric(pd.Series(values), errors="coerce"), float)
     if len(bad := np.flatnonzero(~np.isfinite(numbers))):
         raise InputError(
-            f"y must hold finite numbers, with no NaN, infinity or text, but {len(bad)} of its rows "
+            f"y must hold finite numbers, with no NaN, infinity or text, but {len(bad)} rows "
             f"do not: the first is row {bad[0]}, {str(values[bad[0]])!r}. Correct or drop them."
         )
     return numbers

@@ -72,6 +72,8 @@ class Summary(keras.layers.Layer):
         # One member's error holds its own quirks. Averaging removes them, and `disagreement`
         # then adds them back; so they leave the noise twice.
         kept = ops.maximum(1 - overlap * (2 - 2 / count), LEAST_KEPT)
+        if self.per_source:  # `overlap` is then mostly between sources, so it spares their own
+            kept = ops.concatenate([kept, ops.ones_like(slopes[..., 1:])], axis=-1)
         variances = (slopes * ops.square(sigmas) + offsets) * kept
         if self.floor:
             variances = ops.maximum(variances, self.floor**2)

@@ -12,6 +12,7 @@ from configs.settings import AnchoredSettings
 from models.encoding import add_statistic
 from models.layers import Shape, Tensor, register
 from models.split.layers import FillMissing, Gate, OwnSource
+from models.split.network import named_inputs
 
 
 @register
@@ -56,7 +57,7 @@ class AnchoredMembers(keras.layers.Layer):
             ]
             self.add_loss(ops.sum(self.pulls * ops.stack(distances, axis=1)))
         if len(inputs.shape) == 2:
-            inputs = ops.tile(inputs[None], (self.n_members, 1, 1))
+            inputs = ops.tile(ops.expand_dims(inputs, 0), (self.n_members, 1, 1))
         mean = ops.matmul(ops.relu(ops.matmul(inputs, hidden) + bias), output)
         noise = ops.tile(ops.zeros_like(mean) + self.noise, (1, 1, 1 + self.n_sources))
         return ops.transpose(ops.concatenate([mean, noise], axis=-1), (1, 0, 2))
@@ -81,7 +82,7 @@ def build_anchored(
     """A member for each `noise` variance. The anchors' pull is divided by `rows`."""
     n_members, units = len(noise), settings.hidden_units
     widths = np.array([shape[0] for shape in shapes.values()])
-    inputs = {name: keras.Input(tuple(shape), name=name) for name, shape in shapes.items()}
+    inputs = named_inputs(shapes)
     values, present = FillMissing(name="fill_missing")(list(inputs.values()))
     if per_source:
         usable = OwnSource(n_members, name="own_source")(present)

@@ -48,7 +48,7 @@ class HideSources(keras.layers.Layer):
         self.seeds = keras.random.SeedGenerator(seed)
 
     def call(self, present: Tensor, training: bool = False) -> Tensor:
-        present = ops.tile(present[None], (self.n_members, 1, 1))
+        present = ops.tile(ops.expand_dims(present, 0), (self.n_members, 1, 1))
         count = present.shape[-1]
         if not training or count == 1:
             return present
@@ -79,7 +79,7 @@ class OwnSource(keras.layers.Layer):
     def call(self, present: Tensor) -> Tensor:
         count = present.shape[-1]
         own = np.eye(count, dtype="float32")[np.arange(self.n_members) % count]
-        return present[None] * own[:, None, :]
+        return ops.expand_dims(present, 0) * own[:, None, :]
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (self.n_members, *input_shape)
@@ -124,7 +124,7 @@ class Ramps(keras.layers.Layer):
     def call(self, inputs: Tensor) -> Tensor:
         edges = ndtri(np.linspace(0.02, 0.98, self.count + 1)).astype("float32")
         middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-        ramps = ops.clip((inputs[..., None] - middles) / widths, -0.5, 0.5)
+        ramps = ops.clip((ops.expand_dims(inputs, -1) - middles) / widths, -0.5, 0.5)
         ramps = ops.reshape(ramps, (-1, inputs.shape[-1] * self.count))
         return ops.concatenate([inputs, ramps * (self.gain / self.count**0.5)], axis=-1)
 

@@ -1,6 +1,7 @@
 """Builds the deep split network, and its unified-sigma twin, as functional Keras models."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
 import keras
@@ -45,6 +46,8 @@ def build_deep_split(
     if not shapes:
         raise InputError("Give at least one source, such as {'sensor': (4,)}.")
     for name, shape in shapes.items():
+        if not isinstance(name, str) or not name or "/" in name:
+            raise InputError(f"Keras cannot name an input {name!r}. Use text without a slash.")
         if not isinstance(shape, Sequence) or len(shape) not in (1, 2):
             raise InputError(
                 f"Source {name!r} has shape {shape!r}. Give (columns,) or (steps, channels)."
@@ -64,38 +67,53 @@ def build_network(
 ) -> keras.Model:
     """`unified` has one sigma for all sources; `per_source` also shows a member only one source."""
     parts = _Parts(n_members, settings, Seeds(seed))
-    inputs = {name: keras.Input(tuple(shape), name=name) for name, shape in shapes.items()}
+    inputs, labels = named_inputs(shapes), _labels(shapes)
     values, present = FillMissing(name="fill_missing")(list(inputs.values()))
 
     usable = None
     if kind == "per_source":
         usable = OwnSource(n_members, name="own_source")(present)
     elif settings.hiding:
-        usable = HideSources(settings.hiding, n_members, seed=parts.seeds(), name="hide")(present)
+        usable = HideSources(settings.hiding, n_members, seed=parts.seeds(), name="hide_sources")(
+            present
+        )
 
     if kind != "split" and settings.hidden_units and all(len(x.shape) == 2 for x in values):
         # The published baselines are one ordinary layer across all the columns they see.
         branches = []
-        hidden = parts.dense(parts.join(values, usable), settings.hidden_units, "hidden")
+        hidden = parts.dense(parts.join(values, usable), settings.hidden_units, "hidden_dense")
     else:
         widths = [x.shape[-1] for x in values]
         branches = [
-            parts.branch(x, x.shape[-1] / sum(widths), name)
-            for name, x in zip(inputs, values, strict=True)
+            parts.branch(x, x.shape[-1] / sum(widths), label)
+            for label, x in zip(labels, values, strict=True)
         ]
         hidden = parts.join(branches, usable)
     for depth, units in enumerate(settings.fusion_units):
         hidden = parts.dense(hidden, units, f"fusion_{depth}")
 
+    if settings.linear:
+        hidden = _side_by_side([hidden, parts.join(branches, usable, "skip")], "skipped")
     has_noise_head = bool(settings.fusion_units) or kind != "split"
     shared = parts.head(hidden, 1 + has_noise_head, "mean_head")
     own = (
-        parts.source_sigmas(dict(zip(inputs, branches, strict=True)), usable)
+        parts.source_sigmas(dict(zip(labels, branches, strict=True)), usable)
         if kind == "split"
         else None
     )
-    outputs = GaussianHead(len(inputs), name="gaussian")(shared, own)
+    outputs = GaussianHead(len(inputs), name="gaussian_head")(shared, own)
     return keras.Model(inputs, outputs, name="deep_split" if kind == "split" else "deep_ensemble")
+
+
+def named_inputs(shapes: Mapping[str, Sequence[int]]) -> dict[str, Tensor]:
+    return {name: keras.Input(tuple(shape), name=name) for name, shape in shapes.items()}
+
+
+def _labels(names: Iterable[str]) -> list[str]:
+    """Prefixes for each source's layers, in the few characters that TensorFlow allows."""
+    labels = [re.sub("[^A-Za-z0-9]+", "_", name).strip("_") for name in names]
+    distinct = all(labels) and len(set(labels)) == len(labels)
+    return labels if distinct else [f"source_{position}" for position in range(len(labels))]
 
 
 class _Parts:
@@ -121,6 +139,10 @@ class _Parts:
                 x = self.dense(x, units, f"{name}_dense_{depth}")
             return x
 
+        if settings.jitter:
+            x = keras.layers.GaussianNoise(settings.jitter, seed=self.seeds(), name=f"{name}_jit")(
+                x
+            )
         if settings.ramps:
             x = Ramps(settings.ramps, settings.ramp_gain, name=f"{name}_ramps")(x)
         layers = settings.branch_units
@@ -139,10 +161,12 @@ class _Parts:
                 )
         return x
 
-    def join(self, branches: list[Tensor], usable: Tensor | None) -> Tensor:
+    def join(
+        self, branches: list[Tensor], usable: Tensor | None, name: str = "gated_sources"
+    ) -> Tensor:
         if usable is None:
-            return _side_by_side(branches, "join")
-        return Gate(flags=bool(self.settings.hiding), name="gate")(branches, usable)
+            return _side_by_side(branches, "joined_sources")
+        return Gate(flags=bool(self.settings.hiding), name=name)(branches, usable)
 
     def source_sigmas(self, branches: Mapping[str, Tensor], usable: Tensor | None) -> Tensor:
         """Each reads its own branch, and is told which sources the mean had to do without."""
@@ -150,9 +174,9 @@ class _Parts:
         own = _side_by_side(heads, "source_sigmas")
         if usable is None:
             return own
-        absent = keras.layers.Rescaling(-1.0, 1.0, name="absent")(usable)
-        widening = self.head(absent, len(branches), "widening")
-        return keras.layers.Add(name="widened")([own, widening])
+        absent = keras.layers.Rescaling(-1.0, 1.0, name="absent_sources")(usable)
+        widening = self.head(absent, len(branches), "sigma_widening")
+        return keras.layers.Add(name="widened_sigmas")([own, widening])
 
 
 def _side_by_side(tensors: list[Tensor], name: str) -> Tensor:

@@ -15,6 +15,7 @@ from models.trainer.program import CHECKS_PER_CALL, Best, Moving, Rows, Work, pr
 
 _ROWS_PER_CALL = 2**18  # small enough that Ctrl-C and the progress bar answer promptly
 _MOST_HELD_OUT = 2**14
+_NOT_WORTH_COMPILING = 250  # updates; as a plain graph they are over long before XLA would start
 
 
 def train(
@@ -88,7 +89,7 @@ def train(
             beta2=tf.constant(schedule.beta2, tf.float32),
             average_rate=tf.constant(1 / max(1.0, schedule.averaging * total), tf.float32),
         )
-        moving, best, history = program(moving, best, rows, work)
+        moving, best, history = program(moving, best, rows, work, xla=total > _NOT_WORTH_COMPILING)
         scores.append(history.numpy()[: math.ceil(updates / per_check)])
         if progress:
             progress((first + updates) / total)

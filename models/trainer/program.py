@@ -15,6 +15,7 @@ from models.trainer.plan import Objective
 CHECKS_PER_CALL = 128
 _KEPT_PROGRAMS = 16
 _BETA1, _EPSILON = 0.9, 1e-7
+_tracing_lock = threading.Lock()
 
 
 class Moving(NamedTuple):
@@ -64,15 +65,16 @@ class Program:
         self._shapes = [tuple(variable.shape) for variable in variables]
         self._sizes = [int(np.prod(shape)) for shape in self._shapes]
         self._decays = ["kernel" in variable.name for variable in variables]
-        self._compiled = tf.function(self._run, jit_compile=True, autograph=False)
         self._traces: dict[tuple[Any, ...], Any] = {}
 
-    def __call__(self, moving: Moving, best: Best, rows: Rows, work: Work) -> Any:
+    def __call__(self, moving: Moving, best: Best, rows: Rows, work: Work, xla: bool) -> Any:
         """The new `moving` and `best`, and (checks, 2, members) training and held-out scores."""
         # Traced by hand: TensorFlow would warn of retracing after a few different networks.
-        key = tuple((part.dtype, *part.shape) for part in tf.nest.flatten((rows, work)))
-        if key not in self._traces:
-            self._traces[key] = self._compiled.get_concrete_function(moving, best, rows, work)
+        key = (xla, *((part.dtype, *part.shape) for part in tf.nest.flatten((rows, work))))
+        with _tracing_lock:
+            if key not in self._traces:
+                function = tf.function(self._run, jit_compile=xla, autograph=False)
+                self._traces[key] = function.get_concrete_function(moving, best, rows, work)
         return self._traces[key](moving, best, rows, work)
 
     def unflatten(self, flat: Tensor) -> list[Tensor]:
