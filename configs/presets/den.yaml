@@ -23,18 +23,20 @@ default:
       regression_loss: nll
   images:
     network:
-      trunk_units: [320, 160]
-      branch_units: [32]
-      activation: relu
+      trunk_units: [384]
+      branch_units: [96, 32]
       warp: {shift: 0.03, skew: 0.08, bend: 0.012}
     training:
-      updates: 8000
+      updates: 6700
       learning_rate: 0.003
       holdout: 0.05
   conv:
     network:
       filters: [16, 32]
-      trunk_units: [160]
+      trunk_units: [192]
+      branch_units: [48]
+    training:
+      batch_size: 128
 
 # The paper gives no sizes, rates or epochs: these are the usual ones for a perceptron on MNIST.
 paper:
@@ -60,7 +62,7 @@ paper:
       regression_loss: mse
   images:
     training:
-      epochs: 10
+      epochs: 6
       holdout: 0.05
   conv:
     network:

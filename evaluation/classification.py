@@ -1,0 +1,86 @@
+"""Scores for class probabilities, and for telling unfamiliar inputs from familiar ones.
+
+`probabilities` is (rows, classes), `members` is (rows, members, classes), and `labels` holds
+each row's class as a position. Entropies are in nats.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy.special import entr
+from scipy.stats import binomtest
+from sklearn.metrics import roc_auc_score
+
+_SMALLEST = float(np.finfo(np.float32).tiny)
+
+
+def accuracy(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    return float(np.mean(probabilities.argmax(axis=-1) == labels))
+
+
+def single_accuracy(labels: np.ndarray, members: np.ndarray) -> float:
+    """The mean accuracy of the members, each on its own."""
+    return accuracy(labels[:, None], members)
+
+
+def class_nll(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """-E[log p(label)]."""
+    given = probabilities[np.arange(len(labels)), labels]
+    return float(-np.log(np.maximum(given, _SMALLEST), dtype=float).mean())
+
+
+def reliability(labels: np.ndarray, probabilities: np.ndarray, bins: int = 15) -> pd.DataFrame:
+    """Mean `confidence`, `accuracy` and `rows` in each occupied, equally wide confidence bin."""
+    confidence = probabilities.max(axis=-1).astype(float)
+    rows = pd.DataFrame({"confidence": confidence, "accuracy": probabilities.argmax(-1) == labels})
+    grouped = rows.groupby(np.clip(np.ceil(confidence * bins), 1, bins))
+    return grouped.mean().assign(rows=grouped.size()).reset_index(drop=True)
+
+
+def expected_calibration_error(
+    labels: np.ndarray, probabilities: np.ndarray, bins: int = 15
+) -> float:
+    """E|accuracy - confidence| over the bins of `reliability`, weighted by their rows."""
+    table = reliability(labels, probabilities, bins)
+    return float(np.average((table["accuracy"] - table["confidence"]).abs(), weights=table["rows"]))
+
+
+def predictive_entropy(probabilities: np.ndarray) -> np.ndarray:
+    """H[p] = -sum p log p over the last axis."""
+    return entr(probabilities.astype(float)).sum(axis=-1)
+
+
+def mutual_information(members: np.ndarray) -> np.ndarray:
+    """H[E p] - E H[p] over members: the part of the entropy that comes from their disagreement."""
+    pooled = predictive_entropy(members.mean(axis=1, dtype=float))
+    return np.maximum(pooled - predictive_entropy(members).mean(axis=1), 0)
+
+
+def member_variance(members: np.ndarray) -> np.ndarray:
+    """The variance of a class's probability over members, averaged over classes."""
+    return members.var(axis=1, dtype=float).mean(axis=-1)
+
+
+def pair_disagreement(members: np.ndarray) -> float:
+    """The chance that two different members name different classes for a row."""
+    votes, count = members.argmax(axis=-1), members.shape[1]
+    differing = sum(np.mean(votes != votes[:, [member]]) for member in range(count))
+    return float(differing / (count - 1)) if count > 1 else np.nan
+
+
+def detection_auroc(familiar: np.ndarray, unfamiliar: np.ndarray) -> float:
+    """The chance that an unfamiliar input scores above a familiar one, ties counting half."""
+    is_unfamiliar = np.arange(len(familiar) + len(unfamiliar)) >= len(familiar)
+    return float(roc_auc_score(is_unfamiliar, np.concatenate([familiar, unfamiliar])))
+
+
+def fpr_at_95_tpr(familiar: np.ndarray, unfamiliar: np.ndarray) -> float:
+    """The share of unfamiliar inputs let through by the threshold that accepts 95% of familiar."""
+    return float(np.mean(unfamiliar <= np.quantile(familiar, 0.95, method="inverted_cdf")))
+
+
+def mcnemar_p_value(correct: np.ndarray, other_correct: np.ndarray) -> float:
+    """The exact two-sided test that two classifiers are equally accurate on the same rows."""
+    differing = int((correct != other_correct).sum())
+    if not differing:
+        return 1.0
+    return float(binomtest(int((correct & ~other_correct).sum()), differing).pvalue)

@@ -1,0 +1,3 @@
+"""Image files, and the sets of the digit benchmark."""
+
+__all__: list[str] = []

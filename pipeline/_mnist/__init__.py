@@ -1,0 +1,3 @@
+"""The work behind `deepsplit mnist`."""
+
+__all__: list[str] = []
