@@ -1,14 +1,15 @@
 import numpy as np
 import pytest
 
-from features.benchmarks.toys import product_toy, sine_toy
+from features.benchmarks.toys import product_noise, product_toy, sine_toy
 
 
 @pytest.mark.parametrize("power", [3, 4])
 def test_the_product_toy_has_the_moments_of_its_formula(power):
     X, y = product_toy(power, 20_000, np.random.default_rng(0))
     a, b = X["x1"] ** power, X["x2"] ** power
-    z = (y - a * b) / np.sqrt(9 * a**2 + 9 * b**2 + 81)
+    z = (y - a * b) / product_noise(power, X)
+    np.testing.assert_allclose(product_noise(power, X), np.sqrt(9 * a**2 + 9 * b**2 + 81))
     assert z.mean() == pytest.approx(0, abs=0.03)
     assert z.std() == pytest.approx(1, abs=0.03)
 

@@ -1,0 +1,36 @@
+import json
+
+import pandas as pd
+import pytest
+
+from pipeline._cli import main
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    out = tmp_path_factory.mktemp("toy") / "run"
+    assert main(["toy", "--epochs", "25", "--out", str(out), "--quiet"]) == 0
+    return out
+
+
+def test_den_finds_the_sine_its_two_noise_levels_and_the_end_of_its_data(run):
+    floor = json.loads((run / "metrics.json").read_text())["sine"]["true_function_mse"]
+    results = pd.read_csv(run / "results.csv", index_col="method")
+    den = results.loc["den"]
+    assert floor == pytest.approx((3**2 + 1**2) / 2, rel=0.1)
+    assert den["mse"] <= 1.05 * floor
+    assert [den["noise_left"], den["noise_right"]] == pytest.approx([3, 1], rel=0.25)
+    assert den["disagreement_outside"] > 5 * den["disagreement_inside"]
+    assert list(results.index) == ["den", "deep_ensemble", "mc_dropout", "bootstrap"]
+    assert (results["r2"] > 0.85).all()
+
+
+def test_both_products_are_drawn_unified_and_split(run):
+    scores = pd.DataFrame(json.loads((run / "metrics.json").read_text())["product"])
+    unified, split = (scores[scores["method"] == name] for name in ("deep_ensemble", "deep_split"))
+    assert unified["power"].to_list() == split["power"].to_list() == [3, 4]
+    assert (unified["within_3_sigma_x1"] == unified["within_3_sigma_x2"]).all()
+    assert (split["within_3_sigma_x1"] != split["within_3_sigma_x2"]).any()
+    page = (run / "report.html").read_text()
+    assert page.count("unified beside split") == 2
+    assert "5.348" in page  # the paper's MSE for DEN
