@@ -8,14 +8,14 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import TimeSeriesSplit
 
 from features.names import fold
-from models.folds import deal_folds
+from models.folds import deal_folds, sample_rows
 from models.forecast import Forecast
 
 Bounds = tuple[float, float] | None
 
 _PENALTIES = np.logspace(-3, 5, 25)
 _FOLDS = 10
-_TUNING_WORK = 2e9  # rows x columns^2; more rows than that allows are thinned
+_TUNING_WORK = 2e9  # rows x columns^2; more rows than that allows are sampled
 _TUNING_ROWS = (1000, 20_000)
 
 
@@ -40,7 +40,7 @@ def ridge_forecast(
     The folds keep groups whole or, if the rows are `ordered` in time, only look forwards.
     """
     most = np.clip(_TUNING_WORK / train.shape[1] ** 2, *_TUNING_ROWS)
-    tuning = slice(None, None, int(np.ceil(len(y) / most)))
+    tuning = sample_rows(len(y), int(most), seed)
     features, targets = train[tuning].astype(float), y[tuning]
     errors = []
     for fit, held in _splits(

@@ -16,26 +16,21 @@ from scipy.stats import binom
 from configs.errors import InputError
 from configs.plot_style import ACCENT, ALERT, COLOURS, MUTED, canvas, label
 from models.coverage import LEVELS, gaussian_curve, interval_curve
+from models.folds import sample_rows
 
 if TYPE_CHECKING:
     from models.forecast import Forecast
 
-_MOST_POINTS = 2000
-_MOST_INTERVALS = 250
+MOST_INTERVALS = 250
 _MOST_SOURCES = 24
 _MOST_SOURCE_PANELS = 7
-
-
-def thinned(rows: int, most: int = _MOST_POINTS) -> np.ndarray:
-    """At most `most` evenly spaced positions, the first and last among them."""
-    return np.linspace(0, rows - 1, min(rows, most)).round().astype(int)
 
 
 def plot_forecast(forecast: Forecast, y: Any = None, target: str = "target") -> Figure:
     """Estimates with their 90% intervals, in order of size and, given `y`, against the truth."""
     truth = np.full(len(forecast), np.nan) if y is None else _truth(forecast, y)
     order = np.argsort(forecast.mean)[: np.isfinite(forecast.mean).sum()]
-    order = order[thinned(len(order), _MOST_INTERVALS)]
+    order = order[sample_rows(len(order), MOST_INTERVALS)]
     mean, truth = forecast.mean[order], truth[order]
     lower, upper = (bound[order] for bound in forecast.interval(0.9))
     missed = (truth < lower) | (truth > upper)
@@ -123,11 +118,11 @@ def draw_calibration(ax: Axes, curves: Mapping[str, np.ndarray], rows: int = 0) 
 
 def _draw_spreads(ax: Axes, frame: pd.DataFrame) -> None:
     """A dot for each row, over a bar from the first quartile to the third."""
-    jitter = np.random.default_rng(0).uniform(-0.26, 0.26, _MOST_INTERVALS)
+    jitter = np.random.default_rng(0).uniform(-0.26, 0.26, MOST_INTERVALS)
     for position, ((_, column), colour) in enumerate(zip(frame.items(), cycle(COLOURS))):
         values = column.dropna().to_numpy()
         if len(values):
-            shown = values[thinned(len(values), _MOST_INTERVALS)]
+            shown = values[sample_rows(len(values), MOST_INTERVALS)]
             first, median, third = np.quantile(values, [0.25, 0.5, 0.75])
             ax.barh(position, third - first, 0.7, left=first, color=colour, alpha=0.16)
             ax.scatter(shown, position + jitter[: len(shown)], 9, color=colour, alpha=0.6, lw=0)

@@ -78,3 +78,5 @@ class StudyOptions(Training, Parallel, Forecasting):
 
     audit: str | None = None
     """Check for bias between the groups in this column, such as sex."""
+    latency: bool = True
+    """Time the model as a TFLite file for the report, which takes a second or two."""

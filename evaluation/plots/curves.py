@@ -11,9 +11,10 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.stats import gaussian_kde
 
 from configs.plot_style import ACCENT, COLOURS, MUTED, canvas, label
-from models.forecast_plots import thinned
+from models.folds import sample_rows
 
 _MOST_CURVE_POINTS = 200
+_MOST_KERNELS = 2000
 
 
 def draw_densities(ax: Axes, samples: Mapping[str, np.ndarray], legend: bool = True) -> None:
@@ -21,7 +22,7 @@ def draw_densities(ax: Axes, samples: Mapping[str, np.ndarray], legend: bool = T
     for (name, sample), colour in zip(samples.items(), cycle(COLOURS)):
         values = np.asarray(sample, float)
         values = values[np.isfinite(values)]
-        values = values[thinned(len(values))]
+        values = values[sample_rows(len(values), _MOST_KERNELS)]
         if not len(values):
             continue
         if np.ptp(values) <= 1e-6 * max(1.0, np.abs(values).max()):
@@ -51,7 +52,7 @@ def plot_entropies(panels: Mapping[str, Mapping[str, np.ndarray]]) -> Figure:
     return figure
 
 
-def plot_learning(history: pd.DataFrame) -> Figure:
+def plot_learning(history: pd.DataFrame, loss: str = "Loss") -> Figure:
     """Each member's loss by epoch, from an estimator's `history_`."""
     names = {"training": "Rows it trains on", "validation": "Rows it holds out"}
     names = {column: name for column, name in names.items() if history[column].notna().any()}
@@ -59,14 +60,14 @@ def plot_learning(history: pd.DataFrame) -> Figure:
         for ax, (column, name), colour in zip(axes, names.items(), COLOURS, strict=False):
             known = history[np.isfinite(history[column])]
             for _, member in known.groupby("member"):
-                shown = member.iloc[thinned(len(member), _MOST_CURVE_POINTS)]
+                shown = member.iloc[:: 1 + len(member) // _MOST_CURVE_POINTS]
                 dot = "o" if len(shown) < 3 else ""
                 ax.plot(shown["epoch"], shown[column], color=colour, alpha=0.6, lw=1.1, marker=dot)
             if len(known):  # the first epochs would flatten the rest
                 low, high = known[column].min(), known[column].quantile(0.97)
                 margin = 0.1 * (high - low) or 1.0
                 ax.set_ylim(low - margin, high + margin)
-            ax.set(title=name, xlabel="Epoch", ylabel="Loss")
+            ax.set(title=name, xlabel="Epoch", ylabel=loss)
             ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
     return figure
 

@@ -1,6 +1,7 @@
 """Numbers and lists as a reader wants them."""
 
 import math
+import re
 from collections.abc import Iterable
 
 UNKNOWN = "–"
@@ -14,13 +15,15 @@ def number(value: float, spec: str = "") -> str:
         text = "∞" if value > 0 else "-∞"
     else:
         text = format(value, spec or spec_for(value))
-    return text.replace("-", "−")
+    return text.replace("-", "−") if text.strip("-0.%") else text.lstrip("-")
 
 
 def span(low: float, high: float, spec: str = "") -> str:
     if math.isnan(low) or math.isnan(high):
         return UNKNOWN
     spec = spec or spec_for(low, high)
+    if low != high and number(low, spec) == number(high, spec):  # one more digit may part them
+        spec = re.sub(r"(?<=\.)\d+", lambda digits: str(int(digits[0]) + 1), spec)
     return f"{number(low, spec)} to {number(high, spec)}"
 
 

@@ -49,6 +49,13 @@ def map_unordered(
         yield position, result
 
 
+def cores() -> int:
+    """Those that this process may use, within any container's quota."""
+    import joblib
+
+    return joblib.cpu_count()
+
+
 def report_progress(share: float) -> None:
     """For a long task to call with the share done. It also ends a thread whose run has failed."""
     if report := getattr(_task, "report", None):
@@ -91,7 +98,7 @@ def _on_this_machine(
 ) -> Iterator[_Finished]:
     import joblib
 
-    count = min(jobs or joblib.cpu_count(), len(items))
+    count = min(jobs or cores(), len(items))
     backend: dict[str, Any] = {"backend": "threading"}
     abandoned = threading.Event()
     call: Callable[..., _Finished] = partial(_call, watch, abandoned)

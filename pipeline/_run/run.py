@@ -91,13 +91,17 @@ class Run:
         label: str,
         *,
         processes: bool = False,
+        at_once: int | None = None,
     ) -> Iterator[tuple[int, Result]]:
         """Yields (position, result) as tasks finish, under --jobs or on the --cluster.
 
         Threads suit fits, which release the GIL and share one compilation; `processes` suit the
         rest. A task may run on another machine, and more than once, so it should touch no file.
+        `at_once` spares memory: it caps the tasks on this machine, unless --jobs is given.
         """
         jobs = self._arguments.jobs if isinstance(self._arguments, Parallel) else 1
+        if jobs is None and at_once:
+            jobs = min(at_once, parallel.cores())
         shares, lock = [0.0] * len(items), threading.Lock()
         with self.terminal.progress(label, len(items)) as advance:
 
@@ -119,9 +123,10 @@ class Run:
         label: str,
         *,
         processes: bool = False,
+        at_once: int | None = None,
     ) -> list[Result]:
         """The results of `map`, in the order of `items`."""
-        results = dict(self.map(function, items, label, processes=processes))
+        results = dict(self.map(function, items, label, processes=processes, at_once=at_once))
         return [results[position] for position in range(len(items))]
 
     def say(self, line: str) -> None:

@@ -12,7 +12,7 @@ from configs.errors import InputWarning, listing
 from evaluation.audit import MOST_GROUPS, as_groups, group_sizes
 from evaluation.two_sample import FEWEST_UNITS, Shift
 from features.names import fold
-from models.folds import deal_folds
+from models.folds import deal_folds, sample_rows
 from pipeline._options import StudyOptions
 from pipeline._study.data import Rows, Task
 from pipeline._study.fits import Recipe, Split, forecast_with
@@ -55,9 +55,8 @@ class Audit:
         """Whether each source differs between the groups. No target plays a part."""
         if len(self.tested) < 2:
             return dict.fromkeys(model.sources_, Shift())
-        rng = np.random.default_rng(0)
         members = (np.flatnonzero(self.sides == name) for name in self.tested)
-        rows = np.sort(np.concatenate([rng.permutation(m)[:_MOST_COMPARED] for m in members]))
+        rows = np.sort(np.concatenate([m[sample_rows(len(m), _MOST_COMPARED)] for m in members]))
         later = rows >= len(self.train)
         parts = (self.train[rows[~later]], self.test[rows[later] - len(self.train)])
         features = [shift_features(model, part.X) for part in parts if len(part)]

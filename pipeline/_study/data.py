@@ -60,6 +60,11 @@ class Rows:
         """All that a task needs, which leaves out IDs and the names of groups."""
         return Rows(self.X, np.arange(len(self)), self.y, self.group_codes(), None, self.covariates)
 
+    @property
+    def cells(self) -> int:
+        parts = self.X.values() if isinstance(self.X, Mapping) else [self.X]
+        return sum(part.size for part in parts if part is not None)
+
     def group_codes(self) -> np.ndarray | None:
         """The groups as numbers. A row of unknown group is a group of its own."""
         if self.groups is None:

@@ -9,12 +9,14 @@ import pandas as pd
 
 from evaluation.baselines import covariate_features, flat_features, mean_forecast, ridge_forecast
 from evaluation.worth import ablate
+from models.folds import sample_rows
 from models.forecast import Forecast
 from pipeline._run.parallel import report_progress
 from pipeline._study.data import Rows
 
 _MOST_ABLATED = 4000  # rows in each split
 _MOST_ABLATED_CELLS = 100_000  # rows x sources
+_MOST_RIDGE_ROWS = 200_000  # a linear model has long since settled
 
 
 @dataclass(frozen=True)
@@ -82,15 +84,17 @@ def fit_network(method: str, recipe: Recipe, train: Rows, **options: Any) -> Any
 
 
 def ablate_some(model: Any, rows: Rows, without: tuple[str, ...]) -> pd.DataFrame:
-    """`ablate` on an even sample of the rows, indexed by their positions."""
+    """`ablate` on a sample of the rows, indexed by their positions."""
     most = min(_MOST_ABLATED, _MOST_ABLATED_CELLS // len(model.sources_))
-    sample = np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(int)
+    sample = sample_rows(len(rows), most)
     ablated = ablate(model, rows[sample].X, without)
     return ablated.set_axis(sample) if len(ablated) else ablated
 
 
 def _simple_baselines(recipe: Recipe, model: Any, train: Rows, test: Rows) -> dict[str, Forecast]:
     bounds = recipe.options["bounds"]
+    baselines = {"mean": mean_forecast(train.y, len(test), bounds)}
+    train = train[sample_rows(len(train), _MOST_RIDGE_ROWS)]
 
     def features(rows: Rows) -> np.ndarray:
         sources = model.source_features(rows.X)
@@ -109,10 +113,7 @@ def _simple_baselines(recipe: Recipe, model: Any, train: Rows, test: Rows) -> di
             seed=recipe.options["random_state"],
         )
 
-    baselines = {
-        "mean": mean_forecast(train.y, len(test), bounds),
-        "ridge": ridge(features(train), features(test)),
-    }
+    baselines["ridge"] = ridge(features(train), features(test))
     if train.covariates is not None and train.covariates.size:
         new = pd.DataFrame(index=test.ids) if test.covariates is None else test.covariates
         baselines["covariates"] = ridge(*covariate_features(train.covariates, new))

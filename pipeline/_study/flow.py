@@ -17,6 +17,7 @@ from features.names import Names
 from features.schema import Schema
 from models.folds import deal_folds
 from models.forecast import Forecast
+from pipeline._check_rows import save_check_rows
 from pipeline._options import Forecasting, StudyOptions
 from pipeline._report import Report
 from pipeline._run import Run
@@ -25,10 +26,11 @@ from pipeline._study.data import Outcome, Rows, Task
 from pipeline._study.fits import Fitted, Recipe, Split, ablate_some, fit_ours, forecast_with
 from pipeline._study.results import present, write_predictions
 from pipeline._study.sections.audit import add_audit
-from pipeline._study.sections.training import add_training
+from pipeline._study.sections.training import add_latency, add_training
 from pipeline._study.shifts import find_drift, save_reference
 
 _DEFAULT_FOLDS = 5
+_CELLS_AT_ONCE = 50_000_000  # in all the fits that run side by side; about 2 GB
 
 
 def check_study(arguments: Forecasting, source_names: Iterable[str]) -> tuple[str, ...]:
@@ -80,19 +82,23 @@ def run_study(
         ],
         "transfer": audit.transfer_tasks(recipe) if audit else [],
     }
-    done = _run_all(run, tasks)
+    done = _run_all(run, tasks, max(1, _CELLS_AT_ONCE // max(1, train.cells)))
     outcome = _pool(task, train, test, folds, done["ours"], done["unified"])
     outcome.without = without
 
     with run.stage("save"):
         outcome.model.save(run.folder / "model")
         save_reference(run.folder, outcome.model, train)
+        save_check_rows(run.folder, outcome.model, outcome.rows.X, outcome.rows.y)
         write_predictions(run, arguments, outcome, None if folds or without else train)
     with run.stage("evaluate", "Scoring"):
         present(run, arguments, report, outcome)
         if audit:
             add_audit(run, report, audit, outcome, done["transfer"])
         add_training(report, outcome, len(train))
+    if arguments.latency:
+        with run.stage("latency"):
+            add_latency(run, report, outcome)
     return outcome
 
 
@@ -118,11 +124,14 @@ def apply_model(
     return outcome
 
 
-def _run_all(run: Run, tasks: Mapping[str, list[Callable[[], Any]]]) -> dict[str, list[Any]]:
+def _run_all(
+    run: Run, tasks: Mapping[str, list[Callable[[], Any]]], at_once: int
+) -> dict[str, list[Any]]:
     with run.stage("import", "Loading TensorFlow"):
         import_module("models.regressors")  # here, or threads would race to import it
     with run.stage("fit"):
-        results = iter(run.gather(operator.call, list(chain(*tasks.values())), "Fitting"))
+        everything = list(chain(*tasks.values()))
+        results = iter(run.gather(operator.call, everything, "Fitting", at_once=at_once))
     return {kind: list(islice(results, len(listed))) for kind, listed in tasks.items()}
 
 

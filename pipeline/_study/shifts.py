@@ -10,6 +10,7 @@ import numpy as np
 
 from configs.errors import InputWarning
 from evaluation.two_sample import Shift, two_sample_test
+from models.folds import sample_rows
 from pipeline._study.data import Outcome, Rows
 
 REFERENCE = "reference.npz"
@@ -80,7 +81,7 @@ def find_drift(trained_in: Path | None, outcome: Outcome) -> dict[str, Shift] | 
 
 
 def _sample(rows: Rows) -> Rows:
-    return rows[np.random.default_rng(0).permutation(len(rows))[:_MOST_ROWS]]
+    return rows[sample_rows(len(rows), _MOST_ROWS)]
 
 
 def _units(rows: Rows) -> np.ndarray:

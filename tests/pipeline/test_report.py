@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from evaluation.plots import canvas, draw_densities, label
-from pipeline._report import Report, joined, number
+from pipeline._report import Report, joined, number, span
 
 HOSTILE = '<script>alert("x")</script> $\\frac{a$ & \x1b 名'
 
@@ -66,6 +66,12 @@ def test_the_page_opens_with_the_verdict_and_fetches_nothing():
 )
 def test_numbers(value, text):
     assert number(value) == text
+
+
+def test_an_intervals_ends_share_their_decimals_and_stay_apart():
+    assert span(-0.00512, 0.124) == "−0.005 to 0.124"
+    assert span(0.897, 0.902, ".0%") == "89.7% to 90.2%"
+    assert number(-0.0001, ".2f") == "0.00"
 
 
 def test_long_lists_and_names_are_cut_but_stay_distinct():

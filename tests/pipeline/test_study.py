@@ -58,7 +58,8 @@ def run_in(folder, arguments, work):
 
 
 def study(folder, task=TASK, train=TRAIN, test=TEST, **options):
-    arguments = StudyOptions(out=folder, members=3, epochs=40, quiet=True, **options)
+    options = {"members": 3, "epochs": 40, "latency": False} | options
+    arguments = StudyOptions(out=folder, quiet=True, **options)
     return run_in(folder, arguments, lambda run, r: run_study(run, arguments, r, task, train, test))
 
 
@@ -73,7 +74,9 @@ def predict(folder, trained, rows, **options):
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
-    return study(tmp_path_factory.mktemp("study") / "run", audit="sex", defer_share=0.25)
+    return study(
+        tmp_path_factory.mktemp("study") / "run", audit="sex", defer_share=0.25, latency=True
+    )
 
 
 @pytest.fixture
@@ -119,6 +122,7 @@ def test_the_report_explains_every_exhibit_and_escapes_names(trained):
     page = trained.page
     assert page.index("below the training mean") < page.index("<h2>")
     assert page.count('class="exhibit"') == page.count('class="reading"') > 15
+    assert trained.metrics["latency"]["median_us"] > 0 and "Time for one forecast" in page
     assert "<b>" not in page and "1 source differs by sex: &lt;b&gt;$idle$" in page
 
 

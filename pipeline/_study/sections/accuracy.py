@@ -8,7 +8,7 @@ import pandas as pd
 
 from evaluation.bootstrap import Estimate, bootstrap_means, share_interval
 from evaluation.plots.intervals import plot_estimates
-from models.forecast_plots import plot_forecast
+from models.forecast_plots import MOST_INTERVALS, plot_forecast
 from pipeline._report import Report, joined, span
 from pipeline._run import Run
 from pipeline._study.data import Outcome
@@ -79,7 +79,9 @@ def compare(outcome: Outcome) -> Comparison | None:
 
 def add_accuracy(run: Run, report: Report, outcome: Outcome, comparison: Comparison | None) -> None:
     task, noun = outcome.task, outcome.task.noun
-    sampled = " An even sample is drawn." if len(outcome.rows) > 250 else ""
+    sampled = (
+        f" {MOST_INTERVALS} are drawn, at random." if len(outcome.rows) > MOST_INTERVALS else ""
+    )
     if comparison is None:
         section = report.section("Estimates")
         section.figure(

@@ -1,8 +1,14 @@
-"""How the saved model was trained."""
+"""How the saved model was trained, and how fast it answers."""
 
+from configs.errors import InputError
+from evaluation.latency import describe_timing, latency_frame, measure_latency, processor_name
 from evaluation.plots.curves import plot_learning
 from pipeline._report import Report, counted
+from pipeline._run import Run
 from pipeline._study.data import Outcome
+
+_MOST_TIMED_SOURCES = 20  # beyond it, the conversion is slow
+_TIMING_SECONDS = 0.2
 
 
 def add_training(report: Report, outcome: Outcome, rows: int) -> None:
@@ -17,10 +23,35 @@ def add_training(report: Report, outcome: Outcome, rows: int) -> None:
         )
     section = report.section("Training", intro)
     if len(model.history_):
+        is_anchored = outcome.task.method in ("anchored", "aepc")
+        is_nll = model.settings_.training.beta is None and not is_anchored
         section.figure(
-            plot_learning(model.history_),
+            plot_learning(model.history_, "NLL" if is_nll else "Mean squared error"),
             "Learning curves",
-            "One line for each network. The loss on held-out rows should fall and level off, and "
-            "the weights are kept from where it was lowest. If it is still falling steeply at the "
-            "end, more --epochs may help.",
+            "One line for each network, with the target in standard units. The score on held-out "
+            "rows should fall and level off, and the weights are kept from where it was lowest. If "
+            "it is still falling steeply at the end, more --epochs may help.",
         )
+
+
+def add_latency(run: Run, report: Report, outcome: Outcome) -> None:
+    from models.export import LiteModel, convert
+
+    section = report.section("Speed")
+    if len(outcome.model.sources_) > _MOST_TIMED_SOURCES:
+        section.text("With this many sources it was not timed here. deepsplit export times it.")
+        return
+    try:
+        lite = LiteModel(convert(outcome.model))
+    except InputError as error:  # no reason to lose the run
+        section.text(f"Not timed. {error}")
+        return
+    name = "The whole ensemble, in LiteRT"
+    timed = measure_latency({name: lite.caller()}, _TIMING_SECONDS)
+    run.metrics["latency"] = vars(timed[name]) | {"processor": processor_name()}
+    section.table(
+        latency_frame(timed),
+        "Time for one forecast",
+        f"From raw features to interval and novelty, in the {lite.size / 1000:,.0f} kB file that "
+        f"deepsplit export would write. {describe_timing(timed)}",
+    )

@@ -20,6 +20,7 @@ _RIVALS = {
 }
 _FEW_UNITS = 100
 _FEWEST_TO_JUDGE = 10
+_NEGLIGIBLE = 0.01  # of the RMSE
 _TOLERATED = (0.87, 0.94)  # coverage this near 90% is no fault, however many rows confirm it
 
 
@@ -74,7 +75,7 @@ def _judge(outcome: Outcome, comparison: Comparison) -> tuple[list[str], Tone]:
     for name, rival in _RIVALS.items():
         if name in gains:
             described = f"{rival} ({number(rmse[name].value)})"
-            verdicts.setdefault(_standing(gains[name]), []).append(described)
+            verdicts.setdefault(_standing(gains[name], rmse[name].value), []).append(described)
     sentences = [f"{headline}."]
     if verdicts:
         clauses = "; it ".join(f"{how} {joined(names)}" for how, names in verdicts.items())
@@ -86,7 +87,7 @@ def _judge(outcome: Outcome, comparison: Comparison) -> tuple[list[str], Tone]:
     elif held.low > 0.9 and held.value > _TOLERATED[1]:
         reading = "they are wider than they need be"
     else:
-        reading = "that is consistent with 90%" if held.low <= 0.9 <= held.high else "that is close"
+        reading = f"that is {'consistent with' if held.low <= 0.9 <= held.high else 'near'} 90%"
     sentences.append(f"The 90% intervals held {held.value:.0%} of {scored}: {reading}.")
     if units < _FEW_UNITS and outcome.baselines:
         sentences.append("So small a test decides little: only large differences can show.")
@@ -95,7 +96,9 @@ def _judge(outcome: Outcome, comparison: Comparison) -> tuple[list[str], Tone]:
     return sentences, tone
 
 
-def _standing(gain: Estimate) -> str:
+def _standing(gain: Estimate, theirs: float) -> str:
+    if max(abs(gain.low), abs(gain.high)) < _NEGLIGIBLE * theirs:
+        return "is level with"
     return "beats" if gain.low > 0 else "loses to" if gain.high < 0 else "cannot be told apart from"
 
 
