@@ -92,7 +92,7 @@ def study(run: Run, report: Report, options: dict[str, Any]) -> str:
 def _fit(
     method: str, x: np.ndarray, y: np.ndarray, y_test: np.ndarray, options: dict[str, Any]
 ) -> _Fit:
-    from models.den.cost import multiply_adds
+    from models.den.cost import multiply_adds, parameters
     from models.den.regressors import DEN_REGRESSORS
     from models.export import convert
 
@@ -108,7 +108,7 @@ def _fit(
         "noise_right": forecast.noise[x >= 0].mean(),
         "disagreement_inside": forecast.disagreement.mean(),
         "disagreement_outside": on_axis.disagreement[np.abs(_AXIS) > SINE_RANGE].mean(),
-        "parameters": model.network_.count_params(),
+        "parameters": parameters(model.network_),
         "multiply_adds": multiply_adds(model.network_),
     }
     return _Fit(on_axis, scores, convert(model))

@@ -32,5 +32,6 @@ def test_both_products_are_drawn_unified_and_split(run):
     assert (unified["within_3_sigma_x1"] == unified["within_3_sigma_x2"]).all()
     assert (split["within_3_sigma_x1"] != split["within_3_sigma_x2"]).any()
     page = (run / "report.html").read_text()
-    assert page.count("unified beside split") == 2
+    assert "x³: unified beside split" in page
+    assert "x⁴: unified beside split" in page
     assert "5.348" in page  # the paper's MSE for DEN
