@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from configs.errors import InputError, suggestion
 from configs.settings import PRESETS, NonNegative, Section, Share, merged, read_preset, validated
@@ -14,9 +14,9 @@ Track = Literal["table", "images", "conv"]
 class WarpSettings(Section):
     """Standard deviations of the random distortion of training images."""
 
-    shift: Share  # as a share of the side
-    skew: Share  # of each entry of a linear map, which turns, zooms and shears
-    bend: Share  # of each slow wave laid on top, as a share of the side
+    shift: Share = 0  # as a share of the side
+    skew: Share = 0  # of each entry of a linear map, which turns, zooms and shears
+    bend: Share = 0  # of each slow wave laid on top, as a share of the side
 
 
 class DenNetworkSettings(Section):
@@ -28,7 +28,7 @@ class DenNetworkSettings(Section):
     dropout: Share  # within each branch
     mc_dropout: Annotated[float, Field(gt=0, lt=1)]  # between that baseline's dense layers
     take_turns: bool  # one branch learns from each batch
-    warp: WarpSettings | None
+    warp: Annotated[WarpSettings, BeforeValidator(lambda given: given or {})]  # None: no warps
 
 
 class DenTrainingSettings(Section):

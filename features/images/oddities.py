@@ -3,7 +3,7 @@
 import numpy as np
 
 ODDITIES = {
-    "photos": "Pieces of photographs",
+    "photos": "Photographs",
     "stripes": "Stripes",
     "noise": "Uniform noise",
     "scrambled": "Digits with their pixels shuffled",

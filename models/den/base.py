@@ -19,9 +19,10 @@ from models.den.network import Trunk, settings_for
 from models.den.serving import fit_standardiser, invent_rows
 from models.layers import Seeds, Tensor
 from models.regressors import checks
+from models.regressors.predictor import in_chunks
 from models.saving import write_model
 
-_ROWS_AT_ONCE = 1024
+_UNITS_A_ROW = 4096  # roughly what a network holds at once
 
 
 class DenEstimator(BaseEstimator, ABC):
@@ -159,7 +160,7 @@ class DenEstimator(BaseEstimator, ABC):
     def raw_inputs(self, X: Any) -> np.ndarray:
         """`X`, checked, as the float32 array that `serving_` and the exported file take."""
         check_is_fitted(self)
-        return self._inputs.read(X)
+        return self._inputs.read(X, type(self).__name__)
 
     def description_for_export(self) -> dict[str, Any]:
         """What a user of the exported file must know about its input."""
@@ -226,10 +227,8 @@ class DenEstimator(BaseEstimator, ABC):
 
 def in_batches(function: Callable[[np.ndarray], Tensor], rows: np.ndarray) -> np.ndarray:
     """Eager calls: nothing compiles, so a first prediction is as quick as any."""
-    if not len(rows):
-        return np.asarray(function(np.zeros((1, *rows.shape[1:]), rows.dtype)))[:0]
-    starts = range(0, len(rows), _ROWS_AT_ONCE)
-    return np.concatenate([function(rows[start : start + _ROWS_AT_ONCE]) for start in starts])
+    chunks = in_chunks([rows], _UNITS_A_ROW)
+    return np.concatenate([np.asarray(function(chunk))[:real] for (chunk,), real in chunks])
 
 
 def _plain_settings(settings: Mapping[str, Any] | DenSettings | None) -> Mapping[str, Any] | None:

@@ -42,11 +42,16 @@ class Inputs(BaseModel):
             raw = table.encode(X)[_NAME]
         return cls(shape=raw.shape[1:], table=table, white=_white_of(raw)), raw
 
-    def read(self, X: Any) -> np.ndarray:
+    def read(self, X: Any, owner: str = "the model") -> np.ndarray:
         """New rows as raw float32 values, in training's order and shape."""
         X = _dense(X)
         if self.table is None:
             raw = _as_pixels(self._reshaped(np.asarray(X)))
+        elif isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1:] != self.shape:
+            raise InputError(
+                f"X has {X.shape[1]} features, but {owner} is expecting {self.shape[0]} features "
+                "as input."
+            )
         else:
             raw = self.table.encode(X)[_NAME]
             if (empty := np.flatnonzero(np.isnan(raw).all(axis=1))).size:

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 from keras import initializers, layers, ops
 
-from configs.den import DenNetworkSettings, DenSettings, Track, load_den_settings
+from configs.den import DenNetworkSettings, DenSettings, Track, WarpSettings, load_den_settings
 from configs.errors import InputError
 from models.den.layers import (
     HashedDropout,
@@ -91,7 +91,7 @@ def settings_for(
         )
     if n_classes is None:
         # A number, such as a position or an area, may change when its image is warped.
-        unwarped = settings.network.model_copy(update={"warp": None})
+        unwarped = settings.network.model_copy(update={"warp": WarpSettings()})
         return settings.model_copy(update={"network": unwarped})
     return settings
 
@@ -185,7 +185,7 @@ def _stem(inputs: Tensor, settings: DenNetworkSettings, trunk: Trunk, seeds: See
     shape, hidden = inputs.shape[1:], inputs
     if len(shape) == 2:
         hidden = layers.Reshape((*shape, 1), name="grey")(hidden)
-    if settings.warp and len(shape) > 1 and min(shape[:2]) >= _SMALLEST_WARPED:
+    if settings.warp != WarpSettings() and len(shape) > 1 and min(shape[:2]) >= _SMALLEST_WARPED:
         hidden = RandomWarp(**settings.warp.model_dump(), seed=seeds(), name="warp")(hidden)
     if isinstance(trunk, keras.Model):
         hidden = _apply_own(trunk, hidden, shape)

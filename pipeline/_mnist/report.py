@@ -150,8 +150,8 @@ def _strangers(report: Report, findings: Findings) -> None:
     _table(
         section,
         by_set[by_set["set"].isin(ODDITIES) & (by_set["method"] == found["method"][0])],
-        columns,
-        "Other kinds of image",
+        columns.replace(" method", ""),
+        f"{METHODS[found['method'][0]]} on other kinds of image",
         "The score was designed on noise and spoilt validation digits, so only the photographs "
         "and stripes are an independent check.",
     )
