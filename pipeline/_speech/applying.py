@@ -29,6 +29,8 @@ def predict_recordings(
     run: Run, arguments: Any, report: Report, model_folder: Path, load_model: Callable[[], Any]
 ) -> None:
     """`arguments` are `predict`'s. The model is loaded only once all input has been checked."""
+    if arguments.id:
+        raise InputError("--id is for tables. Recordings are named by their files or a manifest.")
     recipe = Recipe.read(model_folder)
     without = check_study(arguments, recipe.sources)
     # A source left out on request is not measured, so openSMILE need never be started.
@@ -40,7 +42,7 @@ def predict_recordings(
         if not corpus.recordings:
             findings.stop_on_faults()
         material = read_material(corpus, recipe.rules, findings)
-        facts = gather_facts(corpus, material.people, findings, recipe.target)
+        facts = gather_facts(corpus, material.people, findings, arguments.target or recipe.target)
     features = extract_features(
         run, material, recipe, findings, cache=arguments.cache, remote=bool(arguments.cluster)
     )

@@ -37,6 +37,7 @@ if TYPE_CHECKING:
 _MMSE_CUTOFF = 24
 _USUAL_RATE = 16_000
 _FEWEST_PARTICIPANTS = 8
+_FEWEST_WITH_SOURCE = 5
 
 
 def study_corpus(run: Run, arguments: Arguments) -> None:
@@ -185,17 +186,21 @@ def _check_voice(arguments: Arguments, material: Material, findings: Findings) -
 
 
 def _fitted_to(data: SpeechData, training: np.ndarray, arguments: Arguments) -> SpeechData:
-    """Drops what no training recording has, and completes the recipe."""
-    sources = {}
+    """Drops what too few training recordings have, and completes the recipe."""
+    sources, scarce = {}, []
     for name, values in data.features.sources.items():
-        if data.features.present(name)[training].any():
-            is_table = isinstance(values, pd.DataFrame)
-            sources[name] = values.loc[:, values[training].notna().any()] if is_table else values
-        elif arguments.sources or len(data.recipe.sources) == 1:
-            raise InputError(
-                f"No training recording in {data.material.corpus.root} gives the source {name!r}. "
-                "Leave it out of --sources."
-            )
+        if data.features.present(name)[training].sum() < _FEWEST_WITH_SOURCE:
+            scarce.append(name)
+            data.findings.note(name, "Too few training recordings give this source to use it.")
+        elif isinstance(values, pd.DataFrame):
+            sources[name] = values.loc[:, values[training].notna().any()]
+        else:
+            sources[name] = values
+    if scarce and (arguments.sources or not sources):
+        raise InputError(
+            f"Fewer than {_FEWEST_WITH_SOURCE} training recordings in {data.material.corpus.root} "
+            f"give {listing(scarce)}. Add the files that are needed, or change --sources."
+        )
     features = replace(data.features, sources=sources)
     for name in data.facts.index[training & ~features.usable]:
         data.findings.note(name, "It has none of the sources, so it was left out of training.")

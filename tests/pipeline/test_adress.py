@@ -14,7 +14,7 @@ import soundfile
 from features.speech.corpora.synthetic import write_synthetic_corpus
 from pipeline._cli import main
 
-SMALL = ("--epochs", "3", "--members", "2", "--quiet")
+SMALL = ("--epochs", "3", "--members", "2", "--quiet", "--no-latency")
 SOURCES = ("interventions", "disfluency", "acoustic")
 
 
@@ -194,6 +194,13 @@ def test_all_faults_are_listed_at_once_and_the_good_features_are_kept(demo, home
 def test_a_bad_option_is_named(home, capsys, flags, message):
     assert adress(home / "refused", "--data", home / "corpus", *flags) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_source_that_the_corpus_cannot_give_is_refused(home, corpus, capsys):
+    for path in sorted(corpus.rglob("*.cha"))[:-2]:
+        path.unlink()
+    assert adress(home / "refused", "--data", corpus, "--sources", "disfluency") == 2
+    assert "Fewer than 5 training recordings" in capsys.readouterr().err
 
 
 def test_a_participant_may_not_straddle_the_split_nor_voice_lack_time_marks(home, tmp_path, capsys):

@@ -90,11 +90,12 @@ def _layouts(tree: Tree) -> list[str]:
 
 
 def _manifests(tree: Tree, by_content: bool) -> list[Path]:
+    """Those so named; or else, `by_content`, any table that is one or was meant to be."""
     named = [path for path in tree.tables if path.suffix and "manifest" in squash(path.stem)]
-    if named or not by_content:
-        return named
+    if (found := list(filter(_has_manifest_columns, named))) or not by_content:
+        return found
     shallow_first = sorted(tree.tables, key=lambda path: len(path.parts))
-    return list(filter(_has_manifest_columns, shallow_first[:_MOST_TABLES_TRIED]))
+    return list(filter(_has_manifest_columns, shallow_first[:_MOST_TABLES_TRIED])) or named[:1]
 
 
 def _has_manifest_columns(path: Path) -> bool:

@@ -43,17 +43,19 @@ def scan(root: Path) -> Tree:
         **dict.fromkeys(_ARCHIVES, tree.archives),
         **dict.fromkeys(_OTHER_MEDIA, tree.other_media),
     }
-    entries, visited = 0, set()
+    entries = 0
+    routes: dict[Path, set[str]] = {}  # the real folders on the way down to each one
 
     def closed(error: OSError) -> None:
         tree.closed.append(f"{error.filename} cannot be opened: {explain(error)}")
 
     for place, folders, names in os.walk(root, onerror=closed, followlinks=True):
         folder = Path(place)
-        if (real := os.path.realpath(folder)) in visited or written_by_us(folder, "run"):
+        above, real = routes.get(folder.parent, set()), os.path.realpath(folder)
+        if real in above or written_by_us(folder, "run"):
             folders.clear()  # a link that leads in a circle, or an earlier run's output
             continue
-        visited.add(real)
+        routes[folder] = above | {real}
         if (entries := entries + len(folders) + len(names)) > MAX_ENTRIES:
             raise InputError(
                 f"{root} holds over {MAX_ENTRIES:,} files, the limit. Give the corpus's own folder."

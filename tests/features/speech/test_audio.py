@@ -1,3 +1,5 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -107,8 +109,6 @@ def test_a_long_recording_is_measured_in_pieces(monkeypatch):
 
 
 def test_opensmile_works_when_installed_under_a_non_ascii_path(tmp_path, monkeypatch):
-    import shutil
-
     import opensmile
 
     expected = acoustic.functionals(tone(), RATE)
@@ -189,6 +189,13 @@ def test_an_interrupted_survey_is_picked_up(three):
     with pytest.raises(KeyboardInterrupt):
         three(workers=Workers(interrupted))
     assert three().from_cache == 1
+
+
+def test_two_runs_can_fill_one_cache_at_once(three):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda _: three(), range(2))
+    assert three().from_cache == 3
+    assert all(values(first, n) == values(second, n) == values(three(), n) for n in "abc")
 
 
 def test_a_damaged_or_unwritable_cache_changes_no_result(three, tmp_path):

@@ -32,6 +32,7 @@ ADRESS = {
     "d/test/Full_wave_enhanced_audio/S5.wav": "5",
     "d/test/transcription/S4.cha": cha(sex="male", mmse="_Y_"),
     "d/test/test_results.txt": "ID ; Prediction\nS4 ; \nS5 ; \n",
+    "d/MANIFEST.txt": "a list of checksums",
     "d/README.txt": "ID and MMSE; see, for example,\nS1, S2\n",
     "d/labels.txt": "ID; age; gender; Label ; mmse\nS5 ; 71 ; 1 ; 0 ; 28\nS4 ; 70 ; 1 ; 1 ; 17\n",
 }
@@ -248,7 +249,8 @@ def test_a_wrong_folder_gets_a_cure(tmp_path, files, cure):
 
 def test_the_walk_ends_despite_a_circular_link_and_at_its_limit(tmp_path, monkeypatch):
     (write(tmp_path, ADRESS) / "d" / "loop").symlink_to(tmp_path)
-    assert len(read(tmp_path)[1]) == 5
+    (tmp_path / "a shortcut").symlink_to(tmp_path / "d" / "test" / "Full_wave_enhanced_audio")
+    assert sum(bool(each.audio) for each in read(tmp_path)[0].recordings) == 5
     monkeypatch.setattr(tree, "MAX_ENTRIES", 5)
     with pytest.raises(InputError, match="the limit"):
         read(tmp_path)
