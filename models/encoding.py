@@ -171,7 +171,8 @@ def fit_encoder(
     layout = _layout(source, cells)
     if components and source.steps is None:
         layout["components"] = max(1, min(components, len(cells) - 1, len(source.columns)))
-    encoder = SourceEncoder(source.shape, **layout)
+    # A fixed name, since TensorFlow keeps a kernel for each variable name that it ever meets.
+    encoder = SourceEncoder(source.shape, **layout, name="encoder")
     centre, inverse_scale = standardisation(cells[:, encoder.numbers])
     encoder.centre.assign(centre)
     encoder.inverse_scale.assign(inverse_scale)

@@ -1,8 +1,10 @@
 """A Keras model to a TFLite flatbuffer of built-in ops, with one signature."""
 
+import logging
 import re
 import threading
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -40,7 +42,7 @@ def to_flatbuffer(model: keras.Model, int8: bool = False) -> bytes:
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
     converter.optimizations = [tf.lite.Optimize.DEFAULT] if int8 else []
-    with _CONVERTING:
+    with _CONVERTING, _without_notices():
         try:
             content = converter.convert()
         except Exception as error:  # its ConverterError is not public
@@ -48,6 +50,20 @@ def to_flatbuffer(model: keras.Model, int8: bool = False) -> bytes:
                 raise
             raise InputError(_refusal(error, model, function.graph)) from None
     return _name_tensors(content, list(shapes))
+
+
+@contextmanager
+def _without_notices() -> Iterator[None]:
+    """The converter would announce its temporary folder."""
+
+    def matters(record: logging.LogRecord) -> bool:
+        return record.levelno > logging.INFO
+
+    tf.get_logger().addFilter(matters)
+    try:
+        yield
+    finally:
+        tf.get_logger().removeFilter(matters)
 
 
 def _name_tensors(content: bytes, inputs: Sequence[str]) -> bytes:

@@ -27,7 +27,7 @@ _MEANINGS = {
 }
 _READING = (
     "Each input is one row of raw float32 values in the order of its `columns`. A number is "
-    "value - origin, a date is days since 1970-01-01 - origin (0 unless given), and a category is "
+    "value - origin, a date is days since 1970-01-01 - origin, and a category is "
     "its position in `categories`, or -1 if it is not listed. NaN marks an empty cell, and a "
     "source that is all NaN is missing. Add any `target_origin` to mean, lower and upper."
 )

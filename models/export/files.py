@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 _INVENTED_ROWS = 64
 _TOLERANCE = 1e-2  # rounding gives about 1e-6, and a fault of conversion about 1
+_LENIENCE = {"ood_score": 50}  # it takes the log of a disagreement that may be mere rounding
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def _convert_and_check(
         _refuse_beyond(np.finfo(float).max, errors, extreme)
         targets = None if real is None else real.targets
         if targets is not None and "mean" in wanted:
-            targets = targets.astype(float) - subject.origin
+            targets = targets.astype(float) - subject.details.get("target_origin", 0.0)
         classes = subject.details.get("classes")
         quantisation = compare_precisions(_cut(wanted, first), _cut(found, first), targets, classes)
 
@@ -155,13 +156,11 @@ def _cut(outputs: Raw, rows: slice) -> Raw:
 
 def _refuse_beyond(tolerance: float, *errors: dict[str, float]) -> None:
     for kind, found in zip(("ordinary", "extreme"), errors, strict=True):
-        worst = max(found, key=found.__getitem__)
-        if found[worst] > tolerance:
-            fault = (
-                f"differs by {found[worst]:.3g}" if np.isfinite(found[worst]) else "is not finite"
-            )
-            raise InputError(
-                f"The converted model does not repeat the Keras model: on {kind} inputs, {worst!r} "
-                f"{fault}. Nothing was written. Look for a layer of your own that is random or "
-                "can overflow."
-            )
+        for name, error in found.items():
+            if error / _LENIENCE.get(name, 1) > tolerance:
+                fault = f"differs by {error:.3g}" if np.isfinite(error) else "is not finite"
+                raise InputError(
+                    f"The converted model does not repeat the Keras model: on {kind} inputs, "
+                    f"{name!r} {fault}. Nothing was written. Look for a layer of your own that is "
+                    "random or can overflow."
+                )

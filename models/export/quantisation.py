@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError, InputWarning, listing
 from models.mixtures import normal_logpdf
 
 Outputs = dict[str, np.ndarray]
@@ -59,13 +59,13 @@ def _known(
     if "mean" in exact:
         rows = np.flatnonzero(np.isfinite(targets) & np.isfinite(exact["mean"]))
         return rows, targets[rows]
-    codes = {
-        label: code for code, label in enumerate(classes or range(exact["probabilities"].shape[1]))
-    }
-    try:
-        return np.arange(len(targets)), np.array([codes[label] for label in targets.tolist()])
-    except KeyError as error:
-        raise InputError(f"y holds {error}, which is not one of the model's classes.") from None
+    labels = classes or range(exact["probabilities"].shape[1])
+    codes = {label: code for code, label in enumerate(labels)}
+    found = [codes.get(label, codes.get(str(label))) for label in targets.tolist()]
+    if None in found:
+        stray = targets.tolist()[found.index(None)]
+        raise InputError(f"y holds {stray!r}, which is not one of the classes {listing(labels)}.")
+    return np.arange(len(targets)), np.array(found)
 
 
 def _drawn(exact: Outputs) -> tuple[np.ndarray, np.ndarray]:

@@ -26,7 +26,6 @@ class Served:
     invent: Callable[[int], Raw]  # this many made-up rows of a usual size
     takes_gaps: bool
     scale: float = 1.0  # the target's standard deviation
-    origin: float = 0.0
 
 
 def served(model: Any) -> Served:
@@ -56,24 +55,25 @@ def _split(model: Any, serving: keras.Model) -> Served:
         "false_alarm_rate": model.false_alarm_rate if intake.detectors else None,
         "set_aside": bool(model.set_aside),
     }
-    scale, origin = model.target_scale_, model.target_origin_
-    return Served(type(model).__name__, serving, details, invent, True, scale, origin)
+    return Served(type(model).__name__, serving, details, invent, True, model.target_scale_)
 
 
 def _columns(source: Source) -> dict[str, Any]:
-    return {"columns": [column.model_dump(exclude_defaults=True) for column in source.columns]}
+    return {"columns": [column.model_dump(mode="json") for column in source.columns]}
 
 
 def _divergent(model: Any, serving: keras.Model) -> Served:
     details = model.description_for_export()
-    described = details.pop("inputs")
+    described, scale = details.pop("inputs"), 1.0
+    if "classes" not in details:
+        details["target_origin"], scale = model.target_origin_, abs(model.target_scale_.scale)
     return Served(
         type(model).__name__,
         serving,
         details | {"inputs": {"inputs": described}},
         lambda rows: {"inputs": model.typical_inputs(rows)},
         takes_gaps="columns" in described,
-        scale=getattr(model, "target_scale_", 1.0),
+        scale=scale,
     )
 
 

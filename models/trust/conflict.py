@@ -24,6 +24,7 @@ MOST_COLUMNS = 300
 
 _FOLDS = 8
 _FEWEST_ROWS, _MOST_ROWS = 10, 10_000
+_MOST_COPIES = 5
 _MOST_FLAGS = 16  # categories that serve as context
 _FARTHEST = 100.0  # s.d.
 _ROWS_PER_COMPONENT = np.array([40, 20, 10, 10, 6, 6])
@@ -101,7 +102,7 @@ def fit_conflict(
     z = _standardise(layout, raw, sample)
     sizes = _mixture_sizes(len(sample), z.shape[1], rows)
     surprise = np.zeros((len(sample), len(numeric)))
-    its_groups = None if groups is None else np.asarray(groups)[sample]
+    its_groups = _copies(z) if groups is None else np.asarray(groups)[sample]
     for fold in deal_folds(len(sample), _FOLDS, its_groups, seed):
         others = _fit_densities(np.delete(z, fold, axis=0), len(numeric), sizes, rng)
         surprise[fold] = _surprise(others, z[fold])
@@ -111,6 +112,12 @@ def fit_conflict(
     for chunk in np.array_split(np.arange(len(sample)), 1 + surprise.size // _CHUNK_CELLS):
         scores[sample[chunk]] = 1 - tail_share(np, surprise[chunk], conflict.arrays)
     return conflict, scores
+
+
+def _copies(z: np.ndarray) -> np.ndarray | None:
+    """A group for each distinct row, lest its copy vouch for it, unless rows recur by nature."""
+    distinct, groups = np.unique(np.nan_to_num(z), axis=0, return_inverse=True)
+    return groups if len(z) / _MOST_COPIES <= len(distinct) < len(z) else None
 
 
 def _commonest_categories(columns: Sequence[Column], values: np.ndarray) -> np.ndarray:

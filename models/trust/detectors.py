@@ -4,6 +4,7 @@ A source is boiled down to a few numbers, and the score is their distance from t
 A narrow source is its own summary; a wide one and a sequence each have a summary of their own.
 """
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -12,11 +13,12 @@ import numpy as np
 from keras import ops
 
 from features.sources import Source
-from models.encoding import FARTHEST, PCA_REACH, SourceEncoder, add_statistic, standardisation
+from models.encoding import FARTHEST, PCA_REACH, SourceEncoder, standardisation
 from models.folds import deal_folds
 from models.layers import register
 from models.pca import principal_axes
 from models.trust.distance import Statistics, column_scales, fit_distance, squared_distance
+from models.trust.packing import Shapes, add_packed, pack, shapes_of, unpack
 
 _FOLDS = 8
 _WIDEST = 64  # numeric columns that are measured one by one
@@ -41,26 +43,23 @@ class Detector(keras.layers.Layer):
     def __init__(
         self,
         columns: Mapping[str, Sequence[int]],
-        shapes: Mapping[str, Sequence[int]],
+        shapes: Shapes,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        self.columns = {kind: list(positions) for kind, positions in columns.items()}
-        self.statistics = {
-            name: add_statistic(self, name, *shapes[name]) for name in sorted(shapes)
-        }
+        # As one string, because Keras would inspect every element of a list or a dict.
+        self.layout = json.dumps({"columns": columns, "shapes": shapes})
+        self.statistics = add_packed(self, shapes)
         self.built = True
 
     def call(self, raw: Any, expanded: Any, features: Any) -> Any:
-        statistics = {name: ops.convert_to_tensor(value) for name, value in self.statistics.items()}
-        summary = _summarise(ops, self.columns, statistics, raw, expanded, features)
-        return _score(ops, self.columns, statistics, raw, summary)
+        layout = json.loads(self.layout)
+        columns, statistics = layout["columns"], unpack(self.statistics, layout["shapes"])
+        summary = _summarise(ops, columns, statistics, raw, expanded, features)
+        return _score(ops, columns, statistics, raw, summary)
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "columns": {kind: list(positions) for kind, positions in self.columns.items()},
-            "shapes": {name: list(value.shape) for name, value in self.statistics.items()},
-        }
+        return super().get_config() | json.loads(self.layout)
 
 
 def fit_detector(
@@ -99,14 +98,12 @@ def fit_detector(
     for fold in folds:
         others = statistics | fit_distance(np.delete(summary, fold, axis=0), scales)
         scores[sample[fold]] = _score(np, columns, others, seen[fold], summary[fold])[:, 0]
-    statistics |= fit_distance(summary, scales)
+    statistics |= fit_distance(summary, scales) if summary.shape[1] else {}
     for chunk in _chunks(np.delete(np.arange(len(raw)), sample), int(np.prod(source.shape))):
         scores[chunk] = _score(np, columns, statistics, raw[chunk], summarise(raw[chunk]))[:, 0]
 
-    statistics = {name: value for name, value in statistics.items() if value.size}
-    detector = Detector(columns, {name: value.shape for name, value in statistics.items()})
-    for name, value in statistics.items():
-        detector.statistics[name].assign(value)
+    detector = Detector(columns, shapes_of(statistics), name="detector")
+    detector.statistics.assign(pack(statistics))
     return detector, scores
 
 

@@ -14,10 +14,11 @@ from models.encoding import FARTHEST, standardisation
 
 Statistics = dict[str, Any]
 
-_LEVELS = np.array([0.003, 0.15, 0.5, 0.85, 0.997])
+_LEVELS = np.array([0.001, 0.03, 0.2, 0.5, 0.8, 0.97, 0.999])
 _NARROWEST = 0.1  # in s.d. per unit of normal score, for a stretch that holds only ties
 _NARROWEST_EDGE = 0.25
 _EDGE_GAIN = 3.0  # how much faster a value counts once it has left the usual range
+_STRAIGHT = 0.3  # the share of the plain z-score in the bent one, which keeps linear relations
 _FEW_VALUES = 10
 _RIDGE = 0.02
 
@@ -37,13 +38,14 @@ def fit_distance(values: np.ndarray, scales: np.ndarray) -> Statistics:
     rises = np.diff(ndtri(_LEVELS))[:, None]
     runs = np.diff(knots, axis=0) / rises
     edges = _EDGE_GAIN / np.maximum(runs[[0, -1]], _NARROWEST_EDGE)
+    slopes = np.concatenate([edges[:1], 1 / np.maximum(runs, _NARROWEST), edges[1:]])
     far = np.full((1, len(centre)), FARTHEST)
     statistics = {
         "centre": centre,
         "inverse_scale": 1 / scales,
         "starts": np.concatenate([-far, knots]),
         "ends": np.concatenate([knots, far]),
-        "slopes": np.concatenate([edges[:1], 1 / np.maximum(runs, _NARROWEST), edges[1:]]),
+        "slopes": _STRAIGHT + (1 - _STRAIGHT) * slopes,
         "offset": np.zeros(len(centre)),
     }
     empty = np.isnan(values)

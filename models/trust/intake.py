@@ -8,14 +8,16 @@ import numpy as np
 from keras import ops
 
 from features.sources import Source
-from models.encoding import SourceEncoder, add_statistic, blank, fit_encoder, is_present
+from models.encoding import SourceEncoder, blank, fit_encoder, is_present
 from models.folds import sample_rows
 from models.layers import Shape, Tensor, register
 from models.trust.detectors import Detector, fit_detector
+from models.trust.packing import add_packed, pack, unpack
 from models.trust.ranks import (
     alarm_share,
     calibration_rows,
     fit_ranks,
+    rank_shapes,
     tail_share,
     warn_if_too_few,
 )
@@ -47,8 +49,8 @@ class Intake(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         self.encoders, self.detectors, self.alarm = list(encoders), list(detectors), alarm
-        blanks = fit_ranks(np.zeros((0, len(detectors)))) if detectors else {}
-        self.ranks = {name: add_statistic(self, name, *blanks[name].shape) for name in blanks}
+        if detectors:
+            self.ranks = add_packed(self, rank_shapes(len(detectors)))
         self.built = True
 
     def call(self, sources: list[Tensor]) -> tuple[list[Tensor], Tensor, Tensor]:
@@ -64,7 +66,7 @@ class Intake(keras.layers.Layer):
         if not self.detectors:
             nothing = ops.zeros_like(missing, dtype="float32")
             return features, nothing + np.float32("nan"), ops.cast(nothing[:, 0] - 1, "int32")
-        ranks = {name: ops.convert_to_tensor(value) for name, value in self.ranks.items()}
+        ranks = unpack(self.ranks, rank_shapes(len(scores)))
         novelty, suspect = _judge(ops, ops.concatenate(scores, axis=1), missing, ranks, self.alarm)
         return features, novelty, ops.cast(suspect, "int32")
 
@@ -153,8 +155,7 @@ def fit_intake(
 
     ranks, alarm = fit_ranks(clean), alarm_share(false_alarm_rate, len(sources))
     intake = Intake(encoders, detectors, alarm, name="intake")
-    for name, value in ranks.items():
-        intake.ranks[name].assign(value)
+    intake.ranks.assign(pack(ranks))
     chunks = np.array_split(scores, 1 + scores.size // 50_000)
     judged = [_judge(np, chunk, np.isnan(chunk), ranks, alarm) for chunk in chunks]
     ranked, suspect = map(np.concatenate, zip(*judged, strict=True))

@@ -8,10 +8,9 @@ import numpy as np
 
 from configs.errors import InputWarning
 
-KNOTS = 32
-
-_BODY = 14  # knots at even steps down to a share of `_SHOULDER`; the others shrink geometrically
-_SHOULDER = 0.125
+_BODY = np.r_[1, 0.995, 0.98, 0.96, np.linspace(0.93, 0.18, 13)]  # the shares at the first knots
+_SHOULDER = 0.125  # from this share on, the knots' shares shrink geometrically
+_KNOTS = 33
 _CLOSEST = 1e-4  # between knots, so that tied scores get the share of the first
 _TAIL_SCALE = 0.3
 _USUAL_ROWS, _MOST_ROWS = 5_000, 200_000
@@ -19,16 +18,16 @@ _USUAL_ROWS, _MOST_ROWS = 5_000, 200_000
 
 def fit_ranks(scores: np.ndarray) -> dict[str, np.ndarray]:
     """What `tail_share` needs, from clean rows' (rows, scores) on a log scale; NaN is ignored."""
-    knots, shares = np.zeros((2, scores.shape[1], KNOTS))
+    knots, shares = np.zeros((2, scores.shape[1], _KNOTS))
     for index, column in enumerate(scores.T):
         known = column[~np.isnan(column)]
         least = 1 / (len(known) + 1)
         shoulder = max(_SHOULDER, least)
-        body = np.linspace(1, shoulder, _BODY, endpoint=False)
-        shares[index] = np.r_[body, np.geomspace(shoulder, least, KNOTS - _BODY)]
+        tail = np.geomspace(shoulder, least, _KNOTS - len(_BODY))
+        shares[index] = np.r_[np.maximum(_BODY, least), tail]
         if len(known):
             knots[index] = np.quantile(known, 1 - shares[index], method="weibull")
-    spacing = _CLOSEST * np.arange(KNOTS)
+    spacing = _CLOSEST * np.arange(_KNOTS)
     knots = np.maximum.accumulate(knots - spacing, axis=1) + spacing
     return {
         "knots": knots[:, 1:],
@@ -37,6 +36,11 @@ def fit_ranks(scores: np.ndarray) -> dict[str, np.ndarray]:
         "largest": knots[:, -1],
         "least_share": shares[:, -1],
     }
+
+
+def rank_shapes(count: int) -> dict[str, tuple[int, ...]]:
+    """Of what `fit_ranks` gives for this many scores."""
+    return {name: values.shape for name, values in fit_ranks(np.zeros((0, count))).items()}
 
 
 def tail_share(xp: Any, scores: Any, ranks: dict[str, Any]) -> Any:

@@ -1,0 +1,151 @@
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import kstest
+
+from configs.errors import InputWarning
+from features.schema import Schema
+from models.trust import fit_intake
+from models.trust.distance import column_scales, fit_distance, squared_distance
+from models.trust.ranks import fit_ranks, tail_share
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+LOADINGS = np.random.default_rng(9).normal(size=(3, 120))
+NAMES = ["lab", "sequence", "reduced", "wide", "site"]
+
+
+def draw(rows, seed):
+    rng = np.random.default_rng(seed)
+    lab = pd.DataFrame(
+        rng.normal(size=(rows, 1)) + 0.2 * rng.normal(size=(rows, 3)), None, [*"abc"]
+    )
+    day = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(300, size=rows), "D")
+    return {
+        "lab": lab.assign(dose=rng.lognormal(size=rows), volts=5.0, day=day),
+        "sequence": rng.normal(size=(rows, 16, 2)).cumsum(axis=1),
+        "reduced": rng.normal(size=(rows, 3)) @ LOADINGS + 0.1 * rng.normal(size=(rows, 120)),
+        "wide": rng.normal(size=(rows, 90)),
+        "site": pd.Series(rng.choice(["north", "south"], rows, p=[0.8, 0.2])),
+    }
+
+
+def fitted(X, **options):
+    schema = Schema.infer(X)
+    intake, _, held_out = fit_intake(schema.sources, schema.encode(X), **options)
+
+    def judge(new):
+        _, novelty, suspect = intake(list(schema.encode(new).values()))
+        names = [source.name for source in schema.sources]
+        return pd.DataFrame(np.array(novelty), columns=names), np.array([*names, ""])[suspect]
+
+    judge.intake, judge.schema, judge.held_out = intake, schema, held_out
+    return judge
+
+
+@pytest.fixture(scope="module")
+def judge():
+    return fitted(draw(1500, 0), components={"reduced": 3}, cross_fit=True)
+
+
+def test_clean_rows_are_uniform_and_rarely_flagged(judge):
+    novelty, suspect = judge(draw(4000, 1))
+    for position, name in enumerate(NAMES[:4]):
+        assert kstest(novelty[name], "uniform").statistic < 0.06, name
+        assert kstest(judge.held_out.novelty[:, position], "uniform").statistic < 0.02, name
+    assert 0.002 < np.mean(suspect != "") < 0.02
+    assert "site" not in suspect
+
+
+FAULTS = {
+    "below a hard edge": ("lab", lambda lab, rng: lab.assign(dose=-2.0)),
+    "a broken relation": ("lab", lambda lab, rng: lab.assign(a=1.5, b=-1.5)),
+    "a constant that changes": ("lab", lambda lab, rng: lab.assign(volts=5.5)),
+    "a date a century out": ("lab", lambda lab, rng: lab.assign(day=pd.Timestamp("1920-01-01"))),
+    "steps out of order": ("sequence", lambda x, rng: x + 4 * (-1) ** np.arange(16)[:, None]),
+    "a flat line": ("sequence", lambda x, rng: x[:, :1] + 0 * x),
+    "what PCA discards": ("reduced", lambda x, rng: x + 0.3 * rng.normal(size=x.shape)),
+    "one of many columns": ("wide", lambda x, rng: x + 10 * (np.arange(90) == 7)),
+    "an unseen category": ("site", lambda x, rng: x.replace({"north": "mars", "south": "mars"})),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_the_broken_source_is_named_and_no_other_moves(judge, fault):
+    name, spoil = FAULTS[fault]
+    clean = draw(200, 2)
+    novelty, suspect = judge(clean | {name: spoil(clean[name], np.random.default_rng(0))})
+    assert np.mean(suspect == name) > 0.95
+    pd.testing.assert_frame_equal(novelty.drop(columns=name), judge(clean)[0].drop(columns=name))
+
+
+def test_order_is_kept_far_beyond_the_clean_rows(judge):
+    one = {name: part[:1] for name, part in draw(1, 3).items()}
+    shifts = [8, 16, 100, 1000]
+    found = [judge(one | {"lab": one["lab"].assign(a=float(s))})[0].lab[0] for s in shifts]
+    assert np.all(np.diff(found) > 0)
+    assert 0.9999 < found[-1] <= 1
+
+
+def test_gaps_and_later_dates_are_not_faults(judge):
+    X = draw(1000, 4)
+    lab = X["lab"].assign(a=np.nan, day=X["lab"].day + pd.Timedelta(days=300))
+    novelty, suspect = judge(X | {"lab": lab, "wide": None})
+    assert np.mean(suspect == "lab") < 0.01
+    assert novelty.wide.isna().all()
+    assert "wide" not in suspect
+
+
+def test_an_empty_cell_takes_its_least_strange_value():
+    values = draw(300, 0)["lab"][["a", "b", "c"]].to_numpy()
+    statistics = fit_distance(values, column_scales(values))
+    tried = np.c_[np.linspace(-4, 4, 8001), np.tile([1.5, 1.0], (8001, 1))]
+    found = squared_distance(np, np.array([[np.nan, 1.5, 1.0]]), statistics)
+    assert found.item() == pytest.approx(squared_distance(np, tried, statistics).min(), rel=1e-3)
+
+
+def test_shares_follow_the_empirical_distribution():
+    clean, new = np.random.default_rng(0).gumbel(size=(2, 2000, 1))
+    wanted = (new <= clean.T).mean(axis=1)
+    np.testing.assert_allclose(tail_share(np, new, fit_ranks(clean))[:, 0], wanted, atol=0.015)
+
+
+def test_groups_are_held_out_whole():
+    def people(count, seed):
+        rng = np.random.default_rng(seed)
+        person = np.repeat(rng.normal(size=(count, 20)), 10, axis=0)
+        return {"x": person + 0.1 * rng.normal(size=person.shape)}
+
+    train, new = people(40, 0), people(200, 1)
+    assert np.mean(fitted(train)(new)[1] != "") > 0.3
+    assert np.mean(fitted(train, groups=np.arange(400) // 10)(new)[1] != "") < 0.05
+
+
+def test_a_sample_of_many_rows_serves_all_of_them():
+    rng = np.random.default_rng(0)
+    wide = rng.normal(size=(7000, 3)) @ LOADINGS + 0.1 * rng.normal(size=(7000, 120))
+    X = {"narrow": rng.normal(size=(7000, 2)), "a": wide[:, 0], "b": wide[:, 1], "reduced": wide}
+    judge = fitted(X, components={"reduced": 3}, false_alarm_rate=0.007)
+    assert judge.held_out.novelty.mean(axis=0) == pytest.approx(0.5, abs=0.02)
+    assert judge(X)[0].mean().to_numpy() == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize("rows", [2, 87])
+def test_few_rows_warn_and_still_answer(rows):
+    X = draw(rows, 0) | {"dead": np.full((rows, 2), np.nan), "flat": np.zeros((rows, 70))}
+    with pytest.warns(InputWarning, match=f"{rows} training rows cannot certify.* 1%.* 99"):
+        judge = fitted(X, components={"reduced": 5}, cross_fit=True)
+    new = draw(300, 1) | {"dead": np.ones((300, 2)), "flat": np.zeros((300, 70))}
+    novelty, suspect = judge(new | {"dead": None})
+    assert novelty.drop(columns="dead").stack().between(0, 1).all()
+    assert judge(new)[0].dead.between(0, 1).all()
+    assert rows == 2 or np.mean(suspect != "") < 0.03
+
+
+def test_survives_a_keras_file(judge, tmp_path):
+    raw = list(judge.schema.encode(draw(20, 5)).values())
+    inputs = [keras.Input(part.shape[1:]) for part in raw]
+    keras.Model(inputs, judge.intake(inputs)[1]).save(tmp_path / "intake.keras")
+    loaded = keras.saving.load_model(tmp_path / "intake.keras")
+    np.testing.assert_array_equal(loaded(raw), judge.intake(raw)[1])
