@@ -1,0 +1,172 @@
+"""`adress` on the stand-in corpus: real speech, invented transcripts, and no dementia.
+
+`seeds`: error and coverage on five draws that chose no setting. `layouts`: each layout with no
+flags. `robustness`: the audit, lost transcripts, and changes that must move no prediction.
+"""
+
+import io
+import re
+import shutil
+import sys
+import tempfile
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from _standin import Verdicts, parser_for, read_metrics, write_standin
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import root_mean_squared_error
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from features.speech.corpora.facts import gather_facts
+from features.speech.corpora.finding import find_corpus
+from features.speech.extraction import extract
+from features.speech.findings import Findings
+from features.speech.material import read_material
+from features.speech.recipe import Recipe
+from pipeline._cli import main as deepsplit
+
+SEEDS = range(100, 105)
+METHODS = ("ridge", "deep_ensemble", "covariates", "mean")
+
+
+@dataclass
+class Bench(Verdicts):
+    script: Path = Path()
+    folder: Path = Path()
+    cache: Path = Path()
+    preset: str = "default"
+
+    def corpus(self, name: str, *flags: object) -> Path:
+        return write_standin(self.script, self.folder / name, *flags)
+
+    def run(self, corpus: Path, *flags: str) -> tuple[dict, pd.DataFrame]:
+        """The metrics and the test predictions. The corpus is deleted afterwards."""
+        out = self.folder / "run"
+        options = ("--data", corpus, "--out", out, "--cache", self.cache, "--preset", self.preset)
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as complaints:
+            status = deepsplit(["adress", "--no-latency", *map(str, options), *flags])
+        if status:
+            sys.exit(complaints.getvalue())
+        shutil.rmtree(corpus)
+        return read_metrics(out), pd.read_csv(out / "predictions.csv").query("split == 'test'")
+
+
+def scores(metrics: dict) -> dict[str, float]:
+    ours = {name: metrics["test"][name] for name in ("n", "rmse", "nll", "coverage90", "width90")}
+    return ours | {f"rmse_{name}": metrics["baselines"][name]["rmse"] for name in METHODS}
+
+
+def plain_ridge(corpus: Path, cache: Path) -> float:
+    """scikit-learn's ridge on the rates and 21 components, in case the run's own is a weak one."""
+    findings = Findings()
+    material = read_material(find_corpus(corpus, findings), "participant", findings)
+    sources = extract(material, Recipe(sources=("disfluency", "acoustic")), cache, findings).sources
+    X = np.hstack([sources["disfluency"], sources["acoustic"]])
+    y = gather_facts(material.corpus, {}, findings)["target"].to_numpy()
+    test = np.array([recording.split == "test" for recording in material.corpus.recordings])
+    train = ~test & np.isfinite(y)
+    reduce = make_column_transformer(
+        (PCA(21, svd_solver="full"), slice(11, None)), remainder="passthrough"
+    )
+    ridge = RidgeCV(np.logspace(-2, 4, 25))
+    model = make_pipeline(StandardScaler(), reduce, StandardScaler(), ridge).fit(X[train], y[train])
+    return root_mean_squared_error(y[test], model.predict(X[test]).clip(0, 30))
+
+
+def seeds(bench: Bench) -> None:
+    rows = {}
+    for seed in SEEDS:
+        corpus = bench.corpus(f"seed{seed}", "--seed", seed)
+        plain = plain_ridge(corpus, bench.cache)
+        rows[seed] = scores(bench.run(corpus)[0]) | {"rmse_plain_ridge": plain}
+    table = pd.DataFrame(rows).T
+    mean = table.mean()
+    print(pd.concat([table, mean.to_frame("mean").T]).round(3).to_string())
+    ratio = mean["rmse"] / min(mean["rmse_ridge"], mean["rmse_plain_ridge"])
+    held = np.average(table["coverage90"], weights=table["n"])
+    bench.judge(f"RMSE is {ratio:.2f} of the better ridge's (at most 1.10)", ratio <= 1.1)
+    bench.judge(f"90% intervals hold {held:.1%} (85 to 96%)", 0.85 <= held <= 0.96)
+
+
+def layouts(bench: Bench) -> None:
+    for layout in ("adress", "pitt", "adresso", "taukadial"):
+        metrics, _ = bench.run(bench.corpus(layout, "--layout", layout, "--seed", SEEDS[0]))
+        found = scores(metrics)
+        print(layout, list(metrics["sources"]), {k: round(v, 3) for k, v in found.items()})
+        gain = 1 - found["rmse"] / found["rmse_mean"]
+        bench.judge(f"{layout}: {gain:.0%} below the training mean (at least 30%)", gain >= 0.3)
+
+
+def robustness(bench: Bench) -> None:
+    metrics, plain = bench.run(bench.corpus("plain", "--seed", SEEDS[0]), "--audit", "sex")
+    for source, differs in (("acoustic", True), ("disfluency", False)):
+        auroc, p = (metrics["audit"][source][name] for name in ("shift_auroc", "p_value"))
+        met = auroc >= 0.8 and p < 0.01 if differs else p >= 0.01
+        bench.judge(f"audit by sex, {source}: AUROC {auroc:.2f}, p = {p:.3f}", met)
+
+    corpus = bench.corpus("gaps", "--seed", SEEDS[0])
+    for path in sorted(corpus.rglob("*.cha"), key=lambda path: path.name)[::4]:
+        path.unlink()
+    metrics, table = bench.run(corpus)
+    bench.judge(
+        f"a quarter of the transcripts deleted: {table['mean'].count()} of {len(plain)} estimated, "
+        f"RMSE {metrics['test']['rmse']:.2f}, coverage {metrics['test']['coverage90']:.0%}",
+        table["mean"].count() == len(plain),
+    )
+
+    _, table = bench.run(disguise(bench.corpus("à deux", "--seed", SEEDS[0], "--coding", "old")))
+    columns = ["id", "mean", "sigma", "lower", "upper"]
+    bench.judge(
+        "the disguised corpus gives the same predictions", table[columns].equals(plain[columns])
+    )
+
+
+def disguise(corpus: Path) -> Path:
+    """Two zips, other case, litter, commas, CRLF and BOM, other headers and other test labels."""
+    root = corpus / "ADReSS-IS2020-data"
+    labels = pd.read_csv(root / "meta_data_test.txt", sep=";")
+    labels[" mmse"] = 30 - labels[" mmse"]
+    labels.to_csv(corpus / "ADReSS 2020 test result.csv", index=False)
+    (root / "meta_data_test.txt").unlink()
+    for path in [*root.rglob("*.txt"), *root.rglob("*.cha")]:
+        text = path.read_text(encoding="utf-8")
+        text = text.replace(";", ",") if path.suffix == ".txt" else text
+        text = re.sub(r"\w+\|\|Participant\|\w+", "Control||Participant|7", text)
+        path.write_text(text, encoding="utf-8-sig", newline="\r\n")
+        path.with_name(f"._{path.name}").write_bytes(b"\0\5\26\7")
+    for part in ("train", "test"):
+        (root / part / "transcription").rename(root / part / "Transcription")
+        shutil.move(root / part, corpus / f"ADReSS-IS2020-{part}" / root.name / part.upper())
+    litter = corpus / "__MACOSX" / "train" / "transcription" / "cc" / "S001.cha"
+    litter.parent.mkdir(parents=True)
+    litter.write_bytes(b"\0\5\26\7")
+    return corpus
+
+
+def main() -> int:
+    checks = {check.__name__: check for check in (seeds, layouts, robustness)}
+    parser = parser_for(__doc__)
+    parser.add_argument("--only", choices=checks, nargs="+", default=list(checks))
+    parser.add_argument("--preset", default="default")
+    parser.add_argument(
+        "--cache", type=Path, help="a folder for features, to keep them between calls"
+    )
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        cache = arguments.cache or Path(folder, "cache")
+        bench = Bench(
+            script=arguments.standin, folder=Path(folder), cache=cache, preset=arguments.preset
+        )
+        for name in arguments.only:
+            checks[name](bench)
+    return int(bench.misses > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
