@@ -22,7 +22,7 @@ def ablate(model: Any, X: Any, without: Sequence[str] = ()) -> pd.DataFrame:
     @cache
     def forecast(shown: frozenset[str]) -> dict[str, np.ndarray]:
         hidden = [name for name in model.sources_ if name not in shown]
-        result = model.predict_dist(X, without=hidden, set_aside=False)
+        result = model.predict_dist(X, without=hidden, set_aside=False, conflict=False)
         lower, upper = result.interval()
         return {"mean": result.mean, "lower": lower, "upper": upper}
 

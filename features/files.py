@@ -68,6 +68,10 @@ def atomic_folder(path: str | os.PathLike[str], kind: str) -> Iterator[Path]:
             fresh.mkdir()
         try:
             yield fresh
+        except InputError as error:
+            if str(fresh) not in str(error):
+                raise
+            raise InputError(str(error).replace(str(fresh), str(path))) from error
         except OSError as error:
             if error.filename is not None and draft not in Path(str(error.filename)).parents:
                 raise  # about one of the caller's other files

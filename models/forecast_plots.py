@@ -87,7 +87,7 @@ def plot_calibration(forecast: Forecast, y: Any) -> Figure:
     y = _truth(forecast, y)
     sigmas = forecast.source_sigma.iloc[:, :_MOST_SOURCE_PANELS]
     overall = {
-        "Reported (conformal)": interval_curve(y, forecast),
+        "Reported interval": interval_curve(y, forecast),
         "Raw Gaussian": gaussian_curve(y, forecast.mean, forecast.sigma),
     }
     by_source = {name: gaussian_curve(y, forecast.mean, sigmas[name]) for name in sigmas}

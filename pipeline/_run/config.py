@@ -1,7 +1,9 @@
 """config.yaml: writing down how a run was made, and reading that back for --config."""
 
+import hashlib
 import platform
 from collections.abc import Mapping
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
@@ -49,6 +51,19 @@ def installed_version(library: str) -> str:
         return metadata.version(library)
     except metadata.PackageNotFoundError:
         return "not installed"
+
+
+@cache
+def code_fingerprint() -> str:
+    """Changes with our source code, the presets and the libraries' versions."""
+    versions = [installed_version(library) for library in _LIBRARIES if library != "deepsplit"]
+    digest = hashlib.sha256(" ".join(versions).encode())
+    root = Path(__file__).parents[2]
+    for package in ("configs", "evaluation", "features", "models", "pipeline"):
+        for path in sorted((root / package).rglob("*"), key=Path.as_posix):
+            if path.suffix in (".py", ".yaml"):
+                digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()
 
 
 def resolve(command: str, declared: type[_A], flags: dict[str, Any]) -> tuple[_A, dict[str, Any]]:

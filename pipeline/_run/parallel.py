@@ -6,14 +6,12 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
-from contextlib import contextmanager
 from functools import partial
 from typing import Any, TypeVar
 
 from configs.errors import InputError, InputWarning
+from pipeline._run.cluster import run_remotely
 
-_CONNECT_SECONDS = 4
-_FIRST_WORKER_SECONDS = 30
 _ALMOST = 0.9  # a task is not shown as done until it returns
 
 Item = TypeVar("Item")
@@ -42,7 +40,8 @@ def map_unordered(
     if client is None:
         finished = _on_this_machine(function, items, jobs, processes, watch)
     else:
-        finished = _on_cluster(function, items, client)
+        tasks = (partial(_call_elsewhere, function, *task) for task in enumerate(items))
+        finished = run_remotely(client, tasks)
     for position, result, messages in finished:
         for message in messages:
             warnings.warn(message, InputWarning, stacklevel=2)
@@ -60,33 +59,6 @@ def report_progress(share: float) -> None:
     """For a long task to call with the share done. It also ends a thread whose run has failed."""
     if report := getattr(_task, "report", None):
         report(share)
-
-
-@contextmanager
-def connect(address: str) -> Iterator[Any]:
-    """A Dask client for a scheduler that has at least one worker."""
-    try:
-        from distributed import Client
-    except ImportError as error:
-        raise InputError("--cluster needs Dask: pip install 'deepsplit[cluster]'.") from error
-    try:
-        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise InputError(
-            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
-            "--cluster the address that it prints, such as tcp://127.0.0.1:8786."
-        ) from error
-    try:
-        try:
-            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
-        except TimeoutError as error:
-            raise InputError(
-                f"The Dask scheduler at {address} has no workers. "
-                f"Start some with `dask worker {address}`."
-            ) from error
-        yield client
-    finally:
-        client.close()
 
 
 def _on_this_machine(
@@ -116,37 +88,6 @@ def _on_this_machine(
         ) from error
     finally:
         abandoned.set()
-
-
-def _on_cluster(
-    function: Callable[[Item], Any], items: Sequence[Item], client: Any
-) -> Iterator[_Finished]:
-    from distributed import KilledWorker, as_completed
-
-    # Wrapped, so that Dask does not search the items for tasks of its own.
-    pending = as_completed(
-        [client.submit(_Task(function, *task), pure=False) for task in enumerate(items)],
-        loop=client.loop,
-    )
-    try:
-        for future in pending:
-            yield future.result()
-    except KilledWorker as error:
-        raise InputError(
-            "One task killed every Dask worker that took it. Give the workers more memory."
-        ) from error
-    except (CancelledError, ConnectionError) as error:
-        raise InputError("The Dask scheduler went away. Restart it and run again.") from error
-    except ModuleNotFoundError as error:
-        raise InputError(f"A Dask worker lacks {error.name}. Install deepsplit on each.") from error
-
-
-class _Task:
-    def __init__(self, function: Callable[[Item], Any], position: int, item: Item) -> None:
-        self._call = (function, position, item)
-
-    def __call__(self) -> _Finished:
-        return _call_elsewhere(*self._call)
 
 
 def _call(

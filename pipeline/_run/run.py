@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from configs.errors import InputError
 from features.files import atomic_folder, written_by_us
 from pipeline._options import Options, Parallel, Training
-from pipeline._run import config, parallel
+from pipeline._run import cluster, config, parallel
 from pipeline._run.parallel import Item, Result
 from pipeline._run.terminal import Terminal, printable
 
@@ -174,7 +174,7 @@ def open_run(
         run = Run(command, arguments, overrides or {}, out, folder)
         stack.enter_context(run.terminal.collecting_warnings())
         if isinstance(arguments, Parallel) and arguments.cluster:
-            run._client = stack.enter_context(parallel.connect(arguments.cluster))
+            run._client = stack.enter_context(cluster.connect(arguments.cluster))
         yield run
         run._finish()
     encoding = sys.stdout.encoding or "utf-8"

@@ -63,6 +63,15 @@ def test_other_peoples_folders_and_files_are_refused_before_the_work(tmp_path):
             pytest.fail("the work started")
 
 
+def test_a_failure_inside_a_draft_names_the_real_folder(tmp_path):
+    with (
+        pytest.raises(InputError, match=f"Cannot write {tmp_path / 'run' / 'model'}: No space"),
+        atomic_folder(tmp_path / "run", "run") as draft,
+        atomic_folder(draft / "model", "model"),
+    ):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+
 def test_a_linked_folder_stays_a_link(tmp_path):
     write_run(tmp_path / "real", "first")
     (tmp_path / "link").symlink_to("real")

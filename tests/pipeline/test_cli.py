@@ -1,10 +1,12 @@
 import errno
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
 import warnings
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -173,6 +175,15 @@ def test_a_run_never_replaces_its_own_input(command, capsys):
     assert toy("--data", "a") == 0
     assert toy("--data", "runs/toy") == 2
     assert "this run's --data" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", _cli.COMMANDS)
+def test_the_reference_lists_every_option(name):
+    page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
+    sections = {part.partition("\n")[0]: part for part in page.split("\n## ")}
+    for option in import_module(f"pipeline.{name}").Arguments.model_fields:
+        flag = rf"`--(no-)?{option.replace('_', '-')}[ `]"
+        assert re.search(flag, sections["Shared options"] + sections[name]), option
 
 
 def test_help_loads_no_heavy_library(tmp_path):

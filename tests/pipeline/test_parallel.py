@@ -1,14 +1,16 @@
 import os
 import signal
 import socket
+import threading
 import time
 import warnings
+from concurrent.futures import CancelledError
 
 import pytest
 
 from configs.errors import InputError, InputWarning
 from pipeline._options import Parallel
-from pipeline._run import open_run, parallel
+from pipeline._run import cluster, open_run, parallel
 from pipeline._run.parallel import map_unordered
 
 
@@ -41,7 +43,28 @@ def test_results_arrive_as_they_finish():
     assert [position for position, _ in map_unordered(time.sleep, [0.4, 0], jobs=2)] == [1, 0]
 
 
-def test_a_cluster_loses_nothing_when_a_worker_is_killed(tmp_path, square):
+def test_a_task_reports_its_progress_and_stops_when_another_fails():
+    heard, started, stopped = [], threading.Event(), threading.Event()
+
+    def task(is_long):
+        if not is_long:
+            started.wait(30)
+            raise InputError("Bad.")
+        try:
+            for _ in range(3000):
+                parallel.report_progress(0.5)
+                started.set()
+                time.sleep(0.01)
+        except CancelledError:
+            stopped.set()
+
+    with pytest.raises(InputError, match="Bad"):
+        list(map_unordered(task, [False, True], jobs=2, watch=lambda *news: heard.append(news)))
+    assert stopped.wait(30)
+    assert heard[0] == (1, 0.5)
+
+
+def test_a_cluster_loses_nothing_when_a_worker_is_killed(tmp_path, square, monkeypatch):
     distributed = pytest.importorskip("distributed")
 
     def slowly(number):
@@ -55,23 +78,26 @@ def test_a_cluster_loses_nothing_when_a_worker_is_killed(tmp_path, square):
             host="127.0.0.1",
             dashboard_address="127.0.0.1:0",
             local_directory=tmp_path,
-        ) as cluster,
-        open_run("toy", Parallel(out=tmp_path / "run", cluster=cluster.scheduler_address)) as run,
+        ) as dask,
+        open_run("toy", Parallel(out=tmp_path / "run", cluster=dask.scheduler_address)) as run,
     ):
-        workers = {nanny.pid for nanny in cluster.workers.values()}
+        workers = {nanny.pid for nanny in dask.workers.values()}
         results = {}
         for position, (result, worker) in run.map(slowly, range(16), "Sums"):
             if not results:
                 assert worker in workers
                 os.kill(worker, signal.SIGKILL)
             results[position] = result
+        monkeypatch.setattr(cluster, "code_fingerprint", lambda: "another release")
+        with pytest.raises(InputError, match="worker has another version"):
+            run.gather(square, [1], "Sums")
     assert results == {number: number**2 for number in range(16)}
     assert run.terminal.warnings == ["Three is odd."]
 
 
 def test_an_unreachable_scheduler_is_refused_before_the_work(tmp_path, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr(parallel, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.3)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))  # ours, and never listening
         address = f"tcp://127.0.0.1:{closed.getsockname()[1]}"

@@ -18,12 +18,16 @@ def add_calibration(report: Report, outcome: Outcome) -> None:
     if outcome.known.sum() < _FEWEST_FOR_A_CURVE:
         return
     y, forecast = outcome.rows.y[outcome.known], outcome.forecast[outcome.known]
-    section = report.section(
-        "Calibration",
-        "An interval that claims 90% should hold the truth nine times in ten. The reported ones "
+    how = (
+        "The reported ones "
         f"are conformal: their reach is learnt from errors on training {outcome.task.noun}s that "
         "were held out. Those also chose when to stop training, so the coverage is approximate, "
-        "and is measured here.",
+        "and is measured here."
+    )
+    if np.array_equal(forecast.interval(), forecast.interval(conformal=False)):
+        how = "This model held nothing out to learn their reach from, so they are plain Gaussian."
+    section = report.section(
+        "Calibration", f"An interval that claims 90% should hold the truth nine times in ten. {how}"
     )
     section.figure(
         plot_calibration(forecast, y),
@@ -33,7 +37,7 @@ def add_calibration(report: Report, outcome: Outcome) -> None:
         "takes sigma at its word, as the paper does.",
     )
     curves = {
-        "Reported (conformal)": interval_curve(y, forecast),
+        "Reported interval": interval_curve(y, forecast),
         "Raw Gaussian": gaussian_curve(y, forecast.mean, forecast.sigma),
     }
     for name, sigma in forecast.source_sigma.items():

@@ -7,7 +7,7 @@ import numpy as np
 from evaluation.bootstrap import Estimate
 from evaluation.metrics import width
 from evaluation.two_sample import Shift, shifted_sources
-from pipeline._report import Report, joined, number, span
+from pipeline._report import Report, counted, joined, number, span
 from pipeline._report.report import Tone
 from pipeline._run import Run
 from pipeline._study.data import Outcome
@@ -18,7 +18,7 @@ _RIVALS = {
     "deep_ensemble": "a unified deep ensemble",
     "covariates": "ridge on covariates alone",
 }
-_FEW_UNITS = 100
+_FEW_ROWS = 100
 _FEWEST_TO_JUDGE = 10
 _NEGLIGIBLE = 0.01  # of the RMSE
 _TOLERATED = (0.87, 0.94)  # coverage this near 90% is no fault, however many rows confirm it
@@ -57,10 +57,16 @@ def _judge(outcome: Outcome, comparison: Comparison) -> tuple[list[str], Tone]:
     headline = f"{outcome.task.target} is estimated with an RMSE of {number(rmse[OURS].value)}"
     units = len(np.unique(outcome.units[outcome.known]))
     if units < _FEWEST_TO_JUDGE:
-        return [
-            f"{headline}.",
-            f"That is on {scored}: too little to judge the model by.",
-        ], "neutral"
+        if units < outcome.known.sum():
+            scored += f" in {counted(units, 'independent group')}"
+        sentences = [f"{headline}.", f"That is on {scored}: too little to judge the model by."]
+        if gains:
+            others = {"mean": "the training mean"} | _RIVALS
+            scores = (f"{others[name]} {number(rmse[name].value)}" for name in gains)
+            sentences.append(f"The baselines scored: {joined(scores)}.")
+        return sentences, "neutral"
+    if not np.ptp(outcome.rows.y[outcome.known]):
+        return [f"{headline}.", "Every true value is the same, so that shows little."], "neutral"
     tone: Tone = "neutral"
     if "mean" in gains and gains["mean"].low > 0:
         tone, saved = "good", gains["mean"].value / rmse["mean"].value
@@ -89,7 +95,7 @@ def _judge(outcome: Outcome, comparison: Comparison) -> tuple[list[str], Tone]:
     else:
         reading = f"that is {'consistent with' if held.low <= 0.9 <= held.high else 'near'} 90%"
     sentences.append(f"The 90% intervals held {held.value:.0%} of {scored}: {reading}.")
-    if units < _FEW_UNITS and outcome.baselines:
+    if outcome.known.sum() < _FEW_ROWS and outcome.baselines:
         sentences.append("So small a test decides little: only large differences can show.")
     if too_narrow or "loses to" in verdicts:
         tone = "neutral" if tone == "good" else "bad"

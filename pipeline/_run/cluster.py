@@ -1,0 +1,80 @@
+"""Running tasks on a Dask cluster."""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any
+
+from configs.errors import InputError
+from pipeline._run.config import code_fingerprint
+
+_CONNECT_SECONDS = 4
+_FIRST_WORKER_SECONDS = 30
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """A Dask client for a scheduler that has at least one worker."""
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--cluster needs Dask: pip install 'deepsplit[cluster]'.") from error
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address}. Start one with `dask scheduler`, and give "
+            "--cluster the address that it prints, such as tcp://127.0.0.1:8786."
+        ) from error
+    try:
+        try:
+            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        except TimeoutError as error:
+            raise InputError(
+                f"The Dask scheduler at {address} has no workers. "
+                f"Start some with `dask worker {address}`."
+            ) from error
+        yield client
+    finally:
+        client.close()
+
+
+def run_remotely(client: Any, tasks: Iterable[Callable[[], Any]]) -> Iterator[Any]:
+    """Yields the tasks' results as they finish.
+
+    Both travel as bytes. Dask would unpack them on the thread that keeps its connections alive,
+    in the scheduler too, and unpacking a model loads TensorFlow.
+    """
+    import cloudpickle
+    from distributed import KilledWorker, as_completed
+    from distributed.comm import CommClosedError
+
+    try:
+        futures = (
+            client.submit(_run_packed, code_fingerprint(), cloudpickle.dumps(task), pure=False)
+            for task in tasks
+        )
+        for future in as_completed(list(futures), loop=client.loop):
+            yield pickle.loads(future.result())
+    except KilledWorker as error:
+        raise InputError(
+            "One task killed every Dask worker that took it. Give the workers more memory."
+        ) from error
+    except (CancelledError, CommClosedError, ConnectionError) as error:
+        raise InputError("The Dask scheduler went away. Restart it and run again.") from error
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"The Dask cluster lacks {error.name}. Install deepsplit on each of its machines."
+        ) from error
+
+
+def _run_packed(fingerprint: str, task: bytes) -> bytes:
+    import cloudpickle
+
+    if fingerprint != code_fingerprint():  # or its results would pass for ours, in the caches too
+        raise InputError(
+            "A Dask worker has another version of deepsplit or of its libraries. Install the "
+            "same ones on every machine, and restart the workers."
+        )
+    return cloudpickle.dumps(pickle.loads(task)())
