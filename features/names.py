@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import Literal
 
 import numpy as np
 
@@ -10,18 +11,19 @@ from configs.errors import InputError, listing, suggestion
 
 _PLAIN_PUNCTUATION = str.maketrans("‘’“”‐–—", "''\"\"---", "\ufeff\u200b\x00")
 _WORD_BREAKS = re.compile(r"[\s_]+")
+_LONGEST_NORMALISED = 500  # characters; sorting a run of accents takes quadratic time
 
 
 def label(value: object) -> str:
     """A name or category as text, without padding. 7 and 7.0 are both "7"."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
-    return " ".join(unicodedata.normalize("NFC", str(value)).split())
+    return " ".join(_normal("NFC", str(value)).split())
 
 
 def fold(value: object) -> str:
     """What two spellings of one name or category share: case and padding do not count."""
-    text = unicodedata.normalize("NFKC", label(value)).translate(_PLAIN_PUNCTUATION)
+    text = _normal("NFKC", label(value)).translate(_PLAIN_PUNCTUATION)
     return text.casefold().strip()
 
 
@@ -52,6 +54,10 @@ class Names:
         if position is None:
             raise InputError(f"{complaint} {suggestion(name, self._names)}")
         return position
+
+
+def _normal(form: Literal["NFC", "NFKC"], text: str) -> str:
+    return unicodedata.normalize(form, text) if len(text) <= _LONGEST_NORMALISED else text
 
 
 def _run_together(name: object) -> str:

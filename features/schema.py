@@ -1,7 +1,7 @@
 """Which columns make up which source, learnt once and then applied to any new rows."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any, Self
 
 import numpy as np
@@ -109,7 +109,7 @@ def resolve_sources(sources: Mapping[Any, Any], names: Iterable[str]) -> dict[st
         for entry in entries:
             is_position = isinstance(entry, int | np.integer) and -len(names) <= entry < len(names)
             if is_position and known.find(entry) is None:
-                name = names[entry]
+                name = names[int(entry)]
             else:
                 complaint = f"Source {source!r} lists {str(entry)!r}, which is not a column."
                 name = names[known.require(entry, complaint)]
@@ -250,8 +250,12 @@ def _select(frame: pd.DataFrame, source: Source) -> pd.DataFrame:
     return frame.iloc[:, positions]
 
 
+def _length(part: Any) -> int:
+    return len(part) if isinstance(part, Sized) and getattr(part, "ndim", 1) else 0
+
+
 def _common_length(parts: Mapping[str, Any]) -> int:
-    lengths = {name: len(part) if np.iterable(part) else 0 for name, part in parts.items()}
+    lengths = {name: _length(part) for name, part in parts.items()}
     if len(set(lengths.values())) > 1:
         found = ", ".join(f"{name!r} has {rows}" for name, rows in lengths.items())
         raise InputError(f"Every source needs the same number of rows, but {found}.")

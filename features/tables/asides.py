@@ -74,7 +74,7 @@ def _totals(grid: Grid, kept: np.ndarray) -> np.ndarray:
     """The closing rows that start with a word like "Total" which no other row starts with."""
     rows = np.flatnonzero(kept)
     end = len(rows)
-    while end > 2:
+    while end > max(2, len(rows) - len(_SUMMARIES)):
         last = int(rows[end - 1])
         cells = next(cells for cells in grid.columns if not is_blank(cells[last : last + 1])[0])
         word = cells[last].as_py()

@@ -155,7 +155,7 @@ class RawColumn:
 
     def _holds_codes(self) -> bool:
         """Whole numbers with leading zeros are postcodes and the like, not amounts."""
-        if np.any(np.modf(self._plain_numbers)[0] > 0):
+        if self._plain_numbers is None or np.any(np.modf(self._plain_numbers)[0] > 0):
             return False
         return bool(numbers.matches(self.cells, r"^\s*0\d+\s*$").any())
 
@@ -176,7 +176,7 @@ class RawColumn:
         present = np.asarray(cells.is_valid())
         not_point, not_comma = (present & ~numbers.fits(cells, mark) for mark in ".,")
         strays = not_point & not_comma
-        if self.file and strays[:1].any() and strays.sum() == 1:
+        if self.file and len(strays) > 1 and strays[0] and strays.sum() == 1:
             if_mixed = "If that row holds units or more of the header, delete it."
         self._refuse(
             strays, "is not a number", f"Put a number there, or leave it empty. {if_mixed}"

@@ -22,7 +22,7 @@ UNNAMED = "Unnamed: "  # as pandas names a column with an empty header
 Row = tuple[int, list[str]]
 """A row's number in the file, from 1, and its cells."""
 
-_BATCH_CELLS = 200_000
+_BATCH_CELLS = 20_000
 _VALUE = re.compile(r"[-+.]?\d[\d.,:/ -]*(e[-+]?\d+)?", re.IGNORECASE)
 
 

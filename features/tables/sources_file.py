@@ -63,6 +63,11 @@ def _parse(path: Path) -> yaml.Node | None:
         for event in yaml.parse(text, yaml.BaseLoader):
             depth += isinstance(event, yaml.CollectionStartEvent)
             depth -= isinstance(event, yaml.CollectionEndEvent)
+            if isinstance(event, yaml.AliasEvent):
+                raise InputError(
+                    f"{path}: YAML reads *{event.anchor} as a repeat of another entry. "
+                    "If it is a column's name, put it in quotes."
+                )
             if depth > MAX_NESTING:
                 raise InputError(f"{path} nests over {MAX_NESTING} deep, the limit. {_EXAMPLE}")
         return yaml.compose(text, yaml.BaseLoader)

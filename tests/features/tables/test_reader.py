@@ -299,3 +299,18 @@ def test_what_the_csv_module_writes_comes_back(read, rows, separator, encoding, 
     table = read(text.getvalue().encode(encoding))
     np.testing.assert_array_equal(table["number"].numbers(), [number for number, _ in rows])
     assert list(table["word"].text()) == [word.strip() for _, word in rows]
+
+
+@pytest.mark.parametrize("writer", ["to_excel", "to_parquet"])
+def test_a_damaged_binary_file_gives_a_result_or_our_error(read, writer):
+    whole = io.BytesIO()
+    getattr(pd.DataFrame(EXPECTED), writer)(whole, index=False)
+    rng, refused = np.random.default_rng(0), 0
+    for _ in range(150):
+        content = np.frombuffer(whole.getvalue(), np.uint8).copy()
+        content[rng.integers(len(content), size=2)] = rng.integers(256, size=2)
+        try:
+            contents(read(content.tobytes()))
+        except InputError:
+            refused += 1
+    assert refused > 10

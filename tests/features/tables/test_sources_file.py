@@ -1,3 +1,6 @@
+from contextlib import suppress
+from random import Random
+
 import pytest
 
 from configs.errors import InputError
@@ -34,6 +37,7 @@ def test_names_stay_as_typed(read, text, encoding):
         ("a: [x]\nb:\n", "line 2: a source needs a name and columns"),
         ("a: [[x]]\n", "line 1: expected a name and a list"),
         ("a: [x\nb: [y]\n", "line 2 is not valid YAML"),
+        ("a: &x [y]\nb: *x\n", r"YAML reads \*x as a repeat"),
         ("- x\n- y\n", "lists no sources"),
         ("a: " + "[" * 5000, "nests over 20 deep"),
     ],
@@ -41,3 +45,14 @@ def test_names_stay_as_typed(read, text, encoding):
 def test_faults_are_named(read, text, message):
     with pytest.raises(InputError, match=message):
         read(text)
+
+
+def test_any_text_gives_sources_or_our_error(read):
+    pieces = [*"ab:,[]{}-?*&!|>#%'\"\n\t\0é", ": ", "\n  ", "- ", "---\n", "sources", "a: [x]\n"]
+    rng, accepted = Random(0), 0
+    for _ in range(600):
+        with suppress(InputError):
+            sources = read("".join(rng.choices(pieces, k=rng.randrange(9))))
+            assert all(name and columns for name, columns in sources.items())
+            accepted += 1
+    assert accepted > 5
