@@ -13,7 +13,7 @@ from pipeline._cli import main
 
 ROWS = 400
 SOURCES = "lab: [ph, '<b>acid</b>']\nplant: [heat, site]\n"
-QUICK = ("--epochs", 40, "--members", 2, "--jobs", 1)
+QUICK = ("--epochs", 40, "--members", 2, "--jobs", 1, "--no-latency")
 
 
 def run(command, *flags):
