@@ -3,6 +3,7 @@
 Names load on first use, so importing this module does not load TensorFlow.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -93,3 +94,10 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
+
+
+if (
+    "keras" in sys.modules
+):  # the slow part is done, so let `keras.saving.load_model` know our layers
+    import_module("models.regressors")
+    import_module("models.den")

@@ -33,25 +33,25 @@ class NetworkSettings(Section):
     head_l2: NonNegative
     hiding: Share  # the share of training rows on which sources are hidden
     ramps: Annotated[int, Field(ge=0)] | None  # pieces in each column's embedding; None: by size
-    ramp_gain: float = 1.0
-    linear: bool = False
-    jitter: float = 0.0
+    jitter: NonNegative  # the spread of noise on standardised columns in training
 
 
 class TrainingSettings(Section):
     """None stands for "chosen from the number of training rows"."""
 
     epochs: PositiveInt | None
+    rounds: PositiveInt | None  # at most; each is three times as long as the last
     batch_size: PositiveInt | None
     learning_rate: PositiveFloat
     decay: Literal["none", "cosine"]
-    weight_decay: NonNegative | None
+    weight_decay: NonNegative
     beta2: Share
     averaging: Share
     beta: Annotated[float, Field(ge=0, le=1)] | None  # of beta-NLL; None: the paper's loss
     holdout: Share | None  # the share of rows that each member does not train on
     same_holdout: bool  # all members hold out the same rows
     stop_together: bool
+    lenience: NonNegative  # keep the last epoch within this / sqrt(held-out rows) of the best score
     checks: PositiveInt | None  # how often the held-out rows are scored; None: every epoch
 
 

@@ -42,7 +42,14 @@ def write_model(
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """The estimator that `save` wrote to this folder, or that a run folder holds."""
+    """The estimator that `save` wrote to this folder, or that a run folder holds.
+
+    Given a `.keras` file, the Keras model in it, with our layers and losses known to Keras.
+    """
+    if Path(path).suffix == ".keras" and Path(path).is_file():
+        for package in _PACKAGES:
+            import_module(package)
+        return _load_network(Path(path), compile=True)
     folder, content = inspect_model(path)
     try:
         with np.load(folder / _ARRAYS, allow_pickle=False) as stored:
@@ -95,10 +102,10 @@ def _estimator_named(name: str) -> Any:
     raise ValueError(f"there is no estimator {name!r}")
 
 
-def _load_network(file: Path) -> Any:
+def _load_network(file: Path, compile: bool = False) -> Any:
     import keras
 
-    return keras.saving.load_model(file, compile=False, safe_mode=True)
+    return keras.saving.load_model(file, compile=compile, safe_mode=True)
 
 
 def _plain(value: Any) -> Any:

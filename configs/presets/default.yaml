@@ -12,18 +12,21 @@ table:
     head_l2: 0
     hiding: 0.15
     ramps: null
+    jitter: 0
   training:
     epochs: null
+    rounds: null
     batch_size: null
     learning_rate: 0.01
     decay: cosine
-    weight_decay: null
+    weight_decay: 0.02
     beta2: 0.99
-    averaging: 0.02
-    beta: 0.5
+    averaging: 0.03
+    beta: 0.4
     holdout: null
     same_holdout: false
     stop_together: true
+    lenience: 1
     checks: 25
   anchored:
     hidden_units: 50
@@ -41,4 +44,14 @@ table:
 
 # Laid over the above.
 speech:
+  network:
+    ramps: 0
+    jitter: 0.4
+  training:
+    learning_rate: 0.005
+    lenience: 0
+    beta: 0.5
+    weight_decay: 0.5
+    averaging: 0.02
+  cross_fit_pca: false
   pca: {acoustic: 21}

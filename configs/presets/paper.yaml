@@ -13,8 +13,10 @@ table:
     head_l2: 0
     hiding: 0
     ramps: 0
+    jitter: 0
   training:
     epochs: 1000
+    rounds: 1
     batch_size: 100
     learning_rate: 0.01
     decay: none
@@ -25,6 +27,7 @@ table:
     holdout: 0.1
     same_holdout: false
     stop_together: false
+    lenience: 0
     checks: 200
   anchored:
     hidden_units: 50

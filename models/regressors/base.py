@@ -105,7 +105,10 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
             novelty=self.trust,
         )
         parts = list(features.values())
-        settings = sized(settings, len(y), members, [p.shape[1:] for p in parts], self.epochs)
+        numbers = [
+            0 if e.components or len(e.shape) > 1 else len(e.numbers) for e in intake.encoders
+        ]
+        settings = sized(settings, len(y), members, sum(numbers), self.epochs)
         if holdout is None:
             share = settings.anchored.holdout if self._anchored else None
             share = settings.training.holdout if share is None else share
@@ -124,6 +127,7 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
         with self._progress() as progress:
             lesson = Lesson(
                 by_position(parts),
+                numbers,
                 z,
                 counts * holdout.trains,
                 counts * holdout.holds,
@@ -131,6 +135,8 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
                 progress,
             )
             network, history = self._train(lesson, settings)
+            if progress:
+                progress(1.0)
         conflict, conflicts = None, None
         if self.trust and not has_sequence:
             conflict, conflicts = fit_conflict(
@@ -160,16 +166,23 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
         return (forecast.mean, forecast.sigma) if return_std else forecast.mean
 
     def predict_dist(
-        self, X: Any, without: str | Iterable[str] = (), set_aside: bool | None = None
+        self,
+        X: Any,
+        without: str | Iterable[str] = (),
+        set_aside: bool | None = None,
+        conflict: bool = True,
     ) -> Forecast:
         """The whole forecast, with each source's sigma and novelty.
 
         Args:
             without: Sources to treat as missing.
             set_aside: Leave each row's suspect source out; by default, as the estimator was set.
+            conflict: False leaves `conflict` and `suspect_column` empty, which is faster.
         """
         aside = self.set_aside if set_aside is None else set_aside
-        return self._forecast(X, [without] if isinstance(without, str) else without, aside)
+        return self._forecast(
+            X, [without] if isinstance(without, str) else without, aside, conflict
+        )
 
     def calibrate(self, X: Any, y: Any) -> Self:
         """Learn the intervals' reach from rows that took no part in `fit`. Sigma is unchanged.

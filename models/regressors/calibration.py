@@ -15,6 +15,7 @@ _TAILS = np.arange(0, 0.61, 0.1)
 _USUAL_TAILS, _TAILS_DOUBT = 0.2, 0.15  # a prior, which decides when rows are few
 _EM_STEPS = 12
 _LEAST_VARIANCE = 1e-8
+_OUTLYING = 16.0  # in variances
 _MOST_PAIRS = 4000
 
 
@@ -58,9 +59,9 @@ def fit_rescaling(probe: Probe, speaks_for: np.ndarray, tails: float | None = No
         lines.append(_fit_line(*own, 0.0) if counted.any() else lines[0])
     slopes, offsets, _ = np.transpose(lines)
 
-    between = _between_members(probe.outputs[..., 0], probe.voters & heard, heard)[rows]
-    overlap = np.mean(np.minimum(between / (slopes[0] * variances[:, 0] + offsets[0]), 2))
-    return Rescaling(slopes, offsets, float(overlap), float(choices[best]))
+    expected = slopes[0] * variances[:, 0] + offsets[0]
+    overlap = _overlap(probe.take(rows), heard[rows], expected)
+    return Rescaling(slopes, offsets, overlap, float(choices[best]))
 
 
 def _fit_line(errors: np.ndarray, variances: np.ndarray, tails: float) -> tuple[float, ...]:
@@ -82,13 +83,21 @@ def _fit_line(errors: np.ndarray, variances: np.ndarray, tails: float) -> tuple[
     return belief @ _BLENDS / typical, belief @ (1 - _BLENDS), likelihoods.max()
 
 
-def _between_members(means: np.ndarray, voters: np.ndarray, heard: np.ndarray) -> np.ndarray:
-    """Each row's sample variance between members that are on an equal footing there.
+def _overlap(probe: Probe, heard: np.ndarray, expected: np.ndarray) -> float:
+    """The share of a member's `expected` squared error that differs from member to member.
 
-    Those are the ones that held it out or, failing two, the ones that trained on it. The latter
-    agree more than they would on a new row, which errs on the side of wide intervals.
+    It is read from members on an equal footing in a row: those that held it out or, failing two,
+    those that trained on it. Training draws the latter together, so their variance is too small a
+    share of a held-out error, and too large a share of their own; this is the geometric mean.
     """
+    voters = probe.voters & heard
     peers = np.where(voters.sum(axis=1, keepdims=True) > 1, voters, heard & ~voters)
-    count = peers.sum(axis=1)
-    centre = np.sum(means, axis=1, where=peers) / np.maximum(count, 1)
-    return np.sum((means - centre[:, None]) ** 2, axis=1, where=peers) / np.maximum(count - 1, 1)
+    count = np.maximum(peers.sum(axis=1), 1)
+    errors = (probe.outputs[..., 0] - probe.targets[:, None]) / np.sqrt(expected)[:, None]
+    centre = np.sum(errors, axis=1, where=peers) / count
+    between = np.sum((errors - centre[:, None]) ** 2, axis=1, where=peers) / np.maximum(
+        count - 1, 1
+    )
+    own = np.sum(errors**2, axis=1, where=peers) / count
+    between, own = (np.mean(np.minimum(part, _OUTLYING)) for part in (between, own))
+    return float(between / np.sqrt(max(own, _LEAST_VARIANCE)))

@@ -18,10 +18,10 @@ MAX_MEMBERS = 200
 
 def checked_inputs(X: Any) -> Any:
     """Tables and dicts pass as they are; anything else becomes a 2-D array of numbers or text."""
-    if isinstance(X, pd.DataFrame | Mapping):
-        return X
     if issparse(X):
         raise TypeError("Sparse input is not supported. Convert it with X.toarray().")
+    if isinstance(X, pd.DataFrame | Mapping):
+        return X
     dtype = object if isinstance(X, list | tuple) else None
     return check_array(X, dtype=dtype, ensure_all_finite=False)
 

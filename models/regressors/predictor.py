@@ -16,17 +16,20 @@ from models.regressors.target import TargetScale
 from models.trust import Conflict, Intake
 
 _CELLS_PER_CHUNK = 2**22
-_ROW_BLOCK = 16  # whole blocks take one path through the kernels, whatever the batch
+_FEWEST_ROWS = 16
 
 
 def in_chunks(parts: Sequence[np.ndarray], units: int = 0) -> Iterator[tuple[list[Any], int]]:
-    """Tensors of a bounded size, each with the number of its rows that are not padding."""
+    """Tensors of a bounded size, each with the number of its rows that are not padding.
+
+    Sizes are powers of two, as TensorFlow keeps megabytes for each new size that it meets.
+    """
     width = units + sum(int(np.prod(part.shape[1:])) for part in parts)
-    size = _ROW_BLOCK * max(1, _CELLS_PER_CHUNK // (_ROW_BLOCK * width))
+    size = max(_FEWEST_ROWS, 2 ** (_CELLS_PER_CHUNK // width).bit_length() // 2)
     for start in range(0, max(1, len(parts[0])), size):
         chunk = [part[start : start + size] for part in parts]
         rows = len(chunk[0])
-        extra = -rows % _ROW_BLOCK if rows else _ROW_BLOCK
+        extra = max(_FEWEST_ROWS, 2 ** (rows - 1).bit_length()) - rows
         padded = [np.pad(part, [(0, extra)] + [(0, 0)] * (part.ndim - 1)) for part in chunk]
         yield [keras.ops.convert_to_tensor(part, "float32") for part in padded], rows
 

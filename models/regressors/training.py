@@ -1,7 +1,11 @@
 """How each kind of ensemble is built and handed to the trainer."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any
 
 import keras
 import numpy as np
@@ -10,12 +14,16 @@ import pandas as pd
 from configs.errors import InputError
 from configs.settings import Settings
 from models.split.anchored import SquaredError, build_anchored
+from models.split.layers import Detail
 from models.split.losses import BetaObjective, PaperObjective
 from models.split.network import Kind, build_network
 from models.trainer import Objective, Schedule, train
 
 _FIRST_NOISE_VARIANCE = 0.1
 _UPDATES_PER_DECAY = 20
+_GROWTH = 3  # each round's length over the last one's
+_CLEAR_GAIN = 0.75
+_LATE = 0.6  # a best epoch beyond this share of the run suggests that more would help
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,7 @@ class Lesson:
     """Standardised rows, and what each member is to do with them."""
 
     inputs: dict[str, np.ndarray]
+    numbers: list[int]  # how many of each source's leading columns are continuous
     targets: np.ndarray
     weights: np.ndarray  # (rows, members)
     held_out: np.ndarray  # (rows, members)
@@ -36,6 +45,12 @@ class Lesson:
     @property
     def n_members(self) -> int:
         return self.weights.shape[1]
+
+    def stretches(self, lengths: Sequence[float]) -> Iterator["Lesson"]:
+        """The same lesson several times, each with its own stretch of the progress bar."""
+        whole = self.progress or (lambda done: None)
+        for ends in pairwise(np.cumsum([0, *lengths]) / sum(lengths)):
+            yield replace(self, progress=partial(_report_within, whole, ends))
 
     def teach(self, network: keras.Model, objective: Objective, schedule: Schedule) -> pd.DataFrame:
         return train(
@@ -51,15 +66,22 @@ class Lesson:
         )
 
 
+def _report_within(whole: Callable[[float], None], ends: Sequence[float], done: float) -> None:
+    whole(float(np.interp(done, (0, 1), ends)))
+
+
 def train_gaussian(
     lesson: Lesson, settings: Settings, kind: Kind
 ) -> tuple[keras.Model, pd.DataFrame]:
-    """Members that predict their own sigma."""
+    """Members that predict their own sigma.
+
+    With ramps, a smooth and a detailed ensemble are both trained, and the detailed one is kept if
+    it is clearly better on held-out rows. The winner trains on in ever longer rounds, for as long
+    as each clearly helps.
+    """
     plan = settings.training
-    assert plan.epochs and plan.batch_size and plan.weight_decay is not None
-    network = build_network(
-        lesson.shapes, lesson.n_members, settings.network, kind=kind, seed=lesson.seed
-    )
+    assert plan.epochs and plan.batch_size and plan.rounds
+    luck = 1 / math.sqrt(max(1, lesson.held_out.any(axis=1).sum()))  # of a held-out score
     objective = PaperObjective() if plan.beta is None else BetaObjective(plan.beta)
     schedule = Schedule(
         plan.epochs,
@@ -71,8 +93,63 @@ def train_gaussian(
         plan.averaging,
         plan.checks,
         plan.stop_together and kind != "per_source",
+        plan.lenience * luck,
     )
-    return network, lesson.teach(network, objective, schedule)
+    networks = [_build(lesson, settings, kind, detailed=False)]
+    if settings.network.ramps and sum(lesson.numbers) and lesson.held_out.any():
+        networks.append(_build(lesson, settings, kind, detailed=True))
+    lengths = [1] * len(networks) + [_GROWTH**later for later in range(1, plan.rounds)]
+    stretches = lesson.stretches(lengths)
+    histories = [next(stretches).teach(network, objective, schedule) for network in networks]
+    smooth, detailed = (_curve(histories[which]).min() for which in (0, -1))
+    chosen = -1 if detailed < smooth - 2 * luck * abs(smooth) else 0
+    network, history = networks[chosen], histories[chosen]
+
+    curve, earlier = _curve(history), np.inf
+    for stretch in stretches:
+        best = curve.min()
+        if not (
+            best < _CLEAR_GAIN * earlier and _kept_epoch(curve, schedule) > _LATE * schedule.epochs
+        ):
+            break
+        kept, schedule = network.get_weights(), replace(schedule, epochs=_GROWTH * schedule.epochs)
+        further = stretch.teach(network, objective, schedule)
+        curve, earlier = _curve(further), best
+        if not _acceptable(curve.min(), best, schedule):
+            network.set_weights(kept)
+        further["epoch"] += history["epoch"].max()
+        history = pd.concat([history, further], ignore_index=True)
+    return network, history
+
+
+def _build(lesson: Lesson, settings: Settings, kind: Kind, detailed: bool) -> keras.Model:
+    network = build_network(
+        lesson.shapes,
+        lesson.n_members,
+        settings.network,
+        kind=kind,
+        numbers=lesson.numbers,
+        seed=lesson.seed,
+    )
+    if detailed:
+        details = {layer.name: layer for layer in network.layers if isinstance(layer, Detail)}
+        for name, features in lesson.inputs.items():
+            if detail := details.get(f"{name}_detail"):
+                detail.sharpen(features)
+    return network
+
+
+def _acceptable(scores: Any, best: float, schedule: Schedule) -> Any:
+    return scores - schedule.tolerance * abs(scores) <= best
+
+
+def _kept_epoch(curve: pd.Series, schedule: Schedule) -> int:
+    return curve.index[_acceptable(curve, curve.min(), schedule)][-1]
+
+
+def _curve(history: pd.DataFrame) -> pd.Series:
+    """The members' mean held-out score by epoch."""
+    return history.groupby("epoch")["validation"].mean()
 
 
 def train_anchored(

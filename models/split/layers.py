@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 from scipy.special import ndtri
 
+from models.encoding import add_statistic
 from models.layers import Shape, Tensor, register, softplus
 
 MIN_SIGMA = 1e-4
@@ -45,7 +46,7 @@ class HideSources(keras.layers.Layer):
     def __init__(self, rate: float, n_members: int, *, seed: int | None = None, **kwargs: Any):
         super().__init__(**kwargs)
         self.rate, self.n_members, self.seed = rate, n_members, seed
-        self.seeds = keras.random.SeedGenerator(seed)
+        self.seeds = keras.random.SeedGenerator(seed, name="seeds")
 
     def call(self, present: Tensor, training: bool = False) -> Tensor:
         present = ops.tile(ops.expand_dims(present, 0), (self.n_members, 1, 1))
@@ -110,60 +111,79 @@ class Gate(keras.layers.Layer):
 
 
 @register
-class Ramps(keras.layers.Layer):
-    """Appends a piecewise-linear embedding of each standardised column.
+class Detail(keras.layers.Layer):
+    """Appends a finer view of the first `numbers` standardised columns: zeros until `sharpen`.
 
-    Each ramp rises between two quantiles of the standard normal. With them a small network
-    learns kinks and steps that smooth activations alone reach only slowly.
+    One part is the columns whitened, which brings out faint differences between correlated ones.
+    The other is `ramps` pieces of a piecewise-linear embedding of each, between quantiles of the
+    normal, with which a small network learns steps and kinks quickly. The switch is a weight, so
+    that a smooth and a detailed network share one compilation.
     """
 
-    def __init__(self, count: int, gain: float, **kwargs: Any) -> None:
+    _RAMP_GAIN, _WHITENED_GAIN, _WHITENED_REACH = 2.0, 0.5, 2.5
+
+    def __init__(self, numbers: int, ramps: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.count, self.gain = count, gain
+        self.numbers, self.ramps = numbers, ramps
+        self.height = add_statistic(self, "height")
+        self.whitening = add_statistic(self, "whitening", numbers, numbers)
+        self.built = True
+
+    def sharpen(self, features: np.ndarray) -> None:
+        """Switch the finer view on, for inputs like these training rows."""
+        numbers = np.nan_to_num(features[:, : self.numbers]).astype(float)
+        variances, axes = np.linalg.eigh(numbers.T @ numbers / len(numbers))
+        ridge = len(numbers) ** -1.5  # the more rows, the fainter a direction may be trusted
+        self.whitening.assign(self._WHITENED_GAIN * axes / np.sqrt(abs(variances) + ridge) @ axes.T)
+        self.height.assign(self._RAMP_GAIN / self.ramps**0.5)
 
     def call(self, inputs: Tensor) -> Tensor:
-        edges = ndtri(np.linspace(0.02, 0.98, self.count + 1)).astype("float32")
-        middles, widths = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
-        ramps = ops.clip((ops.expand_dims(inputs, -1) - middles) / widths, -0.5, 0.5)
-        ramps = ops.reshape(ramps, (-1, inputs.shape[-1] * self.count))
-        return ops.concatenate([inputs, ramps * (self.gain / self.count**0.5)], axis=-1)
+        numbers = inputs if self.numbers == inputs.shape[-1] else inputs[:, : self.numbers]
+        reach = self._WHITENED_REACH
+        whitened = ops.clip(ops.matmul(numbers, self.whitening), -reach, reach)
+        edges = ndtri(np.linspace(0.02, 0.98, self.ramps + 1)).astype("float32")
+        middles, slopes = (edges[1:] + edges[:-1]) / 2, 1 / np.diff(edges)
+        ramps = ops.clip((ops.expand_dims(numbers, -1) - middles) * slopes, -0.5, 0.5)
+        ramps = ops.reshape(ramps, (-1, self.numbers * self.ramps)) * self.height
+        return ops.concatenate([inputs, whitened, ramps], axis=-1)
 
     def compute_output_shape(self, input_shape: Any) -> Shape:
-        return (input_shape[0], input_shape[1] * (self.count + 1))
+        return (input_shape[0], input_shape[1] + self.numbers * (1 + self.ramps))
 
     def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {"count": self.count, "gain": self.gain}
+        return super().get_config() | {"numbers": self.numbers, "ramps": self.ramps}
 
 
 @register
 class GaussianHead(keras.layers.Layer):
     """Lays out a network's output, (rows, members, 2 + sources): mean, noise, source sigmas.
 
-    It takes `shared`, the mean and perhaps a raw noise, and `own`, a raw sigma per source. Without
-    a noise head, noise^2 is the mean of the sources' variances; without `own`, each source
-    repeats the noise.
+    It takes a list: the mean and perhaps a raw noise; a raw sigma per source; and the error that
+    absent sources add to each sigma. Without a noise head, noise^2 is the mean of the sources'
+    variances; without sigmas, each source repeats the noise.
     """
 
     def __init__(self, n_sources: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.n_sources = n_sources
 
-    def call(self, shared: Tensor, own: Tensor | None = None) -> Tensor:
+    def call(self, heads: list[Tensor]) -> Tensor:
+        shared, *own = heads
+        sigmas = softplus(own[0]) + MIN_SIGMA if own else None
+        if len(own) > 1:
+            sigmas = ops.sqrt(ops.square(sigmas) + ops.square(own[1]))
         if shared.shape[-1] == 1:
-            mean, sigmas = shared, softplus(own) + MIN_SIGMA
             variance = ops.mean(ops.square(sigmas), axis=-1, keepdims=True)
-            noise = ops.stop_gradient(ops.sqrt(variance))
+            mean, noise = shared, ops.stop_gradient(ops.sqrt(variance))
         else:
             mean, raw = ops.split(shared, 2, axis=-1)
             noise = softplus(raw) + MIN_SIGMA
-            repeated = own is None
-            sigmas = (
-                ops.tile(noise, (1, 1, self.n_sources)) if repeated else softplus(own) + MIN_SIGMA
-            )
+        if sigmas is None:
+            sigmas = ops.tile(noise, (1, 1, self.n_sources))
         return ops.transpose(ops.concatenate([mean, noise, sigmas], axis=-1), (1, 0, 2))
 
-    def compute_output_shape(self, shared_shape: Shape, own_shape: Shape | None = None) -> Shape:
-        return (shared_shape[1], shared_shape[0], 2 + self.n_sources)
+    def compute_output_shape(self, shapes: list[Shape]) -> Shape:
+        return (shapes[0][1], shapes[0][0], 2 + self.n_sources)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"n_sources": self.n_sources}

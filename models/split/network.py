@@ -9,7 +9,7 @@ import keras
 from configs.errors import InputError
 from configs.settings import NetworkSettings, load_settings
 from models.layers import MemberBatchNorm, MemberDense, MemberLSTM, Seeds, Tensor
-from models.split.layers import FillMissing, Gate, GaussianHead, HideSources, OwnSource, Ramps
+from models.split.layers import Detail, FillMissing, Gate, GaussianHead, HideSources, OwnSource
 
 Kind = Literal["split", "unified", "per_source"]
 _HEAD_GAIN = 0.1  # members start near the target's mean and spread, not at random guesses
@@ -63,9 +63,13 @@ def build_network(
     settings: NetworkSettings,
     *,
     kind: Kind = "split",
+    numbers: Sequence[int] = (),
     seed: int | None = None,
 ) -> keras.Model:
-    """`unified` has one sigma for all sources; `per_source` also shows a member only one source."""
+    """`unified` has one sigma for all sources; `per_source` also shows a member only one source.
+
+    `numbers` says how many of each source's leading columns are continuous; by default, all.
+    """
     parts = _Parts(n_members, settings, Seeds(seed))
     inputs, labels = named_inputs(shapes), _labels(shapes)
     values, present = FillMissing(name="fill_missing")(list(inputs.values()))
@@ -85,23 +89,23 @@ def build_network(
     else:
         widths = [x.shape[-1] for x in values]
         branches = [
-            parts.branch(x, x.shape[-1] / sum(widths), label)
-            for label, x in zip(labels, values, strict=True)
+            parts.branch(x, x.shape[-1] / sum(widths), count, label)
+            for x, count, label in zip(values, numbers or widths, labels, strict=True)
         ]
         hidden = parts.join(branches, usable)
     for depth, units in enumerate(settings.fusion_units):
         hidden = parts.dense(hidden, units, f"fusion_{depth}")
 
-    if settings.linear:
-        hidden = _side_by_side([hidden, parts.join(branches, usable, "skip")], "skipped")
     has_noise_head = bool(settings.fusion_units) or kind != "split"
-    shared = parts.head(hidden, 1 + has_noise_head, "mean_head")
-    own = (
-        parts.source_sigmas(dict(zip(labels, branches, strict=True)), usable)
-        if kind == "split"
-        else None
-    )
-    outputs = GaussianHead(len(inputs), name="gaussian_head")(shared, own)
+    heads = [parts.head(hidden, 1 + has_noise_head, "mean_head")]
+    if kind == "split":
+        own = [
+            parts.head(x, 1, f"{label}_sigma") for label, x in zip(labels, branches, strict=True)
+        ]
+        heads.append(_side_by_side(own, "source_sigmas"))
+        if usable is not None:
+            heads.append(parts.widening(usable))
+    outputs = GaussianHead(len(inputs), name="gaussian_head")(heads)
     return keras.Model(inputs, outputs, name="deep_split" if kind == "split" else "deep_ensemble")
 
 
@@ -128,7 +132,7 @@ class _Parts:
         l2, seed = self.settings.head_l2, self.seeds()
         return MemberDense(units, self.n_members, gain=_HEAD_GAIN, l2=l2, seed=seed, name=name)(x)
 
-    def branch(self, x: Tensor, share: float, name: str) -> Tensor:
+    def branch(self, x: Tensor, share: float, numbers: int, name: str) -> Tensor:
         settings = self.settings
         if len(x.shape) == 3:
             units, seed = settings.lstm_units, self.seeds()
@@ -140,11 +144,9 @@ class _Parts:
             return x
 
         if settings.jitter:
-            x = keras.layers.GaussianNoise(settings.jitter, seed=self.seeds(), name=f"{name}_jit")(
-                x
-            )
-        if settings.ramps:
-            x = Ramps(settings.ramps, settings.ramp_gain, name=f"{name}_ramps")(x)
+            x = keras.layers.GaussianNoise(settings.jitter, self.seeds(), name=f"{name}_jitter")(x)
+        if settings.ramps and numbers:
+            x = Detail(numbers, settings.ramps, name=f"{name}_detail")(x)
         layers = settings.branch_units
         if settings.hidden_units:
             layers = (max(1, round(settings.hidden_units * share)),)
@@ -161,22 +163,16 @@ class _Parts:
                 )
         return x
 
-    def join(
-        self, branches: list[Tensor], usable: Tensor | None, name: str = "gated_sources"
-    ) -> Tensor:
+    def join(self, branches: list[Tensor], usable: Tensor | None) -> Tensor:
         if usable is None:
             return _side_by_side(branches, "joined_sources")
-        return Gate(flags=bool(self.settings.hiding), name=name)(branches, usable)
+        return Gate(flags=bool(self.settings.hiding), name="gated_sources")(branches, usable)
 
-    def source_sigmas(self, branches: Mapping[str, Tensor], usable: Tensor | None) -> Tensor:
-        """Each reads its own branch, and is told which sources the mean had to do without."""
-        heads = [self.head(x, 1, f"{name}_sigma") for name, x in branches.items()]
-        own = _side_by_side(heads, "source_sigmas")
-        if usable is None:
-            return own
+    def widening(self, usable: Tensor) -> Tensor:
+        """The error that comes of the mean doing without some sources; zero with all present."""
         absent = keras.layers.Rescaling(-1.0, 1.0, name="absent_sources")(usable)
-        widening = self.head(absent, len(branches), "sigma_widening")
-        return keras.layers.Add(name="widened_sigmas")([own, widening])
+        options = {"use_bias": False, "seed": self.seeds(), "name": "sigma_widening"}
+        return MemberDense(usable.shape[-1], self.n_members, **options)(absent)
 
 
 def _side_by_side(tensors: list[Tensor], name: str) -> Tensor:

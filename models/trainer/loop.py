@@ -32,7 +32,7 @@ def train(
 ) -> pd.DataFrame:
     """Train `network` in place, leaving each member at its best epoch.
 
-    All members see the same batches. Unless `schedule.stop_together`, every float variable must
+    All members see the same batches. Unless `schedule.stop_together`, every float array must
     hold its members one after another. Name every layer: fits of equal config share a compilation.
 
     Args:
@@ -88,6 +88,7 @@ def train(
             weight_decay=tf.constant(schedule.weight_decay, tf.float32),
             beta2=tf.constant(schedule.beta2, tf.float32),
             average_rate=tf.constant(1 / max(1.0, schedule.averaging * total), tf.float32),
+            tolerance=tf.constant(schedule.tolerance, tf.float32),
         )
         moving, best, history = program(moving, best, rows, work, xla=total > _NOT_WORTH_COMPILING)
         scores.append(history.numpy()[: math.ceil(updates / per_check)])

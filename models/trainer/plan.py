@@ -31,6 +31,7 @@ class Schedule:
     averaging: float = 0.0  # the share of the run that the weights' moving average looks back on
     checks: int | None = None  # how often held-out rows are scored; every epoch if None
     stop_together: bool = False  # one best epoch for all members, as shared weights require
+    tolerance: float = 0.0  # keep the last epoch whose score is within this share of the best
 
     @property
     def epochs_per_check(self) -> int:

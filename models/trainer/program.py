@@ -54,6 +54,7 @@ class Work(NamedTuple):
     weight_decay: Tensor
     beta2: Tensor
     average_rate: Tensor
+    tolerance: Tensor
 
 
 class Program:
@@ -99,7 +100,7 @@ class Program:
             tallies = tf.stack([trained, held_out])
             scores = tf.math.divide_no_nan(tallies[:, 0], tallies[:, 1])
             history = tf.tensor_scatter_nd_update(history, [[check]], scores[None])
-            return check + 1, moving, self._keep_best(best, moving, held_out), history
+            return check + 1, moving, self._keep_best(best, moving, held_out, work), history
 
         return tf.while_loop(
             lambda check, *_: check * work.updates_per_check < work.updates,
@@ -151,17 +152,17 @@ class Program:
         start = (0, tf.zeros((2, rows.weights.shape[1])))
         return tf.while_loop(lambda i, _: i < work.n_held_out_batches, add_batch, start)[1]
 
-    def _keep_best(self, best: Best, moving: Moving, tally: Tensor) -> Best:
+    def _keep_best(self, best: Best, moving: Moving, tally: Tensor, work: Work) -> Best:
         if self._together:
             tally = tf.reduce_sum(tally, axis=1, keepdims=True)
         score = tf.math.divide_no_nan(tally[0], tally[1])
         # Ties go to the later epoch, so a member with nothing held out keeps its last.
-        improved = score <= best.score
+        improved = score - work.tolerance * tf.abs(score) <= best.score
 
         def keep(new: Tensor, old: Tensor) -> Tensor:
             if self._together:
                 return tf.where(improved[0], new, old)
-            if not new.dtype.is_floating:
+            if not new.dtype.is_floating or not new.shape.rank:
                 return new
             by_member = (improved.shape[0], -1)
             kept = tf.where(
@@ -176,7 +177,7 @@ class Program:
             chosen = tf.gather(improved, np.concatenate(owners).astype(np.int32))
             weights = tf.where(chosen, moving.average, best.weights)
         others = [keep(new, old) for new, old in zip(moving.others, best.others, strict=True)]
-        return Best(weights, others, tf.where(improved, score, best.score))
+        return Best(weights, others, tf.where(score < best.score, score, best.score))
 
 
 def _take(rows: Rows, numbers: Tensor) -> Rows:
