@@ -20,7 +20,13 @@ from models.forecast import Forecast
 from models.regressors import checks
 from models.regressors.holdout import Holdout, deal_holdout, split_holdout
 from models.regressors.predictor import Predictor, by_position
-from models.regressors.probing import blanked, conform, presence_of, probe_patterns, rescale
+from models.regressors.probing import (
+    blanked,
+    calibrate_in_fit,
+    conform,
+    presence_of,
+    probe_patterns,
+)
 from models.regressors.summary import Summary
 from models.regressors.target import TargetScale, rounding_noise
 from models.regressors.training import Lesson
@@ -143,9 +149,7 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
                 schema.sources, raw, groups, self.false_alarm_rate, seed
             )
         predictor = Predictor(schema, target, intake, network, summary, conflict)
-        probes = probe_patterns(predictor, parts, z, holdout.holds, seed)
-        rescale(predictor, probes, whole_too=settings.recalibrate)
-        conform(predictor, probes)
+        calibrate_in_fit(predictor, parts, z, holdout, settings.recalibrate, seed)
 
         held = np.flatnonzero(holdout.holds.any(axis=1))
         outputs = predictor.members([part[held] for part in parts])

@@ -7,6 +7,7 @@ import numpy as np
 from models.encoding import is_present
 from models.folds import sample_rows
 from models.regressors.calibration import Probe, Rescaling, fit_rescaling
+from models.regressors.holdout import Holdout
 from models.regressors.predictor import Predictor
 from models.regressors.summary import pattern_of
 
@@ -64,7 +65,25 @@ def probe_patterns(
     return probes
 
 
-def rescale(predictor: Predictor, probes: Sequence[Probe], whole_too: bool) -> None:
+def calibrate_in_fit(
+    predictor: Predictor,
+    features: Sequence[np.ndarray],
+    targets: np.ndarray,
+    holdout: Holdout,
+    rescale_whole: bool,
+    seed: int,
+) -> None:
+    """With nothing held out, training rows still show what losing a source costs."""
+    fresh = holdout.holds.any()
+    voters = holdout.holds if fresh else holdout.trains
+    probes = probe_patterns(predictor, features, targets, voters, seed)
+    if not fresh:
+        probes[0] = probes[0].take(np.arange(0))
+    _rescale(predictor, probes, rescale_whole)
+    conform(predictor, probes)
+
+
+def _rescale(predictor: Predictor, probes: Sequence[Probe], whole_too: bool) -> None:
     """Fit the summary's variances. Without `whole_too`, only those of rows that lack a source."""
     speaks_for = predictor.summary.speaks_for()
     untouched = Rescaling.none(speaks_for.shape[1])

@@ -32,8 +32,9 @@ def train(
 ) -> pd.DataFrame:
     """Train `network` in place, leaving each member at its best epoch.
 
-    All members see the same batches. Unless `schedule.stop_together`, every float array must
-    hold its members one after another. Name every layer: fits of equal config share a compilation.
+    All members see the same batches. Unless `schedule.stop_together`, every float variable that
+    training changes must hold its members one after another.
+    Name every layer: fits of equal config share a compilation.
 
     Args:
         inputs: An array, or a dict of arrays, as the network takes them.

@@ -162,7 +162,7 @@ class Program:
         def keep(new: Tensor, old: Tensor) -> Tensor:
             if self._together:
                 return tf.where(improved[0], new, old)
-            if not new.dtype.is_floating or not new.shape.rank:
+            if not new.dtype.is_floating or new.shape.num_elements() % improved.shape[0]:
                 return new
             by_member = (improved.shape[0], -1)
             kept = tf.where(

@@ -1,0 +1,65 @@
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+from deepsplit import InputError, load
+
+
+@pytest.fixture(scope="module")
+def saved(fitted, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run") / "model"
+    fitted.save(folder)
+    return folder
+
+
+@pytest.fixture
+def copy(saved, tmp_path):
+    return shutil.copytree(saved, tmp_path / "copy")
+
+
+def edit(folder, **changes):
+    file = folder / "estimator.json"
+    file.write_text(json.dumps(json.loads(file.read_text()) | changes))
+
+
+def test_a_run_folder_gives_the_same_model(fitted, saved, draw, monkeypatch):
+    monkeypatch.setattr("pickle.load", None)
+    monkeypatch.setattr("pickle.loads", None)
+    restored, (X, y) = load(saved.parent), draw(30, seed=7)
+    before, after = fitted.predict_dist(X), restored.predict_dist(X)
+    pd.testing.assert_frame_equal(after.to_frame(), before.to_frame())
+    pd.testing.assert_frame_equal(after.conflict, before.conflict)
+    pd.testing.assert_frame_equal(restored.history_, fitted.history_)
+    assert after.logpdf(y).tolist() == before.logpdf(y).tolist()
+    assert restored.get_params() == fitted.get_params()
+
+
+@pytest.mark.parametrize("name", ["estimator.json", "ensemble.keras", "arrays.npz"])
+def test_a_truncated_or_lost_file_is_named(copy, name):
+    (copy / name).write_bytes((copy / name).read_bytes()[:100])
+    with pytest.raises(InputError, match=f"{name} is damaged"):
+        load(copy)
+    (copy / name).unlink()
+    with pytest.raises(InputError, match=name):
+        load(copy)
+
+
+def test_a_newer_format_asks_for_an_upgrade(copy):
+    edit(copy, format_version=99, sha256=None)
+    with pytest.raises(InputError, match=r"version 99.*Upgrade"):
+        load(copy)
+
+
+def test_a_file_can_name_only_an_estimator(copy):
+    edit(copy, estimator="REGRESSORS")
+    with pytest.raises(InputError, match="no estimator 'REGRESSORS'"):
+        load(copy)
+
+
+def test_saving_never_replaces_a_users_folder(fitted, tmp_path):
+    (tmp_path / "thesis.txt").write_text("mine")
+    with pytest.raises(InputError):
+        fitted.save(tmp_path)
+    assert [file.name for file in tmp_path.iterdir()] == ["thesis.txt"]

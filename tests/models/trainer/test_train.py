@@ -1,0 +1,62 @@
+import keras
+import numpy as np
+import pytest
+
+from configs.errors import InputError
+from models.layers import MemberDense, RowsFirst
+from models.split.anchored import SquaredError
+from models.trainer import Schedule, train
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(64, 3)).astype("float32")
+Y = (X @ [1.0, -2.0, 0.5] + RNG.normal(size=64)).astype("float32")
+EVERY, NONE = np.ones((64, 2)), np.zeros((64, 2))
+
+
+def linear():
+    inputs = keras.Input((3,), name="x")
+    outputs = RowsFirst(name="rows")(MemberDense(1, 2, seed=0, name="dense")(inputs))
+    return keras.Model(inputs, outputs, name="linear")
+
+
+def run(network, y, weights, held_out, schedule):
+    return train(
+        network, X, y, weights, held_out, objective=SquaredError(), schedule=schedule, seed=0
+    )
+
+
+def test_updates_equal_keras_adamw():
+    ours, theirs = linear(), linear()
+    run(ours, Y, EVERY, NONE, Schedule(20, 64, 0.05, weight_decay=0.3))
+    optimizer = keras.optimizers.AdamW(0.05, weight_decay=0.3)
+    optimizer.exclude_from_weight_decay(var_names=["bias"])
+    theirs.compile(optimizer, lambda y, out: keras.ops.sum((y[:, None] - out[..., 0]) ** 2, axis=1))
+    theirs.fit(X, Y, batch_size=64, epochs=20, verbose=0)
+    np.testing.assert_allclose(ours(X), theirs(X), atol=1e-4)
+
+
+def test_under_xla_each_member_reaches_its_own_weighted_least_squares():
+    network, weights = linear(), RNG.uniform(size=(64, 2)) ** 3
+    run(network, Y, weights, NONE, Schedule(600, 64, 0.05, "cosine"))
+    design = np.column_stack([X, np.ones(64)])
+    for member, root in enumerate(np.sqrt(weights).T):
+        solution = np.linalg.lstsq(design * root[:, None], Y * root)[0]
+        np.testing.assert_allclose(network(X)[:, member, 0], design @ solution, atol=1e-3)
+
+
+def test_each_member_is_left_at_its_own_best_epoch():
+    held_out, y = NONE.copy(), Y.copy()
+    held_out[:16, 0] = held_out[16:32, 1] = 1
+    y[:16] *= 0.3  # the first member overshoots these, so its best epoch comes early
+    weights = EVERY * (np.arange(64) >= 32)[:, None]
+    network = linear()
+    history = run(network, y, weights, held_out, Schedule(100, 32, 0.05))
+    best = history.loc[history.groupby("member")["validation"].idxmin()]
+    assert best["epoch"].iloc[0] < best["epoch"].iloc[1]
+    squares = (np.asarray(network(X))[..., 0] - y[:, None]) ** 2
+    np.testing.assert_allclose((squares * held_out).sum(axis=0) / 16, best["validation"], rtol=1e-4)
+
+
+def test_divergence_is_reported():
+    with pytest.raises(InputError, match="diverged"):
+        run(linear(), Y * np.nan, EVERY, NONE, Schedule(2, 64, 0.05))
