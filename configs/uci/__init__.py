@@ -19,6 +19,7 @@ class Entry(BaseModel):
 
     upstream: str
     sha256: str
+    checksum: str
     rows: int
     splits: int = 20
     features: list[str]

@@ -30,13 +30,13 @@ class UciSet:
     name: str
     X: pd.DataFrame
     y: np.ndarray
-    sha256: str  # of the file that was read
+    checksum: str  # of the numbers that were read
     entry: Entry
 
     @property
     def is_standard(self) -> bool:
-        """Whether this is the very file that published results were measured on."""
-        return self.sha256 == self.entry.sha256
+        """Whether these are the very numbers that published results were measured on."""
+        return self.checksum == self.entry.checksum
 
     def splits(self, count: int | None = None) -> list[tuple[np.ndarray, np.ndarray]]:
         """The training and test rows of the first `count` standard splits, or of all of them."""
@@ -71,14 +71,13 @@ def load_uci(name: str, data: Path | str | None = None) -> UciSet:
     """Read a set from the folder `data`, or else from the cache, downloading it if need be."""
     known = entry(name)
     path = _download(name, known) if data is None else _find(name, known, Path(data))
-    content = _read_bytes(path)
-    values = _parse(content, path, width=len(known.features) + 1 + len(known.unused))
     width = len(known.features)
+    values = _parse(_read_bytes(path), path, width + 1 + len(known.unused))
     loaded = UciSet(
         name=name,
         X=pd.DataFrame(values[:, :width], columns=known.features),
         y=values[:, width].copy(),
-        sha256=hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest(),
+        checksum=hashlib.sha256(values.astype("<f8").tobytes()).hexdigest()[:16],
         entry=known,
     )
     if not loaded.is_standard:

@@ -81,7 +81,7 @@ def _record(result: Result, run: Run) -> None:
     about_set = run.metrics.setdefault("datasets", {}).setdefault(
         result.name,
         {
-            "sha256": experiment.data.sha256,
+            "checksum": experiment.data.checksum,
             "sources": experiment.sources,
             "settings": experiment.settings.model_dump(mode="json"),
             "methods": {},

@@ -90,7 +90,7 @@ class Fold:
         experiment = self.experiment
         return [
             _fingerprint(),
-            experiment.data.sha256,
+            experiment.data.checksum,
             experiment.data.name,
             experiment.sources,
             experiment.method,

@@ -25,7 +25,9 @@ def write(path, text=TEXT):
 @pytest.fixture
 def tiny_power(monkeypatch):
     """Makes TEXT the standard file of the power set."""
-    known = entry("power").model_copy(update={"sha256": hashlib.sha256(TEXT.encode()).hexdigest()})
+    sha256 = hashlib.sha256(TEXT.encode()).hexdigest()
+    checksum = hashlib.sha256(VALUES.tobytes()).hexdigest()[:16]
+    known = entry("power").model_copy(update={"sha256": sha256, "checksum": checksum})
     monkeypatch.setattr(uci, "entry", lambda name: known)
 
 
@@ -85,8 +87,9 @@ def test_every_layout_is_found(tmp_path, tiny_power, file, given):
     np.testing.assert_array_equal(loaded.y, VALUES[:, 4])
 
 
-def test_a_windows_checkout_is_still_the_standard_file(tmp_path, tiny_power):
-    write(tmp_path / "power/data.txt", TEXT.replace("\n", "\r\n"))
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", "  \n\n"])
+def test_the_same_numbers_laid_out_otherwise_are_still_standard(tmp_path, tiny_power, line_end):
+    write(tmp_path / "power/data.txt", TEXT.replace("\n", line_end))
     assert load_uci("power", tmp_path).is_standard
 
 
