@@ -1,7 +1,6 @@
 """What the regressors have in common: fitting, forecasting, calibrating and saving."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, ClassVar, Self
@@ -12,38 +11,31 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError
 from configs.settings import Settings, load_settings
 from features.names import Names
-from features.schema import Schema, Sources
+from features.schema import Sources
 from models.forecast import Forecast
 from models.regressors import checks
-from models.regressors.holdout import Holdout, deal_holdout, split_holdout
-from models.regressors.predictor import Predictor, by_position
+from models.regressors.fitting import TrainingRows, fit_ensemble, index_of
+from models.regressors.predictor import Predictor
 from models.regressors.probing import (
     blanked,
-    calibrate_in_fit,
     conform,
     presence_of,
     probe_patterns,
 )
-from models.regressors.summary import Summary
-from models.regressors.target import TargetScale, rounding_noise
-from models.regressors.training import Lesson
+from models.regressors.training import Method
 from models.saving import write_model
-from models.sizing import sized
-from models.trust import fit_conflict, fit_intake
 
-_FEWEST_ROWS = 5
 _CHECK_ROWS = 100  # kept in memory, never saved, for an export to check itself on
 _MOST_EPOCHS = 1_000_000
 
 
 class EnsembleRegressor(RegressorMixin, BaseEstimator):
-    """Subclasses say how their network is built and trained."""
+    """Subclasses differ only in their method."""
 
-    _per_source: ClassVar[bool] = False
-    _anchored: ClassVar[bool] = False
+    _method: ClassVar[Method]
 
     def __init__(
         self,
@@ -78,90 +70,33 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
             groups: A label for each row. Rows that share one are held out together.
         """
         members = checks.checked_count("n_members", self.n_members, checks.MAX_MEMBERS)
-        bounds, seed = checks.checked_bounds(self.bounds), checks.seed_of(self.random_state)
+        bounds = checks.checked_bounds(self.bounds)
         if self.epochs is not None:
             checks.checked_count("epochs", self.epochs, _MOST_EPOCHS)
         if not 0 < self.false_alarm_rate < 1:
             raise InputError(f"false_alarm_rate lies between 0 and 1; not {self.false_alarm_rate}.")
-        X = checks.checked_inputs(X)
-        schema = Schema.infer(X, self.sources)
-        raw = schema.encode(X)
-        present = presence_of(list(raw.values()))
-        y = checks.checked_target(y, len(present))
-        weights = checks.checked_weights(sample_weight, len(y))
-        groups = checks.checked_groups(groups, len(y))
-        kept = _usable_rows(present, weights)
-        holdout = None if self.cv is None else split_holdout(self.cv, y, members, groups)
-        if len(kept) < len(y):
-            raw = {name: values[kept] for name, values in raw.items()}
-            y, weights, present = y[kept], weights[kept], present[kept]
-            groups = None if groups is None else groups[kept]
-            holdout = holdout and Holdout(holdout.trains[kept], holdout.holds[kept])
-
-        has_sequence = any(source.steps is not None for source in schema.sources)
-        settings = load_settings(self.preset, "speech" if has_sequence else "table", self.settings)
-        intake, features, novelty = fit_intake(
-            schema.sources,
-            raw,
-            components=settings.pca,
-            cross_fit=settings.cross_fit_pca,
-            groups=groups,
-            false_alarm_rate=self.false_alarm_rate,
-            seed=seed,
-            novelty=self.trust,
-        )
-        parts = list(features.values())
-        numbers = [
-            0 if e.components or len(e.shape) > 1 else len(e.numbers) for e in intake.encoders
-        ]
-        settings = sized(settings, len(y), members, sum(numbers), self.epochs)
-        if holdout is None:
-            share = settings.anchored.holdout if self._anchored else None
-            share = settings.training.holdout if share is None else share
-            same = settings.training.same_holdout
-            holdout = deal_holdout(len(y), members, share or 0.0, same, groups, seed)
-        if self._per_source:
-            holdout = Holdout(*(np.repeat(flags, len(parts), axis=1) for flags in holdout))
-
-        target = TargetScale.of(y)
-        z, n_members = target.standardise(y), holdout.holds.shape[1]
-        floor = rounding_noise(z) if settings.recalibrate else 0.0
-        summary = Summary(
-            len(parts), n_members, self._per_source, self._anchored, floor, name="summary"
-        )
-        counts = weights[:, None] * (present @ summary.speaks_for().T > 0)
+        rows = TrainingRows.of(X, y, sample_weight, groups, self.sources, self.cv, members)
         with self._progress() as progress:
-            lesson = Lesson(
-                by_position(parts),
-                numbers,
-                z,
-                counts * holdout.trains,
-                counts * holdout.holds,
-                seed,
-                progress,
+            fit = fit_ensemble(
+                rows,
+                self._method,
+                load_settings(
+                    self.preset, "speech" if rows.has_sequence else "table", self.settings
+                ),
+                members=members,
+                epochs=self.epochs,
+                trust=self.trust,
+                false_alarm_rate=self.false_alarm_rate,
+                bounds=bounds,
+                seed=checks.seed_of(self.random_state),
+                progress=progress,
             )
-            network, history = self._train(lesson, settings)
             if progress:
                 progress(1.0)
-        conflict, conflicts = None, None
-        if self.trust and not has_sequence:
-            conflict, conflicts = fit_conflict(
-                schema.sources, raw, groups, self.false_alarm_rate, seed
-            )
-        predictor = Predictor(schema, target, intake, network, summary, conflict)
-        calibrate_in_fit(predictor, parts, z, holdout, settings.recalibrate, seed)
-
-        held = np.flatnonzero(holdout.holds.any(axis=1))
-        outputs = predictor.members([part[held] for part in parts])
-        answers = predictor.summarise(outputs, present[held], holdout.holds[held])
-        answers |= {"novelty": novelty.novelty[held], "suspect": novelty.suspect[held]}
-        conflicts = None if conflicts is None else conflicts[held]
-        self._adopt(predictor, settings, history)
-        self.held_out_rows_ = kept[held]
-        index = _index_of(X, kept[-1] + 1)[self.held_out_rows_]
-        self.held_out_ = predictor.forecast(answers, present[held], conflicts, bounds, index)
-        some = (held if len(held) else np.arange(len(y)))[:_CHECK_ROWS]
-        self.check_rows_ = ({name: values[some] for name, values in raw.items()}, y[some])
+        self._adopt(fit.predictor, fit.settings, fit.history)
+        self.held_out_rows_, self.held_out_ = rows.positions[fit.held], fit.held_out
+        some = (fit.held if len(fit.held) else np.arange(len(rows.y)))[:_CHECK_ROWS]
+        self.check_rows_ = ({name: values[some] for name, values in rows.raw.items()}, rows.y[some])
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
@@ -250,9 +185,6 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _train(self, lesson: Lesson, settings: Settings) -> tuple[keras.Model, pd.DataFrame]:
-        raise NotImplementedError
-
     @classmethod
     def _restore(
         cls,
@@ -322,7 +254,7 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
             presence_of(parts),
             conflict,
             checks.checked_bounds(self.bounds),
-            _index_of(X, len(parts[0])),
+            index_of(X, len(parts[0])),
         )
 
     @contextmanager
@@ -336,21 +268,3 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
         with Progress(console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task("Training", total=1.0)
             yield lambda share: bar.update(task, completed=share)
-
-
-def _usable_rows(present: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    empty = ~present.any(axis=1)
-    if empty.any():
-        message = f"Left out of training, as they have no input at all: {empty.sum()} rows."
-        warnings.warn(message, InputWarning, stacklevel=3)
-    kept = np.flatnonzero(~empty & (weights > 0))
-    if len(kept) < _FEWEST_ROWS:
-        raise InputError(
-            f"There are too few rows to learn from: {len(kept)} sample(s), where the least is "
-            f"{_FEWEST_ROWS}. Add rows."
-        )
-    return kept
-
-
-def _index_of(X: Any, rows: int) -> pd.Index:
-    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(rows)

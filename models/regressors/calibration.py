@@ -16,6 +16,7 @@ _USUAL_TAILS, _TAILS_DOUBT = 0.2, 0.15  # a prior, which decides when rows are f
 _EM_STEPS = 12
 _LEAST_VARIANCE = 1e-8
 _OUTLYING = 16.0  # in variances
+_MOST_INFERRED_OVERLAP = 0.2
 _MOST_PAIRS = 4000
 
 
@@ -87,11 +88,12 @@ def _overlap(probe: Probe, heard: np.ndarray, expected: np.ndarray) -> float:
     """The share of a member's `expected` squared error that differs from member to member.
 
     It is read from members on an equal footing in a row: those that held it out or, failing two,
-    those that trained on it. Training draws the latter together, so their variance is too small a
-    share of a held-out error, and too large a share of their own; this is the geometric mean.
+    those that trained on it. Training shrinks the latter's errors and differences alike, which
+    leaves the share about right until they fit their rows exactly; so it is then capped.
     """
     voters = probe.voters & heard
-    peers = np.where(voters.sum(axis=1, keepdims=True) > 1, voters, heard & ~voters)
+    fresh = voters.sum(axis=1, keepdims=True) > 1
+    peers = np.where(fresh, voters, heard & ~voters)
     count = np.maximum(peers.sum(axis=1), 1)
     errors = (probe.outputs[..., 0] - probe.targets[:, None]) / np.sqrt(expected)[:, None]
     centre = np.sum(errors, axis=1, where=peers) / count
@@ -100,4 +102,5 @@ def _overlap(probe: Probe, heard: np.ndarray, expected: np.ndarray) -> float:
     )
     own = np.sum(errors**2, axis=1, where=peers) / count
     between, own = (np.mean(np.minimum(part, _OUTLYING)) for part in (between, own))
-    return float(between / np.sqrt(max(own, _LEAST_VARIANCE)))
+    share = float(between / max(own, _LEAST_VARIANCE))
+    return share if fresh.mean() > 0.5 else min(share, _MOST_INFERRED_OVERLAP)

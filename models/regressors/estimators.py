@@ -1,11 +1,7 @@
 """The deep split ensemble, and the four baselines of its paper."""
 
-import keras
-import pandas as pd
-
-from configs.settings import Settings
 from models.regressors.base import EnsembleRegressor
-from models.regressors.training import Lesson, train_anchored, train_gaussian
+from models.regressors.training import Method
 
 
 class DeepSplitRegressor(EnsembleRegressor):
@@ -34,8 +30,7 @@ class DeepSplitRegressor(EnsembleRegressor):
         held_out_: Their `Forecast`, from those members alone.
     """
 
-    def _train(self, lesson: Lesson, settings: Settings) -> tuple[keras.Model, pd.DataFrame]:
-        return train_gaussian(lesson, settings, "split")
+    _method = Method("split")
 
 
 class DeepEnsembleRegressor(EnsembleRegressor):
@@ -44,8 +39,7 @@ class DeepEnsembleRegressor(EnsembleRegressor):
     It takes the arguments of `DeepSplitRegressor`.
     """
 
-    def _train(self, lesson: Lesson, settings: Settings) -> tuple[keras.Model, pd.DataFrame]:
-        return train_gaussian(lesson, settings, "unified")
+    _method = Method("unified")
 
 
 class DEPCRegressor(EnsembleRegressor):
@@ -54,10 +48,7 @@ class DEPCRegressor(EnsembleRegressor):
     It takes the arguments of `DeepSplitRegressor`.
     """
 
-    _per_source = True
-
-    def _train(self, lesson: Lesson, settings: Settings) -> tuple[keras.Model, pd.DataFrame]:
-        return train_gaussian(lesson, settings, "per_source")
+    _method = Method("per_source")
 
 
 class AnchoredEnsembleRegressor(EnsembleRegressor):
@@ -66,19 +57,16 @@ class AnchoredEnsembleRegressor(EnsembleRegressor):
     It takes the arguments of `DeepSplitRegressor`, and no sequences.
     """
 
-    _anchored = True
-
-    def _train(self, lesson: Lesson, settings: Settings) -> tuple[keras.Model, pd.DataFrame]:
-        return train_anchored(lesson, settings, self._per_source)
+    _method = Method("unified", anchored=True)
 
 
-class AEPCRegressor(AnchoredEnsembleRegressor):
+class AEPCRegressor(EnsembleRegressor):
     """An anchored ensemble per input cluster.
 
     It takes the arguments of `DeepSplitRegressor`, and no sequences.
     """
 
-    _per_source = True
+    _method = Method("per_source", anchored=True)
 
 
 REGRESSORS: dict[str, type[EnsembleRegressor]] = {

@@ -23,6 +23,11 @@ def pattern_of(present: np.ndarray) -> np.ndarray:
     return np.select([count == 0, count == 1], [0, 1 + absent.argmax(axis=1)], 1 + absent.shape[1])
 
 
+def _first(values: Tensor) -> Tensor:
+    """Each row's first entry. XNNPACK runs a slice and a reshape, but not plain indexing."""
+    return ops.reshape(values if values.shape[-1] == 1 else values[..., :1], (-1,))
+
+
 @register
 class Summary(keras.layers.Layer):
     """Equations 6 and 7 over a network's output, after rescaling each member's variances.
@@ -82,13 +87,13 @@ class Summary(keras.layers.Layer):
         if self.sample_variance:
             spread = spread * (count / ops.maximum(count - 1, 1.0))
         noise = average(variances)
-        total = ops.sqrt(noise + spread)[:, 0]
+        total = ops.squeeze(ops.sqrt(noise + spread), 1)
         return {
-            "mean": centre[:, 0, 0],
-            "sigma": total[:, 0],
-            "noise": ops.sqrt(noise[:, 0, 0]),
-            "disagreement": ops.sqrt(spread[:, 0, 0]),
-            "reach": reach[:, 0, 0],
+            "mean": _first(centre),
+            "sigma": _first(total),
+            "noise": ops.sqrt(_first(noise)),
+            "disagreement": ops.sqrt(_first(spread)),
+            "reach": _first(reach),
             "source_sigma": total[:, 1:] + ops.where(present > 0, np.float32(0), _NAN),
             "source_mean": centre[:, 0, 1:] if self.per_source else centre[:, 0, :1],
             "means": means[..., 0],
@@ -102,7 +107,7 @@ class Summary(keras.layers.Layer):
         whole, several = ops.relu(1 - count), ops.clip(count - 1, 0.0, 1.0)
         pattern = ops.concatenate([whole, absent * (1 - several), several], axis=1)
         width = self.n_sources + 1
-        chosen = ops.matmul(pattern, self.calibration)[:, None]
+        chosen = ops.expand_dims(ops.matmul(pattern, self.calibration), 1)
         return ops.split(chosen, [width, 2 * width, 2 * width + 1], axis=-1)
 
     def _shares(self, present: Tensor, voters: Tensor | None) -> tuple[Tensor | None, Tensor]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -24,6 +24,15 @@ _UPDATES_PER_DECAY = 20
 _GROWTH = 3  # each round's length over the last one's
 _CLEAR_GAIN = 0.75
 _LATE = 0.6  # a best epoch beyond this share of the run suggests that more would help
+
+
+class Method(NamedTuple):
+    kind: Kind
+    anchored: bool = False
+
+    @property
+    def per_source(self) -> bool:
+        return self.kind == "per_source"
 
 
 @dataclass(frozen=True)
@@ -70,7 +79,16 @@ def _report_within(whole: Callable[[float], None], ends: Sequence[float], done: 
     whole(float(np.interp(done, (0, 1), ends)))
 
 
-def train_gaussian(
+def train_members(
+    lesson: Lesson, settings: Settings, method: Method
+) -> tuple[keras.Model, pd.DataFrame]:
+    """The trained network, and its scores by epoch."""
+    if method.anchored:
+        return _train_anchored(lesson, settings, method.per_source)
+    return _train_gaussian(lesson, settings, method.kind)
+
+
+def _train_gaussian(
     lesson: Lesson, settings: Settings, kind: Kind
 ) -> tuple[keras.Model, pd.DataFrame]:
     """Members that predict their own sigma.
@@ -152,7 +170,7 @@ def _curve(history: pd.DataFrame) -> pd.Series:
     return history.groupby("epoch")["validation"].mean()
 
 
-def train_anchored(
+def _train_anchored(
     lesson: Lesson, settings: Settings, per_source: bool
 ) -> tuple[keras.Model, pd.DataFrame]:
     """With no noise variance given, a first run measures it on held-out rows for the second."""
