@@ -22,7 +22,7 @@ from models.regressors import checks
 from models.regressors.predictor import in_chunks
 from models.saving import write_model
 
-_UNITS_A_ROW = 4096  # roughly what a network holds at once
+_UNITS_A_ROW = 1024  # roughly what a network holds at once
 
 
 class DenEstimator(BaseEstimator, ABC):
@@ -195,8 +195,9 @@ class DenEstimator(BaseEstimator, ABC):
         if inputs.table and inputs.table.named:
             self.feature_names_in_ = np.array(inputs.table.table_columns, object)
 
-    def _output(self, X: Any, name: str) -> np.ndarray:
-        return in_batches(lambda rows: self._graph(rows)[name], self.raw_inputs(X))
+    def _outputs(self, X: Any) -> dict[str, np.ndarray]:
+        raw = self.raw_inputs(X)
+        return in_batches(self._graph, raw)
 
     def _progress(self) -> Callable[[float], None] | None:
         if callable(self.verbose):
@@ -225,10 +226,13 @@ class DenEstimator(BaseEstimator, ABC):
     def _restore_targets(self, arrays: dict[str, np.ndarray]) -> None: ...
 
 
-def in_batches(function: Callable[[np.ndarray], Tensor], rows: np.ndarray) -> np.ndarray:
-    """Eager calls: nothing compiles, so a first prediction is as quick as any."""
-    chunks = in_chunks([rows], _UNITS_A_ROW)
-    return np.concatenate([np.asarray(function(chunk))[:real] for (chunk,), real in chunks])
+def in_batches(model: keras.Model, rows: np.ndarray) -> Any:
+    """The model's outputs as arrays. Nothing compiles, so a first call is as quick as any."""
+    parts = [
+        keras.tree.map_structure(lambda values, real=real: np.asarray(values)[:real], model(chunk))
+        for (chunk,), real in in_chunks([rows], _UNITS_A_ROW)
+    ]
+    return keras.tree.map_structure(lambda *pieces: np.concatenate(pieces), *parts)
 
 
 def _plain_settings(settings: Mapping[str, Any] | DenSettings | None) -> Mapping[str, Any] | None:

@@ -34,13 +34,16 @@ class _Classifier(ClassifierMixin, DenEstimator):
         """(rows, classes): the members' mean probabilities, at the fitted `temperature_`."""
         return softmax(self.member_logits(X) / self.temperature_, axis=-1).mean(axis=1)
 
-    def member_logits(self, X: Any) -> np.ndarray:
-        """(rows, members, classes), before any temperature."""
-        return self._output(X, "members")
+    def member_logits(self, X: Any, return_ood_score: bool = False) -> Any:
+        """(rows, members, classes), before any temperature; and `ood_score` from the same pass."""
+        outputs = self._outputs(X)
+        return (
+            (outputs["members"], outputs["ood_score"]) if return_ood_score else outputs["members"]
+        )
 
     def ood_score(self, X: Any) -> np.ndarray:
         """How unlike the training rows each row is: zero or more, and higher when stranger."""
-        return self._output(X, "ood_score")
+        return self._outputs(X)["ood_score"]
 
     @property
     def temperature_(self) -> float:
@@ -76,11 +79,11 @@ class _Classifier(ClassifierMixin, DenEstimator):
     def _pool(self, network: keras.Model, inputs: Tensor, examples: Examples) -> dict[str, Tensor]:
         learnt = examples.learning
         known = examples.features[learnt[:: 1 + len(learnt) // _MOST_DISTANCE_ROWS]]
-        distances = fit_distances(known, in_batches(lambda rows: network(rows)[1], known))
+        distances = fit_distances(known, in_batches(network, known)[1])
 
         rows = examples.calibrating
         fresh = examples.features[rows]
-        logits, features = (in_batches(lambda x, i=i: network(x)[i], fresh) for i in (0, 1))
+        logits, features = in_batches(network, fresh)
         trusted = examples.held_out[rows] * examples.weights[rows] / examples.weights[rows].mean()
         pool = PoolClasses(_temperature(logits, examples.targets[rows], trusted), name="pool")
 

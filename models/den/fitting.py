@@ -12,7 +12,7 @@ import pandas as pd
 from configs.den import DenSettings
 from configs.errors import InputError
 from configs.settings import merged, validated
-from models.den.layers import PatchConv2D
+from models.den.image_layers import PatchConv2D
 from models.den.losses import OBJECTIVES
 from models.den.network import Trunk, build_divergent, build_mc_dropout, fix_masks, join_members
 from models.layers import Seeds

@@ -9,13 +9,12 @@ from keras import initializers, layers, ops
 
 from configs.den import DenNetworkSettings, DenSettings, Track, WarpSettings, load_den_settings
 from configs.errors import InputError
+from models.den.image_layers import PatchConv2D, RandomWarp
 from models.den.layers import (
     HashedDropout,
     MeanAndNoise,
     MemberMasks,
     MemberViews,
-    PatchConv2D,
-    RandomWarp,
     TakeTurns,
 )
 from models.layers import MemberDense, RowsFirst, Seeds, Tensor

@@ -26,7 +26,7 @@ class _Regressor(RegressorMixin, DenEstimator):
 
     def predict_dist(self, X: Any) -> Forecast:
         """The members' mixture. It has no sources, and its intervals are Gaussian."""
-        means, noises = np.moveaxis(self._output(X, "members").astype(float), -1, 0)
+        means, noises = np.moveaxis(self._outputs(X)["members"].astype(float), -1, 0)
         pool = self._graph.get_layer("pool")
         return Forecast.from_members(
             self.target_scale_.centre + pool.scale * means,
@@ -45,7 +45,7 @@ class _Regressor(RegressorMixin, DenEstimator):
 
     def _pool(self, network: keras.Model, inputs: Tensor, examples: Examples) -> dict[str, Tensor]:
         rows = examples.calibrating
-        outputs = in_batches(lambda x: network(x)[0], examples.features[rows]).astype(float)
+        outputs = in_batches(network, examples.features[rows])[0].astype(float)
         squared_errors = (examples.targets[rows] - outputs[..., 0].mean(axis=1)) ** 2
         weights = examples.weights[rows] / examples.weights[rows].mean()
         if self.settings_.training.regression_loss == "mse":  # which trains no noise

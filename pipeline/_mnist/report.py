@@ -20,7 +20,7 @@ def summary(findings: Findings) -> list[str]:
     lines = []
     for method, scores in findings.scores.items():
         aurocs = scores.uncertainty.loc[findings.chief_strangers, "auroc_ood_score"]
-        detection = ", ".join(f"{SETS[name]} {auroc:.3f}" for name, auroc in aurocs.items())
+        detection = ", ".join(f"{SETS[name]} {auroc:.4f}" for name, auroc in aurocs.items())
         lines.append(
             f"{METHODS[method]}: accuracy {scores.row['accuracy']:.2%}, "
             f"{scores.row['multiply_adds']:,} multiply-adds; AUROC: {detection}"
@@ -79,7 +79,7 @@ def _verdict(report: Report, findings: Findings) -> None:
     )
     for name in findings.chief_strangers:
         auroc = main.uncertainty.loc[name, "auroc_ood_score"]
-        report.stat(SETS[name], f"{auroc:.3f}", "AUROC against test digits")
+        report.stat(SETS[name], f"{auroc:.4f}", "AUROC against test digits")
     if findings.timing:
         report.stat("One image", f"{findings.results['latency_us'][0]:.0f} µs", "TFLite, float32")
 

@@ -15,7 +15,7 @@ from models.den.cost import multiply_adds, parameters
 
 SIGNS = ("ood_score", "entropy", "mutual_information")
 _ANGLES = range(0, 181, 15)
-_MOST_ALTERED = 2000  # test images that are rotated or spoilt
+_MOST_SPOILT, _MOST_ROTATED = 2000, 1000  # test images
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class Opinion:
 
     @classmethod
     def of(cls, model: Any, images: np.ndarray) -> "Opinion":
-        logits = model.member_logits(images)
+        logits, ood_score = model.member_logits(images, return_ood_score=True)
         calibrated = softmax(logits / model.temperature_, axis=-1).mean(axis=1)
-        return cls(softmax(logits, axis=-1), calibrated, model.ood_score(images))
+        return cls(softmax(logits, axis=-1), calibrated, ood_score)
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -56,7 +56,7 @@ class Scores:
 def strangers(digits: Digits, seed: int) -> dict[str, np.ndarray]:
     """The images that are no digits: the published sets at hand, then the made ones."""
     published = {name: found.images for name, found in digits.unfamiliar.items()}
-    return published | make_oddities(digits.test.images[:_MOST_ALTERED], seed)
+    return published | make_oddities(digits.test.images[:_MOST_SPOILT], seed)
 
 
 def score(model: Any, digits: Digits, others: dict[str, np.ndarray]) -> Scores:
@@ -92,7 +92,7 @@ def score(model: Any, digits: Digits, others: dict[str, np.ndarray]) -> Scores:
 
 def under_rotation(models: dict[str, Any], digits: Digits) -> pd.DataFrame:
     """Accuracy and uncertainty of each method as the test digits are turned."""
-    images, labels = digits.test.images[:_MOST_ALTERED], digits.test.labels[:_MOST_ALTERED]
+    images, labels = digits.test.images[:_MOST_ROTATED], digits.test.labels[:_MOST_ROTATED]
     rows = []
     for angle in _ANGLES:
         turned = ndimage.rotate(images, angle, (1, 2), reshape=False, order=1, mode="nearest")

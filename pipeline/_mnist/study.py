@@ -51,36 +51,36 @@ def compare(run: Run, arguments: Arguments, digits: Digits, settings: DenSetting
     methods = list(DEN_CLASSIFIERS) if arguments.method == "all" else [arguments.method]
     models = {name: kind(**options) for name, kind in DEN_CLASSIFIERS.items() if name in methods}
     variants = _variants(DEN_CLASSIFIERS["den"](**options)) if arguments.scaling else {}
-    unfitted: dict[Any, Any] = {**models, **variants}
     # The usual divergent ensemble stands in several places, and is trained once.
-    distinct = {_identity(model): model for model in unfitted.values()}
+    distinct = {_identity(model): model for model in [*models.values(), *variants.values()]}
+    keys = {method: _identity(model) for method, model in models.items()}
     with run.stage("fit"):
         done = run.gather(_Fit(digits.train), list(distinct.values()), "Training")
-    fitted = dict(zip(distinct, done, strict=True))
+    fitted = {key: model for key, (model, _) in zip(distinct, done, strict=True)}
 
     others = strangers(digits, arguments.seed)
     with run.stage("score", "Scoring"):
-        scores = {key: score(model, digits, others) for key, (model, _) in fitted.items()}
-        models = {name: fitted[_identity(model)][0] for name, model in models.items()}
-        rotation = under_rotation(models, digits)
-    rows = {key: scores[key].row | {"fit_seconds": fitted[key][1]} for key in fitted}
+        scores = {key: score(model, digits, others) for key, model in fitted.items()}
+        rotation = under_rotation({method: fitted[key] for method, key in keys.items()}, digits)
+    rows = {
+        key: scores[key].row | {"fit_seconds": seconds}
+        for key, (_, seconds) in zip(distinct, done, strict=True)
+    }
     timing = ""
     if arguments.latency:
         with run.stage("latency", "Converting to TFLite and timing"):
-            in_int8 = {_identity(model) for model in models.values()}
-            timing = _add_latency(rows, {k: v[0] for k, v in fitted.items()}, in_int8, digits)
+            timing = _add_latency(rows, fitted, set(keys.values()), digits)
 
-    results = pd.DataFrame([{"method": n, **rows[_identity(m)]} for n, m in models.items()])
+    results = pd.DataFrame([{"method": method, **rows[key]} for method, key in keys.items()])
     scaling = pd.DataFrame(
         [
             {"varying": varying, **_shape_of(model), **rows[_identity(model)]}
             for (varying, _), model in variants.items()
         ]
     )
-    by_method = {name: scores[_identity(model)] for name, model in models.items()}
-    main = next(iter(models.values()))
-    findings = Findings(digits, others, main, results, by_method, rotation, scaling, timing)
-    _write(run, findings)
+    by_method = {method: scores[key] for method, key in keys.items()}
+    main = fitted[keys[methods[0]]]
+    _write(run, Findings(digits, others, main, results, by_method, rotation, scaling, timing))
 
 
 def _write(run: Run, findings: Findings) -> None:

@@ -7,7 +7,8 @@ from scipy import stats
 from configs.errors import InputError
 from models.den import BranchCrossentropy, BranchMSE, BranchNLL, build_den
 from models.den.cost import multiply_adds, parameters
-from models.den.layers import HashedDropout, MemberViews, PatchConv2D, RandomWarp
+from models.den.image_layers import PatchConv2D, RandomWarp
+from models.den.layers import HashedDropout, MemberViews
 
 RNG = np.random.default_rng(0)
 
