@@ -31,7 +31,7 @@ class NetworkSettings(Section):
     batch_norm: bool
     dropout: Share
     head_l2: NonNegative
-    hiding: Share  # the share of training rows on which sources are hidden
+    hiding: Share | None  # the share of training rows on which sources are hidden; None: by size
     ramps: Annotated[int, Field(ge=0)] | None  # pieces in each column's embedding; None: by size
     jitter: NonNegative  # the spread of noise on standardised columns in training
 

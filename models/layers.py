@@ -27,7 +27,7 @@ class Seeds:
 
 
 def _uniform(rng: np.random.Generator, limit: float) -> Any:
-    return lambda shape, dtype: rng.uniform(-limit, limit, shape).astype(dtype)
+    return lambda shape, dtype: np.asarray(rng.uniform(-limit, limit, shape), dtype)
 
 
 @register

@@ -1,21 +1,23 @@
 """Fills in the settings that a preset leaves to the size of the data."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from configs.settings import Section, Settings
 
+USUAL_HIDING = 0.15
 _MOST_RAMPS = 320  # over all columns; beyond that they would cost more than the rest of the network
 
 
 def sized(
-    settings: Settings, rows: int, n_members: int, numbers: int, epochs: int | None = None
+    settings: Settings, rows: int, n_members: int, numbers: Sequence[int], epochs: int | None = None
 ) -> Settings:
-    """For this many rows and continuous columns. `epochs`, if given, overrides the settings."""
+    """`numbers` counts each source's continuous columns. `epochs` overrides the settings."""
     batch = settings.training.batch_size or _batch_size(rows)
     passes = math.ceil(_updates(rows) / math.ceil(rows / batch))
     forced = {} if epochs is None else {"epochs": int(epochs)}
-    network = {"ramps": _ramps(rows, numbers)}
+    network = {"ramps": _ramps(rows, sum(numbers)), "hiding": _hiding(rows, len(numbers))}
     training = {
         "batch_size": batch,
         "epochs": passes,
@@ -45,6 +47,11 @@ def _batch_size(rows: int) -> int:
 def _ramps(rows: int, numbers: int) -> int:
     count = min(0 if rows < 100 else 8 if rows < 3_000 else 32, _MOST_RAMPS // max(numbers, 1))
     return count if count >= 4 else 0
+
+
+def _hiding(rows: int, sources: int) -> float:
+    """Each way of losing a source needs examples, which few rows and many sources spread thin."""
+    return 0.5 if rows < 3_000 and sources > 2 else USUAL_HIDING
 
 
 def _updates(rows: int) -> int:

@@ -10,7 +10,7 @@ table:
     batch_norm: false
     dropout: 0
     head_l2: 0
-    hiding: 0.15
+    hiding: null
     ramps: null
     jitter: 0
   training:
@@ -45,6 +45,7 @@ table:
 # Laid over the above.
 speech:
   network:
+    hiding: 0.15
     ramps: 0
     jitter: 0.4
   training:

@@ -131,7 +131,8 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
         """
         features = list(self.source_features(X).values())
         z = self._predictor.target.standardise(checks.checked_target(y, len(features[0])))
-        voters = np.repeat(presence_of(features).any(axis=1)[:, None], self._n_networks, axis=1)
+        has_input = np.any(presence_of(features), axis=1, keepdims=True)
+        voters = np.repeat(has_input, self._predictor.summary.n_members, axis=1)
         if not voters.any():
             raise InputError("No row has any source. Give `calibrate` rows with inputs.")
         conform(self._predictor, probe_patterns(self._predictor, features, z, voters, seed=0))
@@ -206,13 +207,13 @@ class EnsembleRegressor(RegressorMixin, BaseEstimator):
 
     def _adopt(self, predictor: Predictor, settings: Settings, history: pd.DataFrame) -> None:
         schema = predictor.schema
-        self._predictor, self._n_networks = predictor, predictor.summary.n_members
+        self._predictor = predictor
         self.schema_, self.settings_, self.history_ = schema, settings, history
         self.sources_ = {s.name: [column.name for column in s.columns] for s in schema.sources}
         self.target_scale_ = abs(predictor.target.scale)
         self.target_origin_ = predictor.target.origin
         self.n_features_in_ = len(schema.table_columns or schema.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.named and schema.table_columns:
             self.feature_names_in_ = np.array(schema.table_columns, object)
 

@@ -46,12 +46,12 @@ class TrainingRows:
         X = checks.checked_inputs(X)
         schema = Schema.infer(X, sources)
         raw = schema.encode(X)
-        has_input = presence_of(list(raw.values())).any(axis=1)
+        has_input = np.asarray(presence_of(list(raw.values())).any(axis=1))
         y = checks.checked_target(y, len(has_input))
         weights = checks.checked_weights(weights, len(y))
         groups = checks.checked_groups(groups, len(y))
         if not has_input.all():
-            message = f"Left out of training, as they have no input at all: {sum(~has_input)} rows."
+            message = f"Left out of training for having no input at all: {(~has_input).sum()} rows."
             warnings.warn(message, InputWarning, stacklevel=3)
         positions = np.flatnonzero(has_input & (weights > 0))
         if len(positions) < _FEWEST_ROWS:
@@ -111,7 +111,7 @@ def fit_ensemble(
     )
     features = list(by_name.values())
     numbers = [_plain_numbers(encoder) for encoder in intake.encoders]
-    settings = sized(settings, len(rows.y), members, sum(numbers), epochs)
+    settings = sized(settings, len(rows.y), members, numbers, epochs)
     holdout = _holdout(rows, method, settings, members, seed)
 
     target = TargetScale.of(rows.y)

@@ -9,6 +9,7 @@ import keras
 from configs.errors import InputError
 from configs.settings import NetworkSettings, load_settings
 from models.layers import MemberBatchNorm, MemberDense, MemberLSTM, Seeds, Tensor
+from models.sizing import USUAL_HIDING
 from models.split.layers import Detail, FillMissing, Gate, GaussianHead, HideSources, OwnSource
 
 Kind = Literal["split", "unified", "per_source"]
@@ -54,6 +55,8 @@ def build_deep_split(
             )
     has_sequence = any(len(shape) == 2 for shape in shapes.values())
     network = load_settings(preset, "speech" if has_sequence else "table", settings).network
+    if network.hiding is None:
+        network = network.model_copy(update={"hiding": USUAL_HIDING})
     return build_network(shapes, n_members, network, seed=seed)
 
 
@@ -171,7 +174,11 @@ class _Parts:
     def widening(self, usable: Tensor) -> Tensor:
         """The error that comes of the mean doing without some sources; zero with all present."""
         absent = keras.layers.Rescaling(-1.0, 1.0, name="absent_sources")(usable)
-        options = {"use_bias": False, "seed": self.seeds(), "name": "sigma_widening"}
+        options: dict[str, Any] = {
+            "use_bias": False,
+            "seed": self.seeds(),
+            "name": "sigma_widening",
+        }
         return MemberDense(usable.shape[-1], self.n_members, **options)(absent)
 
 
