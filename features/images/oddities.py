@@ -30,7 +30,7 @@ def _pieces_of_photographs(shape: tuple[int, ...], rng: np.random.Generator) -> 
     from sklearn.datasets import load_sample_images
 
     count, height, width = shape
-    photos = np.mean(load_sample_images().images, axis=-1, dtype=np.float32) / 255
+    photos = np.asarray(np.mean(load_sample_images().images, axis=-1, dtype=np.float32) / 255)
     side = photos.shape[1] // 4
     top, left = (rng.integers(limit - side, size=(count, 1, 1)) for limit in photos.shape[1:])
     rows = top + (np.arange(height) * side // height)[:, None]

@@ -100,7 +100,7 @@ class DenEstimator(BaseEstimator, ABC):
             self._method, examples, self.n_members, self.trunk, settings, seeds, self._progress()
         )
 
-        vars(self).update(learnt)
+        self.__dict__.update(learnt)
         self.settings_, self.history_ = settings, history
         self.held_out_rows_ = np.flatnonzero(held)
         entry = keras.Input(inputs.shape, name="inputs")
@@ -191,7 +191,7 @@ class DenEstimator(BaseEstimator, ABC):
     def _adopt(self, inputs: Inputs, graph: keras.Model) -> None:
         self._inputs, self._graph = inputs, graph
         self.input_shape_, self.n_features_in_ = inputs.shape, inputs.shape[0]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if inputs.table and inputs.table.named:
             self.feature_names_in_ = np.array(inputs.table.table_columns, object)
 

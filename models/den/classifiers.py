@@ -141,7 +141,7 @@ class BootstrapClassifier(_Classifier):
     _method = "bootstrap"
 
 
-DEN_CLASSIFIERS = {
+DEN_CLASSIFIERS: dict[str, type[_Classifier]] = {
     kind._method: kind
     for kind in (
         DivergentClassifier,

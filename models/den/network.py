@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeAlias
 
 import keras
 from keras import initializers, layers, ops
@@ -20,7 +20,7 @@ from models.den.layers import (
 from models.layers import MemberDense, RowsFirst, Seeds, Tensor
 from models.regressors.checks import MAX_MEMBERS, checked_count
 
-Trunk = str | keras.Model
+Trunk: TypeAlias = str | keras.Model
 
 _KERNEL = 4
 _SMALLEST_WARPED = 8  # pixels a side

@@ -92,7 +92,7 @@ class BootstrapRegressor(_Regressor):
     _method = "bootstrap"
 
 
-DEN_REGRESSORS = {
+DEN_REGRESSORS: dict[str, type[_Regressor]] = {
     kind._method: kind
     for kind in (
         DivergentRegressor,

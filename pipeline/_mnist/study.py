@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +41,7 @@ class _Fit:
 
 
 def compare(run: Run, arguments: Arguments, digits: Digits, settings: DenSettings) -> None:
-    options = {
+    options: dict[str, Any] = {
         "n_members": arguments.members,
         "trunk": arguments.trunk,
         "preset": arguments.preset,
@@ -158,7 +159,8 @@ def _add_latency(
     """Adds each converted file's times to its row, and says how they were taken."""
     from models.export import LiteModel, convert
 
-    calls, places = {}, {}
+    calls: dict[str, Callable[[], object]] = {}
+    places = {}
     for key, model in models.items():
         for quantize in (None, "int8") if key in in_int8 else (None,):
             lite, suffix = LiteModel(convert(model, quantize)), "_int8" if quantize else ""
