@@ -1,24 +1,30 @@
 """The bias audit: does the model serve one group of people, or of things, worse than another?"""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from configs.errors import InputError
 from evaluation.bootstrap import Estimate, bootstrap_means, share_interval
 from evaluation.calibration import entropy
 from evaluation.two_sample import FEWEST_UNITS
 from features.names import fold, label
+from features.tables.column import RawColumn
 from models.forecast import Forecast
 
 MOST_GROUPS = 12
-_MOST_NUMERIC_CODES = 6
 
 
 def as_groups(values: Any) -> np.ndarray:
     """Each row's group as text, or None. A measure such as age is cut in two at its median."""
     series = pd.Series(np.asarray(values, object)).infer_objects()
-    if series.dtype.kind in "iufM" and series.nunique() > _MOST_NUMERIC_CODES:
+    is_fine = series.nunique() > MOST_GROUPS
+    if is_fine and series.dtype.kind == "O":
+        with suppress(InputError):  # text that is partly numbers stays text
+            series = RawColumn.of(series).values("")
+    if is_fine and series.dtype.kind in "iufM":
         cut = series.quantile(0.5, interpolation="lower")
         shown = f"{cut:%Y-%m-%d}" if series.dtype.kind == "M" else f"{cut:.10g}"
         halves = np.where(series <= cut, f"up to {shown}", f"over {shown}").astype(object)

@@ -1,15 +1,13 @@
-"""The one parallel map: over threads, processes or a Dask cluster."""
+"""The one parallel map: over threads or a Dask cluster."""
 
-import os
 import threading
-import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError
+from concurrent.futures import CancelledError
 from functools import partial
 from typing import Any, TypeVar
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputWarning
 from pipeline._run.cluster import run_remotely
 
 _ALMOST = 0.9  # a task is not shown as done until it returns
@@ -27,7 +25,6 @@ def map_unordered(
     items: Sequence[Item],
     *,
     jobs: int | None = None,
-    processes: bool = False,
     client: Any = None,
     watch: _Watch | None = None,
 ) -> Iterator[tuple[int, Result]]:
@@ -38,7 +35,7 @@ def map_unordered(
     if not items:
         return
     if client is None:
-        finished = _on_this_machine(function, items, jobs, processes, watch)
+        finished = _in_threads(function, items, jobs, watch)
     else:
         tasks = (partial(_call_elsewhere, function, *task) for task in enumerate(items))
         finished = run_remotely(client, tasks)
@@ -61,31 +58,17 @@ def report_progress(share: float) -> None:
         report(share)
 
 
-def _on_this_machine(
-    function: Callable[[Item], Any],
-    items: Sequence[Item],
-    jobs: int | None,
-    processes: bool,
-    watch: _Watch | None,
+def _in_threads(
+    function: Callable[[Item], Any], items: Sequence[Item], jobs: int | None, watch: _Watch | None
 ) -> Iterator[_Finished]:
     import joblib
 
     count = min(jobs or cores(), len(items))
-    backend: dict[str, Any] = {"backend": "threading"}
+    pool = joblib.Parallel(count, "threading", return_as="generator_unordered", batch_size=1)
     abandoned = threading.Event()
-    call: Callable[..., _Finished] = partial(_call, watch, abandoned)
-    if processes and count > 1:
-        backend = {"backend": "loky", "initializer": _end_with, "initargs": (os.getpid(),)}
-        call = _call_elsewhere
-    pool = joblib.Parallel(
-        count, return_as="generator_unordered", batch_size=1, max_nbytes=None, **backend
-    )
+    call = joblib.delayed(partial(_call, watch, abandoned, function))
     try:
-        yield from pool(joblib.delayed(call)(function, *task) for task in enumerate(items))
-    except BrokenExecutor as error:
-        raise InputError(
-            "A worker process died, most often for lack of memory. Try again with fewer --jobs."
-        ) from error
+        yield from pool(call(*task) for task in enumerate(items))
     finally:
         abandoned.set()
 
@@ -121,15 +104,3 @@ def _call_elsewhere(function: Callable[[Item], Any], position: int, item: Item) 
 def _keep_warning(message: Warning | str, category: type[Warning], *place: object) -> None:
     if issubclass(category, InputWarning) and hasattr(_task, "messages"):
         _task.messages.append(str(message))
-
-
-def _end_with(parent: int) -> None:
-    """Keeps a worker process from outliving a run that was killed."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
-        os._exit(1)
-
-    if os.name == "posix":
-        threading.Thread(target=watch, daemon=True).start()

@@ -90,13 +90,12 @@ class Run:
         items: Sequence[Item],
         label: str,
         *,
-        processes: bool = False,
         at_once: int | None = None,
     ) -> Iterator[tuple[int, Result]]:
         """Yields (position, result) as tasks finish, under --jobs or on the --cluster.
 
-        Threads suit fits, which release the GIL and share one compilation; `processes` suit the
-        rest. A task may run on another machine, and more than once, so it should touch no file.
+        Here they run in threads: fits and openSMILE release the GIL, and fits share a compilation.
+        A task may also run on another machine, and more than once, so it should write no file.
         `at_once` spares memory: it caps the tasks on this machine, unless --jobs is given.
         """
         jobs = self._arguments.jobs if isinstance(self._arguments, Parallel) else 1
@@ -111,7 +110,7 @@ class Run:
                     shares[position] = share
 
             for position, result in parallel.map_unordered(
-                function, items, jobs=jobs, processes=processes, client=self._client, watch=reached
+                function, items, jobs=jobs, client=self._client, watch=reached
             ):
                 reached(position, 1.0)
                 yield position, result
@@ -122,11 +121,10 @@ class Run:
         items: Sequence[Item],
         label: str,
         *,
-        processes: bool = False,
         at_once: int | None = None,
     ) -> list[Result]:
         """The results of `map`, in the order of `items`."""
-        results = dict(self.map(function, items, label, processes=processes, at_once=at_once))
+        results = dict(self.map(function, items, label, at_once=at_once))
         return [results[position] for position in range(len(items))]
 
     def say(self, line: str) -> None:

@@ -120,7 +120,7 @@ class Outcome:
         """Rows that share a number are not independent: a group, or neighbours in time."""
         if (codes := self.rows.group_codes()) is not None:
             return codes
-        block = max(1, round(len(self.rows) ** 0.5) // 2) if self.task.ordered else 1
+        block = max(1, round(len(self.rows) ** 0.5)) if self.task.ordered else 1
         return np.arange(len(self.rows)) // block
 
     def count(self, rows: int) -> str:

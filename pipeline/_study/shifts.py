@@ -49,12 +49,14 @@ def as_metrics(shifts: Mapping[str, Shift]) -> dict[str, dict[str, float]]:
 
 
 def save_reference(folder: Path, model: Any, train: Rows) -> None:
-    sample = _sample(train)
+    sample = train[sample_rows(len(train), _MOST_ROWS)]
+    groups = sample.group_codes()
     features: dict[str, Any] = {
         f"source_{position}": values
         for position, values in enumerate(shift_features(model, sample.X).values())
     }
-    np.savez_compressed(folder / REFERENCE, groups=_units(sample), **features)
+    units = np.arange(len(sample)) if groups is None else groups
+    np.savez_compressed(folder / REFERENCE, groups=units, **features)
 
 
 def find_drift(trained_in: Path | None, outcome: Outcome) -> dict[str, Shift] | None:
@@ -65,25 +67,16 @@ def find_drift(trained_in: Path | None, outcome: Outcome) -> dict[str, Shift] | 
         trained_in = trained_in.parent
     if not (path := trained_in / REFERENCE).is_file():
         return None
-    sample = _sample(outcome.rows)
-    now = shift_features(outcome.model, sample.X)
+    sample = sample_rows(len(outcome.rows), _MOST_ROWS)
+    now = shift_features(outcome.model, outcome.rows[sample].X)
     try:
         with np.load(path, allow_pickle=False) as stored:
             units = stored["groups"]
             then = {name: stored[f"source_{position}"] for position, name in enumerate(now)}
         shown = {name: values for name, values in then.items() if name not in outcome.without}
         sides = np.repeat([0, 1], [len(units), len(sample)])
-        return compare_sources([shown, now], sides, np.r_[units, -1 - _units(sample)])
+        return compare_sources([shown, now], sides, np.r_[units, -1 - outcome.units[sample]])
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
         message = f"{path} is damaged or from another model, so drift was not tested."
         warnings.warn(message, InputWarning, stacklevel=2)
         return None
-
-
-def _sample(rows: Rows) -> Rows:
-    return rows[sample_rows(len(rows), _MOST_ROWS)]
-
-
-def _units(rows: Rows) -> np.ndarray:
-    codes = rows.group_codes()
-    return np.arange(len(rows)) if codes is None else codes

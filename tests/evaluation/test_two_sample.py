@@ -55,8 +55,11 @@ def test_a_shift_must_be_both_large_and_unlikely():
 def test_groups_ignore_spelling_and_measures_are_halved():
     assert list(as_groups(["F", " f ", "M", None, np.nan, ""])) == ["F", "F", "M", None, None, None]
     assert list(as_groups([1.0, 2, np.nan])) == ["1", "2", None]
-    assert list(as_groups([*range(60, 68), None])) == ["up to 63"] * 4 + ["over 63"] * 4 + [None]
-    assert as_groups(pd.date_range("2020-01-01", periods=9))[0] == "up to 2020-01-05"
+    halves = ["up to 66"] * 7 + ["over 66"] * 7 + [None]
+    assert list(as_groups([*range(60, 74), None])) == halves
+    assert list(as_groups([*map(str, range(60, 74)), None])) == halves
+    assert len(set(as_groups([f"ward {number}" for number in range(14)]))) == 14
+    assert as_groups(pd.date_range("2020-01-01", periods=13))[0] == "up to 2020-01-07"
 
 
 def test_group_scores_find_a_bias_and_give_tiny_groups_no_interval():

@@ -26,16 +26,12 @@ def square():
     return square
 
 
-@pytest.mark.parametrize(("jobs", "processes"), [(1, True), (2, False), (2, True)])
-def test_results_warnings_and_errors_come_home(tmp_path, square, jobs, processes):
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_results_warnings_and_errors_come_home(tmp_path, square, jobs):
     with open_run("toy", Parallel(out=tmp_path / "run", jobs=jobs)) as run:
-        squares, workers = zip(
-            *run.gather(square, range(5), "Sums", processes=processes), strict=True
-        )
+        assert [result for result, _ in run.gather(square, range(5), "Sums")] == [0, 1, 4, 9, 16]
         with pytest.raises(InputError, match="Negative"):
-            run.gather(square, [1, -1], "Sums", processes=processes)
-    assert squares == (0, 1, 4, 9, 16)
-    assert (os.getpid() not in workers) == (processes and jobs > 1)
+            run.gather(square, [1, -1], "Sums")
     assert run.terminal.warnings == ["Three is odd."]
 
 

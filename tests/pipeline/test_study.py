@@ -10,6 +10,7 @@ import pytest
 from sklearn.metrics import root_mean_squared_error
 
 from configs.errors import InputError, InputWarning
+from evaluation.audit import score_groups
 from models.forecast import Forecast
 from pipeline._options import Forecasting
 from pipeline._report import Report, Section
@@ -17,6 +18,7 @@ from pipeline._run import open_run
 from pipeline._study import Outcome, Rows, StudyOptions, Task, apply_model, fits, run_study
 from pipeline._study.audit import plan_audit
 from pipeline._study.sections.accuracy import compare
+from pipeline._study.sections.audit import _unequal_service
 from pipeline._study.sections.verdict import give_verdict
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
@@ -227,3 +229,15 @@ def test_the_verdict_follows_the_evidence(error, sigma, tone, words):
     give_verdict(SimpleNamespace(say=len), report, outcome, compare(outcome), None)
     page = report.render("tabular")
     assert f'class="verdict {tone}"' in page and words in page
+
+
+def test_a_group_that_is_served_worse_is_named():
+    y, sides = np.tile([-1.0, 0, 1], 40), np.repeat(["f", "m"], 60)
+
+    def findings(bias):
+        forecast = Forecast.from_members(bias * (sides == "m"), 1.0)
+        return list(_unequal_service("sex", score_groups(y, forecast, sides)))
+
+    assert findings(0) == []
+    assert "Signed error differs by sex: 0 for f, and 2.00 for m." in findings(2)
+    assert "Coverage differs by sex: 33% for m, and 100% for f." in findings(2)

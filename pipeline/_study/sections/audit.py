@@ -1,6 +1,6 @@
 """The bias audit's section."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,9 @@ def add_audit(
         scores = score_groups(outcome.rows.y, outcome.forecast, sides, outcome.units)
         run.metrics["audit_groups"] = scores
         _add_groups(section, scores, outcome)
+        for finding in _unequal_service(audit.column, scores):
+            run.say(finding)
+            report.finding(finding)
     if all(np.isnan(shift.auroc) for shift in shifts.values()):
         section.text(
             f"No test was run: that takes two groups of at least {FEWEST_UNITS} independent "
@@ -61,6 +64,22 @@ def add_audit(
         section.text("There was too little data to train on one group and test on the others.")
     else:
         _add_transfer(run, section, audit.transfer, noun, *transferred)
+
+
+def _unequal_service(column: str, scores: Mapping[str, Any]) -> Iterator[str]:
+    """A sentence for each score on which two groups' intervals do not even overlap."""
+    for title, key in _SCORES.items():
+        sure = {name: group[key] for name, group in scores.items() if np.isfinite(group[key].low)}
+        if sure:
+            least = min(sure, key=lambda name: sure[name].high)
+            most = max(sure, key=lambda name: sure[name].low)
+            if sure[least].high < sure[most].low:
+                low, high = (number(sure[n].value, _spec(title)) for n in (least, most))
+                yield f"{title} differs by {column}: {low} for {least}, and {high} for {most}."
+
+
+def _spec(title: str) -> str:
+    return ".0%" if title == "Coverage" else ""
 
 
 def _add_groups(section: Section, scores: Mapping[str, Any], outcome: Outcome) -> None:
@@ -129,10 +148,7 @@ def _add_transfer(
         section.table(
             pd.DataFrame(
                 {"Model": model, "Group": name, f"{noun.capitalize()}s": group["n"]}
-                | {
-                    title: _shown(group[key], ".0%" if title == "Coverage" else "")
-                    for title, key in _SCORES.items()
-                }
+                | {title: _shown(group[key], _spec(title)) for title, key in _SCORES.items()}
                 for model, by_group in zip(("Unified", "Split"), scores.values(), strict=True)
                 for name, group in by_group.items()
             ),

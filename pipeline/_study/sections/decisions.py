@@ -48,7 +48,8 @@ def add_worth(run: Run, report: Report, outcome: Outcome) -> None:
     sampled = f", on a sample of {outcome.count(len(sample))}" * (len(sample) < len(outcome.rows))
     report.section(
         "What each source is worth",
-        f"The same model, asked again without each source and with it alone{sampled}.",
+        f"The same model, asked again without each source and with it alone{sampled}. "
+        f"Each line counts only the {outcome.task.noun}s that have that source and another.",
     ).table(
         table,
         "With, without and alone",

@@ -29,8 +29,8 @@ def add_training(report: Report, outcome: Outcome, rows: int) -> None:
             plot_learning(model.history_, "NLL" if is_nll else "Mean squared error"),
             "Learning curves",
             "One line for each network, with the target in standard units. The score on held-out "
-            "rows should fall and level off, and the weights are kept from where it was lowest. If "
-            "it is still falling steeply at the end, more --epochs may help.",
+            "rows should fall and level off, and it decides which epoch's weights are kept. A "
+            "jump is a further round of training, begun while the score was still improving.",
         )
 
 
