@@ -90,14 +90,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", choices=TABLES, default="test")
     parser.add_argument("--method", choices=methods, help="run only this one, with no verdict")
-    parser.add_argument("--max-rows", type=int, default=sys.maxsize, help="skip larger tables")
+    parser.add_argument("--only", nargs="+", metavar="PACKAGE/TABLE", help="run just these")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", InputWarning)
     gaps = []
-    for name, columns in TABLES[arguments.tables].items():
-        X, y = load(name, *columns)
-        if len(y) > arguments.max_rows:
-            continue
+    tables = TABLES[arguments.tables]
+    if unknown := set(arguments.only or ()) - set(tables):
+        parser.error(f"{sorted(unknown)} are not among {list(tables)}")
+    for name in arguments.only or tables:
+        X, y = load(name, *tables[name])
         nll = {}
         for method in [arguments.method] if arguments.method else methods:
             found = cross_validate(methods[method], X, y)

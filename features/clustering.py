@@ -36,7 +36,7 @@ class FeatureTree:
     @classmethod
     def of_raw(cls, raw: np.ndarray, columns: Sequence[Column]) -> Self:
         """The tree of raw features (rows, columns)."""
-        kept = np.flatnonzero(varies(raw))
+        kept = np.flatnonzero(varies(raw)).tolist()
         names = tuple(columns[position].name for position in kept)
         if len(names) < 2:
             return cls(names, np.empty((0, 4)))

@@ -251,7 +251,7 @@ def _select(frame: pd.DataFrame, source: Source) -> pd.DataFrame:
 
 
 def _length(part: Any) -> int:
-    return len(part) if isinstance(part, Sized) and getattr(part, "ndim", 1) else 0
+    return len(part) if isinstance(part, Sized) and getattr(part, "ndim", None) != 0 else 0
 
 
 def _common_length(parts: Mapping[str, Any]) -> int:
