@@ -39,7 +39,11 @@ def present(
     size, real = f"{result.bytes / 1000:,.0f} kB", counted(result.real_rows, "real row")
     rows = f"{real} and on invented ones" if result.real_rows else "invented rows only"
     headline = f"model.tflite ({precision}) takes {size} and {number(time.median_us)} µs a row."
-    agreement = f"Checked on {rows}, it is within {result.max_error:.1e} of the Keras model."
+    worst = max(result.errors, key=result.errors.__getitem__)
+    agreement = (
+        f"Checked on {rows}, its largest difference from the Keras model is "
+        f"{result.max_error:.2g}, in {worst}."
+    )
     run.say(headline)
     run.say(agreement)
 
@@ -59,8 +63,8 @@ def present(
         pd.DataFrame(result.errors.items(), columns=["Output", "Largest difference"]),
         "By output",
         "In standard deviations of the target, or as it is for an output without a unit. On inputs "
-        f"1,000 standard deviations out, the largest was {result.max_error_extreme:.1e}.",
-        formats={"Largest difference": ".1e"},
+        f"1,000 standard deviations out, the largest was {result.max_error_extreme:.2g}.",
+        formats={"Largest difference": ".2g"},
     )
     if found := result.quantisation:
         exact = {"bytes": sizes["float32"], "latency_us": times["float32"].median_us}

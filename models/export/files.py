@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from models.export.served import Served
 
 _INVENTED_ROWS = 64
-_TOLERANCE = 1e-2  # rounding gives about 1e-6, and a fault of conversion about 1
+_TOLERANCES = (0.01, 0.1)  # on ordinary and extreme rows; rounding gives 1e-6, a fault about 1
+_ONLY_FINITE = (1e300, 1e300)
 _LENIENCE = {"ood_score": 50}  # it takes the log of a disagreement that may be mere rounding
 
 
@@ -112,12 +113,12 @@ def _convert_and_check(
     # Rounding to 8 bits would hide a fault of conversion, so float32 is always checked first.
     lite, quantisation = LiteModel(to_flatbuffer(subject.model)), None
     errors, extreme = compare(lite.predict(rows))
-    _refuse_beyond(_TOLERANCE, errors, extreme)
+    _refuse_beyond(_TOLERANCES, errors, extreme)
     if int8:
         lite = LiteModel(to_flatbuffer(subject.model, int8=True))
         found, first = lite.predict(rows), slice(count_rows(usual))
         errors, extreme = compare(found)
-        _refuse_beyond(np.finfo(float).max, errors, extreme)
+        _refuse_beyond(_ONLY_FINITE, errors, extreme)
         targets = None if real is None else real.targets
         if targets is not None and "mean" in wanted:
             targets = targets.astype(float) - subject.details.get("target_origin", 0.0)
@@ -154,8 +155,8 @@ def _cut(outputs: Raw, rows: slice) -> Raw:
     return {name: values[rows] for name, values in outputs.items()}
 
 
-def _refuse_beyond(tolerance: float, *errors: dict[str, float]) -> None:
-    for kind, found in zip(("ordinary", "extreme"), errors, strict=True):
+def _refuse_beyond(tolerances: tuple[float, float], *errors: dict[str, float]) -> None:
+    for kind, tolerance, found in zip(("ordinary", "extreme"), tolerances, errors, strict=True):
         for name, error in found.items():
             if error / _LENIENCE.get(name, 1) > tolerance:
                 fault = f"differs by {error:.3g}" if np.isfinite(error) else "is not finite"

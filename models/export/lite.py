@@ -18,9 +18,15 @@ class LiteModel:
 
     def __init__(self, model: bytes | str | os.PathLike[str]) -> None:
         self.content = model if isinstance(model, bytes) else Path(model).read_bytes()
-        self._run = Interpreter(model_content=self.content, num_threads=1).get_signature_runner()
-        details = self._run.get_input_details()
-        self.input_shapes = {name: tuple(found["shape"][1:]) for name, found in details.items()}
+        self._interpreter = Interpreter(model_content=self.content, num_threads=1)
+        self._interpreter.allocate_tensors()
+        inputs, outputs = (
+            self._interpreter.get_input_details(),
+            self._interpreter.get_output_details(),
+        )
+        self.input_shapes = {tensor["name"]: tuple(tensor["shape"][1:]) for tensor in inputs}
+        self._inputs = {tensor["name"]: tensor["index"] for tensor in inputs}
+        self._outputs = {tensor["name"]: tensor["index"] for tensor in outputs}
 
     @property
     def size(self) -> int:
@@ -59,4 +65,12 @@ class LiteModel:
             name: np.ascontiguousarray(inputs[name][row], "float32").reshape(1, *shape)
             for name, shape in self.input_shapes.items()
         }
-        return partial(self._run, **one)
+        return partial(self._run, one)
+
+    def _run(self, row: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        # The signature runner would resize and reallocate on every call, for a few microseconds.
+        interpreter = self._interpreter
+        for name, index in self._inputs.items():
+            interpreter.set_tensor(index, row[name])
+        interpreter.invoke()
+        return {name: interpreter.get_tensor(index) for name, index in self._outputs.items()}

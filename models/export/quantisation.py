@@ -40,7 +40,10 @@ def compare_precisions(
         )
         if name in before and not worse * (after[name] - before[name]) <= most
     ]
-    found = {"targets": "simulated" if simulated else "real", "rows": len(np.unique(rows))}
+    found: dict[str, Any] = {
+        "targets": "simulated" if simulated else "real",
+        "rows": len(np.unique(rows)),
+    }
     if "suspect" in exact:
         changed = found["suspects_changed"] = float(np.mean(exact["suspect"] != rounded["suspect"]))
         if changed > max(_MOST_SUSPECTS, 1.5 / len(exact["suspect"])):

@@ -88,7 +88,7 @@ class Intake(keras.layers.Layer):
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        parts = {
+        parts: dict[str, Any] = {
             "encoders": [SourceEncoder.from_config(part) for part in config["encoders"]],
             "detectors": [Detector.from_config(part) for part in config["detectors"]],
         }
@@ -140,7 +140,6 @@ def fit_intake(
     if not novelty:
         return Intake(encoders, name="intake"), features, HeldOutNovelty(scores, np.full(rows, -1))
 
-    warn_if_too_few(rows, false_alarm_rate)
     most = calibration_rows(false_alarm_rate, len(sources))
     detectors, clean = [], np.full((min(rows, most), len(sources)), np.nan)
     for index, (source, encoder) in enumerate(zip(sources, encoders, strict=True)):
@@ -153,6 +152,8 @@ def fit_intake(
         detectors.append(detector)
         scores[present, index], clean[: len(sample), index] = own, own[sample]
 
+    counts = (~np.isnan(scores)).sum(axis=0).tolist()
+    warn_if_too_few(dict(zip(features, counts, strict=True)), false_alarm_rate)
     ranks, alarm = fit_ranks(clean), alarm_share(false_alarm_rate, len(sources))
     intake = Intake(encoders, detectors, alarm, name="intake")
     intake.ranks.assign(pack(ranks))

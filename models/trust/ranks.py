@@ -2,11 +2,12 @@
 
 import math
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from configs.errors import InputWarning
+from configs.errors import InputWarning, listing
 
 _BODY = np.r_[1, 0.995, 0.98, 0.96, np.linspace(0.93, 0.18, 13)]  # the shares at the first knots
 _SHOULDER = 0.125  # from this share on, the knots' shares shrink geometrically
@@ -66,13 +67,17 @@ def calibration_rows(false_alarm_rate: float, candidates: int) -> int:
     return int(np.clip(wanted, _USUAL_ROWS, _MOST_ROWS))
 
 
-def warn_if_too_few(rows: int, false_alarm_rate: float) -> None:
+def warn_if_too_few(counts: Mapping[str, int], false_alarm_rate: float) -> None:
+    """`counts` has, for each source, the number of training rows that it is present in."""
     needed = math.ceil(round(1 / false_alarm_rate, 9)) - 1
-    if rows < needed:
+    short = [name for name, count in counts.items() if count < needed]
+    if short:
+        which = "" if len(short) == len(counts) else f" for {listing(short)}"
         warnings.warn(
-            f"{rows:,} training rows cannot certify a false-alarm rate of "
-            f"{100 * false_alarm_rate:g}%, which takes at least {needed:,}. A source is named as "
-            "suspect only well beyond the strangest of them, and the rate is approximate.",
+            f"{max(counts[name] for name in short):,} training rows cannot certify a false-alarm "
+            f"rate of {100 * false_alarm_rate:g}%{which}, which takes at least {needed:,}. "
+            "A source is named as suspect only well beyond the strangest of them, and the rate "
+            "is approximate.",
             InputWarning,
-            stacklevel=2,
+            stacklevel=4,
         )

@@ -143,6 +143,12 @@ def test_few_rows_warn_and_still_answer(rows):
     assert rows == 2 or np.mean(suspect != "") < 0.03
 
 
+def test_a_source_that_is_rarely_present_is_warned_of():
+    values = np.random.default_rng(0).normal(size=200)
+    with pytest.warns(InputWarning, match="30 training rows cannot certify.* for 'scan'"):
+        fitted({"age": values, "scan": np.where(np.arange(200) < 30, values, np.nan)})
+
+
 def test_survives_a_keras_file(judge, tmp_path):
     raw = list(judge.schema.encode(draw(20, 5)).values())
     inputs = [keras.Input(part.shape[1:]) for part in raw]
