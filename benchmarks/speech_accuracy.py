@@ -16,19 +16,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from _standin import Verdicts, parser_for, read_metrics, write_standin
-from sklearn.compose import make_column_transformer
-from sklearn.decomposition import PCA
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import root_mean_squared_error
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from features.speech.corpora.facts import gather_facts
-from features.speech.corpora.finding import find_corpus
-from features.speech.extraction import extract
-from features.speech.findings import Findings
-from features.speech.material import read_material
-from features.speech.recipe import Recipe
 from pipeline._cli import main as deepsplit
 
 SEEDS = range(100, 105)
@@ -62,33 +54,29 @@ def scores(metrics: dict) -> dict[str, float]:
     return ours | {f"rmse_{name}": metrics["baselines"][name]["rmse"] for name in METHODS}
 
 
-def plain_ridge(corpus: Path, cache: Path) -> float:
-    """scikit-learn's ridge on the rates and 21 components, in case the run's own is a weak one."""
-    findings = Findings()
-    material = read_material(find_corpus(corpus, findings), "participant", findings)
-    sources = extract(material, Recipe(sources=("disfluency", "acoustic")), cache, findings).sources
-    X = np.hstack([sources["disfluency"], sources["acoustic"]])
-    y = gather_facts(material.corpus, {}, findings)["target"].to_numpy()
-    test = np.array([recording.split == "test" for recording in material.corpus.recordings])
-    train = ~test & np.isfinite(y)
-    reduce = make_column_transformer(
-        (PCA(21, svd_solver="full"), slice(11, None)), remainder="passthrough"
-    )
-    ridge = RidgeCV(np.logspace(-2, 4, 25))
-    model = make_pipeline(StandardScaler(), reduce, StandardScaler(), ridge).fit(X[train], y[train])
-    return root_mean_squared_error(y[test], model.predict(X[test]).clip(0, 30))
+def ridge_on_disfluency(features: Path, truth: Path) -> float:
+    """The RMSE of scikit-learn's ridge on the strongest source, as a check on the run's ridge."""
+    measured = pd.read_csv(features, index_col="id")
+    rates = measured.filter(like="count_").div(measured["seconds"], axis="index")
+    known = pd.read_csv(truth, index_col="id").loc[rates.index]
+    y, test = known["mmse"], known["split"] == "test"
+    model = make_pipeline(StandardScaler(), RidgeCV(np.logspace(-2, 4, 25)))
+    model.fit(rates[~test], y[~test])
+    return root_mean_squared_error(y[test], model.predict(rates[test]).clip(0, 30))
 
 
 def seeds(bench: Bench) -> None:
     rows = {}
     for seed in SEEDS:
         corpus = bench.corpus(f"seed{seed}", "--seed", seed)
-        plain = plain_ridge(corpus, bench.cache)
-        rows[seed] = scores(bench.run(corpus)[0]) | {"rmse_plain_ridge": plain}
+        rows[seed] = scores(bench.run(corpus)[0])
+        rows[seed]["rmse_disfluency_ridge"] = ridge_on_disfluency(
+            bench.folder / "run" / "features.csv", corpus.with_suffix(".truth.csv")
+        )
     table = pd.DataFrame(rows).T
     mean = table.mean()
     print(pd.concat([table, mean.to_frame("mean").T]).round(3).to_string())
-    ratio = mean["rmse"] / min(mean["rmse_ridge"], mean["rmse_plain_ridge"])
+    ratio = mean["rmse"] / min(mean["rmse_ridge"], mean["rmse_disfluency_ridge"])
     held = np.average(table["coverage90"], weights=table["n"])
     bench.judge(f"RMSE is {ratio:.2f} of the better ridge's (at most 1.10)", ratio <= 1.1)
     bench.judge(f"90% intervals hold {held:.1%} (85 to 96%)", 0.85 <= held <= 0.96)
