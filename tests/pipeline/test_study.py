@@ -77,7 +77,11 @@ def predict(folder, trained, rows, **options):
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     return study(
-        tmp_path_factory.mktemp("study") / "run", audit="sex", defer_share=0.25, latency=True
+        tmp_path_factory.mktemp("study") / "run",
+        audit="sex",
+        defer_share=0.25,
+        latency=True,
+        jobs=2,
     )
 
 
