@@ -57,7 +57,8 @@ def fit_rescaling(probe: Probe, speaks_for: np.ndarray, tails: float | None = No
     lines = [fits[best]]
     for source, counted in enumerate((probe.present[rows] * speaks_for[members]).T > 0):
         own = (errors[counted], variances[counted, 1 + source])
-        lines.append(_fit_line(*own, 0.0) if counted.any() else lines[0])
+        repeats_noise = np.array_equal(own[1], variances[counted, 0])  # as in a unified ensemble
+        lines.append(lines[0] if repeats_noise else _fit_line(*own, 0.0))
     slopes, offsets, _ = np.transpose(lines)
 
     expected = slopes[0] * variances[:, 0] + offsets[0]

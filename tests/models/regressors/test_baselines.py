@@ -32,7 +32,9 @@ def test_each_learns_is_calibrated_and_reloads(kind, quick, draw, tmp_path):
     assert (
         moved.source_mean["lab / wet"].equals(forecast.source_mean["lab / wet"]) == own_source_only
     )
-    if own_source_only:
+    if not own_source_only:
+        np.testing.assert_allclose(forecast.source_sigma["sensor"], forecast.sigma, rtol=1e-5)
+    else:
         alone = model.predict_dist(X, without="sensor")
         np.testing.assert_allclose(alone.mean, forecast.source_mean["lab / wet"], atol=1e-5)
 
