@@ -94,7 +94,8 @@ class DenEstimator(BaseEstimator, ABC):
             targets, weights, groups, self.cv, settings.training.holdout, seeds()
         )
         settings = sized(settings, int(trains.sum()), self.epochs)
-        standardise, features = fit_standardiser(inputs, raw)
+        standardise = fit_standardiser(inputs, raw)
+        features = in_batches(standardise, raw)
         examples = Examples(features, targets, weights * (trains | held), held, n_classes)
         network, history = fit_members(
             self._method, examples, self.n_members, self.trunk, settings, seeds, self._progress()
@@ -226,7 +227,7 @@ class DenEstimator(BaseEstimator, ABC):
     def _restore_targets(self, arrays: dict[str, np.ndarray]) -> None: ...
 
 
-def in_batches(model: keras.Model, rows: np.ndarray) -> Any:
+def in_batches(model: keras.Layer, rows: np.ndarray) -> Any:
     """The model's outputs as arrays. Nothing compiles, so a first call is as quick as any."""
     parts = [
         keras.tree.map_structure(lambda values, real=real: np.asarray(values)[:real], model(chunk))

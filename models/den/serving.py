@@ -100,8 +100,8 @@ def serve_network(network: keras.Model) -> keras.Model:
     return keras.Model(inputs, outputs, name="serving")
 
 
-def fit_standardiser(inputs: Inputs, raw: np.ndarray) -> tuple[keras.Layer, np.ndarray]:
-    """A layer learnt from these rows, and what it makes of them.
+def fit_standardiser(inputs: Inputs, raw: np.ndarray) -> keras.Layer:
+    """A layer learnt from these rows.
 
     A table is scaled by column. Images have one mean and spread for all pixels.
     """
@@ -113,7 +113,7 @@ def fit_standardiser(inputs: Inputs, raw: np.ndarray) -> tuple[keras.Layer, np.n
         encoder, _ = fit_encoder(inputs.table.sources[0], raw)
         layer = TableEncoder.from_config(encoder.get_config() | {"name": "standardise"})
         layer.set_weights(encoder.get_weights())
-    return layer, np.asarray(layer(raw))
+    return layer
 
 
 def invent_rows(inputs: Inputs, standardiser: keras.Layer, rows: int, seed: int) -> np.ndarray:
