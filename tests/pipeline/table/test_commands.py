@@ -1,6 +1,7 @@
 """`tabular` and `predict` from end to end. The runs share a shape, and so a compilation."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -121,6 +122,20 @@ def test_an_absent_source_must_be_asked_for_and_widens_the_intervals(
     assert (found["missing"] == "plant").all()
     assert found["sigma_plant"].isna().all()
     assert found["sigma"].mean() > 1.5 * predictions(trained)["sigma"].mean()
+
+
+def test_a_model_saved_from_python_is_told_its_id_and_target(trained, table, tmp_path, capsys):
+    model = shutil.copytree(trained / "model", tmp_path / "saved")
+    table[:20].to_parquet(tmp_path / "new.parquet")
+    flags = ("--model", model, "--data", tmp_path / "new.parquet", "--out", tmp_path / "out")
+    (model / "table.json").write_text("{")
+    assert run("predict", *flags) == 2
+    assert "table.json is damaged" in capsys.readouterr().err
+    (model / "table.json").unlink()
+    assert run("predict", *flags, "--id", "sample", "--target", "cost") == 0
+    assert predictions(tmp_path / "out")["target"].to_dict() == dict(
+        zip(table["sample"][:20], table["cost"][:20], strict=True)
+    )
 
 
 def test_time_reaches_the_rows_that_the_networks_hold_out(folder, trained, table, tmp_path):
