@@ -8,8 +8,9 @@ import argparse
 import os
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ from evaluation.metrics import coverage, rmse
 from evaluation.shift import inject_faults
 from features.benchmarks.uci import UciSet, load_uci
 from features.schema import Schema
-from models.regressors import DeepSplitRegressor
+from models.regressors import DeepSplitRegressor, fitting
 from models.trust import fit_conflict, fit_intake
 
 SETS = ("boston", "concrete", "power", "wine")
@@ -164,29 +165,34 @@ def check_survival(data: UciSet, count: int, verdicts: Verdicts) -> None:
     )
 
 
-class _Timed(DeepSplitRegressor):
-    def _train(self, *arguments: Any) -> Any:
+def _timed(function: Callable[..., Any], seconds: list[float]) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
         started = time.process_time()
-        trained = super()._train(*arguments)
-        self.training_seconds_ = time.process_time() - started
-        return trained
+        result = function(*arguments)
+        seconds.append(time.process_time() - started)
+        return result
+
+    return call
 
 
 def check_cost(data: UciSet, verdicts: Verdicts) -> None:
     """Against the bare training of a network that hides no source. Nothing is left to compile."""
     train = data.splits(1)[0][0]
     X, y = data.X.iloc[train], data.y[train]
-    whole, bare = [], []
+    whole: list[float] = []
+    bare: list[float] = []
     for seed in range(3):
-        started = time.process_time()
-        DeepSplitRegressor(data.sources(), random_state=seed).fit(X, y)
-        whole.append(time.process_time() - started)
-        options = {"trust": False, "settings": {"network": {"hiding": 0}}, "random_state": seed}
-        bare.append(_Timed(data.sources(), **options).fit(X, y).training_seconds_)
+        model = DeepSplitRegressor(data.sources(), random_state=seed)
+        _timed(model.fit, whole)(X, y)
+        model.set_params(trust=False, settings={"network": {"hiding": 0}})
+        with patch.object(fitting, "train_members", _timed(fitting.train_members, bare)):
+            model.fit(X, y)
+    # The first pair compiled. Either side may choose to train on, so seeds are summed.
+    ours, alone = sum(whole[1:]) / 2, sum(bare[1:]) / 2
     verdicts.judge(
-        f"{data.name}: a whole fit takes {min(whole):.2f} CPU s, {min(whole) / min(bare) - 1:+.0%} "
-        f"on training alone ({min(bare):.2f} s)",
-        min(whole) <= 1.5 * min(bare),
+        f"{data.name}: a whole fit takes {ours:.2f} CPU s, {ours / alone - 1:+.0%} "
+        f"on training alone ({alone:.2f} s)",
+        ours <= 1.5 * alone,
     )
 
 
