@@ -45,9 +45,14 @@ def entry(name: str) -> Entry:
     return Entry(**read_yaml("sets")[name])
 
 
-def paper_settings(name: str) -> dict[str, Any]:
+def paper_settings(name: str, method: str = "deep_split") -> dict[str, Any]:
     """What was published for this set alone, to lay over the `paper` preset."""
-    return {section: sets[name] for section, sets in read_yaml("paper").items() if name in sets}
+    own = {
+        section: dict(sets[name]) for section, sets in read_yaml("paper").items() if name in sets
+    }
+    if method in ("deep_ensemble", "depc"):  # at Table 8's 0.1, a deep ensemble diverges on boston
+        del own["training"]["learning_rate"]
+    return own
 
 
 class Published(BaseModel):

@@ -1,7 +1,8 @@
 # Settings that were published set by set. `--preset paper` lays them over presets/paper.yaml;
 # the default preset never reads this file.
 
-# Table 8 of the deep split paper. The deep ensembles, whole and per cluster, get the same.
+# Table 8 of the deep split paper. The deep ensembles, whole and per cluster, get its epochs and
+# batches, but keep the preset's learning rate.
 training:
   boston: {learning_rate: 0.1, epochs: 1000, batch_size: 100}
   concrete: {learning_rate: 0.01, epochs: 1500, batch_size: 32}

@@ -83,12 +83,14 @@ def _record(result: Result, run: Run) -> None:
         {
             "checksum": experiment.data.checksum,
             "sources": experiment.sources,
-            "settings": experiment.settings.model_dump(mode="json"),
             "methods": {},
         },
     )
     by_source = {source: nll.value for source, nll in result.nll_by_source.items()}
-    about_set["methods"][experiment.method] = summary | {"nll_by_source": by_source}
+    about_set["methods"][experiment.method] = summary | {
+        "nll_by_source": by_source,
+        "settings": experiment.settings.model_dump(mode="json"),
+    }
     run.say(
         f"{result.name:<9}{experiment.method:<14}RMSE {plus_minus(result.rmse):<21}"
         f"NLL {plus_minus(result.average('nll')):<17}90% coverage {summary['coverage90']:.1%}, "

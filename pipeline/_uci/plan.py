@@ -42,7 +42,7 @@ def plan(arguments: "Arguments", run: Run) -> list[Experiment]:
                 sources=data.sources(arguments.sources),
                 method=method,
                 members=arguments.members,
-                settings=settings[data.name],
+                settings=settings[data.name, method],
                 epochs=arguments.epochs,
                 seed=arguments.seed,
                 splits=len(splits),
@@ -84,14 +84,15 @@ def _load(names: Sequence[str], arguments: "Arguments") -> list[UciSet]:
     return loaded
 
 
-def _settings_by_set(arguments: "Arguments", run: Run) -> dict[str, Settings]:
+def _settings_by_set(arguments: "Arguments", run: Run) -> dict[tuple[str, str], Settings]:
     """The preset, then under `paper` the set's own published settings, then those of --config."""
     shared = run.settings("table")
+    cases = [(name, method) for name in set_names() for method in METHODS]
     if arguments.preset != "paper":
-        return dict.fromkeys(set_names(), shared)
+        return dict.fromkeys(cases, shared)
     by_set = {
-        name: load_settings("paper", "table", merged(paper_settings(name), run.overrides))
-        for name in set_names()
+        case: load_settings("paper", "table", merged(paper_settings(*case), run.overrides))
+        for case in cases
     }
     # What differs by set stays out of config.yaml, where it would override every set's own.
     run.record(settings=_in_common([s.model_dump(mode="json") for s in by_set.values()]))

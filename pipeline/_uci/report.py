@@ -115,7 +115,7 @@ def _protocol(
 ) -> None:
     schedule = (
         "Rates, epochs and batches are those of the paper's Table 8, and Pearce et al.'s for the "
-        "anchored ensembles."
+        "anchored ensembles. The deep ensembles, whole and per cluster, always learn at 0.01."
         if arguments.preset == "paper"
         else "One rule sizes the network and its schedule from the training rows, for all sets."
     )

@@ -186,6 +186,13 @@ def test_only_the_paper_preset_depends_on_the_set(fitted, tmp_path):
     assert (protein.training.epochs, protein.network.hidden_units) == (4000, 100)
 
 
+def test_deep_ensembles_keep_a_rate_at_which_they_train(fitted, tmp_path):
+    flags = ("--dataset", "boston", "--splits", "1", "--preset", "paper", "--method", "all")
+    assert uci(tmp_path, *flags) == 0
+    rates = {f.experiment.method: f.experiment.settings.training.learning_rate for f in fitted}
+    assert (rates["deep_split"], rates["deep_ensemble"], rates["depc"]) == (0.1, 0.01, 0.01)
+
+
 def test_config_yaml_repeats_a_paper_run_and_a_users_setting_wins(fitted, tmp_path):
     (tmp_path / "c.yaml").write_text("settings: {training: {batch_size: 17}}")
     flags = ("--splits", "1", "--preset", "paper", "--config", str(tmp_path / "c.yaml"))
@@ -196,7 +203,7 @@ def test_config_yaml_repeats_a_paper_run_and_a_users_setting_wins(fitted, tmp_pa
         for out in ("run", "again")
     )
     assert first == again
-    training = again["power"]["settings"]["training"]
+    training = again["power"]["methods"]["deep_split"]["settings"]["training"]
     assert (training["batch_size"], training["epochs"]) == (17, 2500)
 
 
