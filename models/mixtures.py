@@ -17,6 +17,12 @@ def tail_scales(tails: np.ndarray | float) -> np.ndarray:
     return scales / np.sqrt(scales**2 @ TAIL_WEIGHTS)[..., None]
 
 
+def tails_within(tails: float, narrowest: np.ndarray) -> np.ndarray:
+    """`tails`, lessened in each row until no scale is below that row's `narrowest`."""
+    lighter = np.linspace(tails, 0, 25)
+    return np.interp(narrowest, tail_scales(lighter)[:, 0], lighter)
+
+
 def normal_logpdf(errors: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
     return -0.5 * (errors / sigmas) ** 2 - np.log(sigmas) - 0.5 * np.log(2 * np.pi)
 

@@ -11,6 +11,7 @@ import pandas as pd
 from features.schema import Schema
 from models.conformal import LEVEL, conformal_reach
 from models.forecast import Forecast
+from models.mixtures import tails_within
 from models.regressors.summary import InTargetUnits, Summary, UsableSources, pattern_of
 from models.regressors.target import TargetScale
 from models.trust import Conflict, Intake
@@ -131,7 +132,7 @@ class Predictor:
             _means=centre + rescaled(means, scale),
             _sigmas=rescaled(sigmas),
             _weights=shares,
-            _tails=np.full(len(index), self.tails),
+            _tails=tails_within(self.tails, self.summary.floor / sigmas.min(axis=1)),
             _score_set=pattern_of(answers["used"]),
             _scores=self.scores,
             _bounds=bounds,

@@ -133,7 +133,9 @@ def test_few_levels_earn_no_density_spike(quick, data):
     X, _ = data
     y = np.where(X["c"] > 0, 6.0, 5.0)
     X = X.assign(c=y)
-    assert quick(epochs=40).fit(X, y).predict_dist(X).logpdf(y).max() < 1
+    y[::15] = 11 - y[::15]  # a few large errors among many of none call for heavy tails
+    peak = -np.log(np.sqrt(2 * np.pi / 12))  # of a Gaussian as wide as the rounding
+    assert quick(epochs=40).fit(X, y).predict_dist(X).logpdf(y).max() <= peak + 1e-3
 
 
 def test_inside_scikit_learns_tools(quick, data):
