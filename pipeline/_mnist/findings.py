@@ -23,7 +23,6 @@ COLUMNS = {
     "set": ("Images", ""),
     "branches": ("Branches", ""),
     "trunk": ("Trunk", ""),
-    "branch": ("Each branch", ""),
     "accuracy": ("Accuracy", ".2%"),
     "single_accuracy": ("Single member", ".2%"),
     "accuracy_paper": ("Paper: accuracy", ".2%"),

@@ -234,11 +234,11 @@ def _scaling(report: Report, findings: Findings) -> None:
         )
     _table(
         section,
-        scaling,
-        "branches trunk branch accuracy single_accuracy auroc_notmnist auroc_fashion auroc_made "
-        "parameters multiply_adds latency_us",
+        scaling.drop_duplicates(["branches", "trunk"]),
+        f"branches trunk accuracy single_accuracy auroc_notmnist {detection} parameters "
+        "multiply_adds latency_us",
         "Every shape tried",
-        "Units in each layer. The last row has a narrower trunk.",
+        "The trunk's units by layer; the other layers are in each branch. The last is narrower.",
     )
 
 
