@@ -9,8 +9,8 @@ import keras
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning
-from configs.settings import Settings
+from configs.errors import InputError, InputWarning, suggestion
+from configs.settings import Settings, load_settings
 from features.schema import Schema, Sources
 from models.forecast import Forecast
 from models.regressors import checks
@@ -99,6 +99,9 @@ def fit_ensemble(
     progress: Callable[[float], None] | None,
 ) -> Fit:
     sources = rows.schema.sources
+    # The presets name a speech source, which need not be among these.
+    for name in settings.pca.keys() - rows.raw.keys() - load_settings(track="speech").pca.keys():
+        raise InputError(f"Setting pca names no source: {name!r}. {suggestion(name, rows.raw)}")
     intake, by_name, novelty = fit_intake(
         sources,
         rows.raw,

@@ -169,6 +169,7 @@ def test_a_dict_with_a_sequence_and_gaps():
         ({"bounds": (3, 1)}, None, "bounds"),
         ({"preset": "papper"}, None, "Did you mean 'paper'"),
         ({"settings": {"training": {"epoch": 3}}}, None, "Did you mean 'epochs'"),
+        ({"settings": {"pca": {"senser": 1}}}, None, "Did you mean 'sensor'"),
         ({"cv": [(np.arange(100), np.arange(90, 120))]}, None, "held out"),
         ({}, ["1"] * 7 + ["high"] * 113, "row 7, 'high'"),
         ({}, [np.inf] * 120, "infinity"),
