@@ -15,7 +15,7 @@ from models.trainer.program import CHECKS_PER_CALL, Best, Moving, Rows, Work, pr
 
 _ROWS_PER_CALL = 2**18  # small enough that Ctrl-C and the progress bar answer promptly
 _MOST_HELD_OUT = 2**14
-_NOT_WORTH_COMPILING = 250  # updates; as a plain graph they are over long before XLA would start
+_NOT_WORTH_COMPILING = 400  # updates; as a plain graph they are over long before XLA would start
 
 
 def train(
