@@ -30,7 +30,7 @@ from pipeline._study.sections.training import add_latency, add_training
 from pipeline._study.shifts import find_drift, save_reference
 
 _DEFAULT_FOLDS = 5
-_CELLS_AT_ONCE = 50_000_000  # in all the fits that run side by side; about 2 GB
+_CELLS_AT_ONCE = 25_000_000  # in all the fits that run side by side; keeps a run under 4 GB
 
 
 def check_study(arguments: Forecasting, source_names: Iterable[str]) -> tuple[str, ...]:
