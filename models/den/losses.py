@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from models.layers import Tensor, register
-from models.split.losses import gaussian_nll
+from models.split.losses import gaussian_nll, squared_error
 
 _PerBranch = Callable[[Tensor, Tensor], Tensor]  # targets and outputs to (rows, members)
 
@@ -15,10 +15,6 @@ _PerBranch = Callable[[Tensor, Tensor], Tensor]  # targets and outputs to (rows,
 def crossentropy(labels: Tensor, logits: Tensor) -> Tensor:
     chosen = ops.one_hot(ops.cast(ops.reshape(labels, (-1, 1)), "int32"), logits.shape[-1])
     return -ops.sum(chosen * ops.log_softmax(logits), axis=-1)
-
-
-def squared_error(targets: Tensor, outputs: Tensor) -> Tensor:
-    return ops.square(ops.reshape(targets, (-1, 1)) - outputs[..., 0])
 
 
 def nll(targets: Tensor, outputs: Tensor) -> Tensor:

@@ -12,6 +12,7 @@ from configs.settings import AnchoredSettings
 from models.encoding import add_statistic
 from models.layers import Shape, Tensor, register
 from models.split.layers import FillMissing, Gate, OwnSource
+from models.split.losses import squared_error
 from models.split.network import named_inputs
 
 
@@ -101,6 +102,6 @@ def build_anchored(
 @dataclass(frozen=True)
 class SquaredError:
     def loss(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        return ops.square(targets[:, None] - outputs[..., 0])
+        return squared_error(targets, outputs)
 
     score = loss

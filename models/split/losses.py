@@ -29,6 +29,10 @@ def gaussian_nll(errors: Tensor, sigma: Tensor) -> Tensor:
     return ops.log(sigma) + 0.5 * ops.square(errors / sigma) + 0.5 * math.log(2 * math.pi)
 
 
+def squared_error(targets: Tensor, outputs: Tensor) -> Tensor:
+    return ops.square(ops.reshape(targets, (-1, 1)) - outputs[..., 0])
+
+
 def split_nll(targets: Tensor, outputs: Tensor) -> Tensor:
     """Equation 4, as (rows, members)."""
     targets = ops.reshape(targets, (-1, 1, 1))
@@ -79,4 +83,4 @@ class BetaObjective:
         return ops.squeeze(weight * (gaussian_nll(errors, noise) + following), axis=-1)
 
     def score(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        return ops.square(targets[:, None] - outputs[..., 0])
+        return squared_error(targets, outputs)
