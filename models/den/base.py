@@ -229,11 +229,7 @@ class DenEstimator(BaseEstimator, ABC):
 
 def in_batches(model: keras.Layer, rows: np.ndarray) -> Any:
     """The model's outputs as arrays. Nothing compiles, so a first call is as quick as any."""
-    parts = [
-        keras.tree.map_structure(lambda values, real=real: np.asarray(values)[:real], model(chunk))
-        for (chunk,), real in in_chunks([rows], _UNITS_A_ROW)
-    ]
-    return keras.tree.map_structure(lambda *pieces: np.concatenate(pieces), *parts)
+    return in_chunks(lambda tensors: model(*tensors), [rows], _UNITS_A_ROW)
 
 
 def _plain_settings(settings: Mapping[str, Any] | DenSettings | None) -> Mapping[str, Any] | None:

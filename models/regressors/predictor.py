@@ -1,6 +1,6 @@
 """A trained ensemble with all that surrounds it: raw sources in, a forecast out."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -20,19 +20,24 @@ _CELLS_PER_CHUNK = 2**22
 _FEWEST_ROWS = 16
 
 
-def in_chunks(parts: Sequence[np.ndarray], units: int = 0) -> Iterator[tuple[list[Any], int]]:
-    """Tensors of a bounded size, each with the number of its rows that are not padding.
+def in_chunks(
+    function: Callable[[list[Any]], Any], parts: Sequence[np.ndarray], units: int = 0
+) -> Any:
+    """What `function` makes of the parts as tensors, a bounded number of rows at a time, as arrays.
 
     Sizes are powers of two, as TensorFlow keeps megabytes for each new size that it meets.
     """
     width = units + sum(int(np.prod(part.shape[1:])) for part in parts)
     size = max(_FEWEST_ROWS, 2 ** (_CELLS_PER_CHUNK // width).bit_length() // 2)
+    results = []
     for start in range(0, max(1, len(parts[0])), size):
         chunk = [part[start : start + size] for part in parts]
         rows = len(chunk[0])
         extra = max(_FEWEST_ROWS, 2 ** (rows - 1).bit_length()) - rows
         padded = [np.pad(part, [(0, extra)] + [(0, 0)] * (part.ndim - 1)) for part in chunk]
-        yield [keras.ops.convert_to_tensor(part, "float32") for part in padded], rows
+        outputs = function([keras.ops.convert_to_tensor(part, "float32") for part in padded])
+        results.append(keras.tree.map_structure(lambda x, rows=rows: np.asarray(x)[:rows], outputs))
+    return keras.tree.map_structure(lambda *pieces: np.concatenate(pieces), *results)
 
 
 def by_position(features: Sequence[Any]) -> dict[str, Any]:
@@ -56,37 +61,23 @@ class Predictor:
         return [source.name for source in self.schema.sources]
 
     def features(self, raw: Sequence[np.ndarray]) -> list[np.ndarray]:
-        chunks = [
-            [np.asarray(values)[:rows] for values in self.intake(tensors)[0]]
-            for tensors, rows in in_chunks(raw)
-        ]
-        return [np.concatenate(parts) for parts in zip(*chunks, strict=True)]
+        return in_chunks(lambda tensors: self.intake(tensors)[0], raw)
 
     def members(self, features: Sequence[np.ndarray]) -> np.ndarray:
         """The network's own output."""
-        return np.concatenate(
-            [
-                np.asarray(self.network(by_position(tensors)))[:rows]
-                for tensors, rows in in_chunks(features, self._units)
-            ]
-        )
+        return in_chunks(lambda tensors: self.network(by_position(tensors)), features, self._units)
 
     def summarise(
         self, outputs: np.ndarray, present: np.ndarray, voters: np.ndarray
     ) -> dict[str, np.ndarray]:
-        chunks = [
-            _cut(self.summary(*tensors), rows)
-            for tensors, rows in in_chunks([outputs, present, voters])
-        ]
-        return _joined(chunks) | {"used": present}
+        summary = in_chunks(lambda tensors: self.summary(*tensors), [outputs, present, voters])
+        return summary | {"used": present}
 
     def run(self, raw: Sequence[np.ndarray], set_aside: bool) -> dict[str, np.ndarray]:
         """The summary, the sources used, novelty and the suspect, in standard units."""
-        usable, chunks = UsableSources(set_aside), []
-        for tensors, rows in in_chunks(raw, self._units):
-            summary, used, judged = self._flow(tensors, usable)
-            chunks.append(_cut(summary | judged | {"used": used > 0}, rows))
-        return _joined(chunks)
+        usable = UsableSources(set_aside)
+        summary, used, judged = in_chunks(lambda parts: self._flow(parts, usable), raw, self._units)
+        return summary | judged | {"used": used > 0}
 
     def forecast(
         self,
@@ -213,11 +204,3 @@ class Predictor:
         features, used = usable(features, suspect)
         summary = self.summary(self.network(by_position(features)), used)
         return summary, used, {"novelty": novelty, "suspect": suspect}
-
-
-def _cut(tensors: Mapping[str, Any], rows: int) -> dict[str, np.ndarray]:
-    return {name: np.asarray(values)[:rows] for name, values in tensors.items()}
-
-
-def _joined(chunks: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
