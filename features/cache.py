@@ -28,9 +28,6 @@ class CacheEntry:
     def read(self) -> dict[str, np.ndarray]:
         """Empty if the entry is absent or damaged, which the archive's checksums reveal."""
         try:
-            with zipfile.ZipFile(self.path) as archive:
-                if archive.testzip():
-                    return {}
             with np.load(self.path, allow_pickle=False) as arrays:
                 return dict(arrays)
         except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):

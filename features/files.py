@@ -1,25 +1,24 @@
 """Writing files and folders so that they appear whole or not at all, and checked downloads."""
 
-import ctypes
 import errno
 import hashlib
 import json
 import os
-import secrets
 import shutil
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from configs.errors import InputError, listing
 
 CONTENTS = "contents.json"
 """Lists what we wrote into a folder, so that nothing else in it is ever deleted."""
 
+DOWNLOAD_CURE = "Try again, or fetch the data yourself and pass its folder as --data."
+
 _DRAFT = ".deepsplit-draft-"
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
-_DOWNLOAD_TIMEOUT_SECONDS = 30
 
 
 def explain(error: OSError) -> str:
@@ -28,6 +27,19 @@ def explain(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"{cause}. Free some space or write to another disk."
     return f"{cause}. Check the path and its permissions."
+
+
+@contextmanager
+def reading(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Turns a failure to read into an `InputError` that names `path`."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise InputError(f"Cannot read {path}: it does not exist. Check the path.") from None
+    except IsADirectoryError:
+        raise InputError(f"Cannot read {path}: it is a folder. Give a file.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {explain(error)}") from error
 
 
 @contextmanager
@@ -46,7 +58,7 @@ def atomic_file(path: str | os.PathLike[str]) -> Iterator[Path]:
         target = Path(os.path.realpath(path))
         if target.exists() and not target.is_file():
             raise InputError(f"Cannot write {path}: it is not a file. Give a file's name.")
-        with _draft_beside(target) as draft:
+        with _draft_beside(target, wait=True) as draft:
             yield draft / target.name
             _flush(draft / target.name)
             (draft / target.name).replace(target)
@@ -63,7 +75,7 @@ def atomic_folder(path: str | os.PathLike[str], kind: str) -> Iterator[Path]:
         with writing(path):
             target = Path(os.path.realpath(path))
             _check_replaceable(target, kind)
-            draft = stack.enter_context(_draft_beside(target))
+            draft = stack.enter_context(_draft_beside(target, wait=False))
             fresh = draft / "new"
             fresh.mkdir()
         try:
@@ -82,9 +94,8 @@ def atomic_folder(path: str | os.PathLike[str], kind: str) -> Iterator[Path]:
             if target.exists():
                 _carry_over(target, fresh, written_by_us(target, kind))
                 shutil.copymode(target, fresh)
-                _swap(fresh, target)
-            else:
-                fresh.rename(target)
+                target.rename(draft / "old")
+            fresh.rename(target)
 
 
 def written_by_us(folder: Path, kind: str) -> set[str]:
@@ -107,24 +118,15 @@ def digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def download(url: str, sha256: str, path: Path, digest: Callable[[Path], str] = digest) -> Path:
-    """Makes `path` hold the file with this digest, fetching it only if it does not yet."""
-    from http.client import HTTPException
-    from urllib.request import urlopen
+def download(url: str, path: Path, sha256: str | None = None) -> Path:
+    """Makes `path` hold this file, fetching it only if it is absent or has another digest."""
+    import pooch
 
-    if path.is_file() and digest(path) == sha256:
-        return path
-    cure = "Try again, or fetch the data yourself and pass its folder as --data."
+    pooch.get_logger().setLevel("WARNING")
     try:
-        with urlopen(url, timeout=_DOWNLOAD_TIMEOUT_SECONDS) as response:
-            content = response.read()
-    except (OSError, HTTPException) as error:
-        raise InputError(f"Cannot download {url}: {error}. {cure}") from error
-    with atomic_file(path) as draft:
-        draft.write_bytes(content)
-        if digest(draft) != sha256:
-            raise InputError(f"{url} is not the expected file: its SHA-256 differs. {cure}")
-    return path
+        return Path(pooch.retrieve(url, sha256, path.name, path.parent))
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot download {url} ({error}). {DOWNLOAD_CURE}") from error
 
 
 def _check_replaceable(target: Path, kind: str) -> None:
@@ -148,49 +150,32 @@ def _check_replaceable(target: Path, kind: str) -> None:
 
 
 @contextmanager
-def _draft_beside(target: Path) -> Iterator[Path]:
-    """A hidden scratch folder on the target's disk. Those of killed processes are swept away."""
+def _draft_beside(target: Path, wait: bool) -> Iterator[Path]:
+    """A hidden scratch folder on the target's disk, which one writer has at a time."""
+    draft = target.with_name(_DRAFT + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16])
+    lock = draft.with_suffix(".lock")
     target.parent.mkdir(parents=True, exist_ok=True)
-    prefix = _DRAFT + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:8]
-    for other in target.parent.glob(f"{prefix}-*"):
-        with _lock(other) as abandoned:
-            if abandoned:
-                _discard(other, target)
-    while True:
-        draft = target.parent / f"{prefix}-{secrets.token_hex(4)}"
-        draft.mkdir()
-        with _lock(draft) as locked:
-            if locked is False or not draft.exists():
-                continue  # another process swept it in the instant before we locked it
-            try:
-                yield draft
-            finally:
-                _discard(draft, target)
-            return
+    try:
+        held = FileLock(lock).acquire(blocking=wait)
+    except Timeout:
+        raise InputError(
+            f"{target} is in use by another run. Wait for it to end, or choose another folder."
+        ) from None
+    with held:
+        try:
+            _discard(draft, target)  # what a killed writer left
+            draft.mkdir()
+            yield draft
+        finally:
+            _discard(draft, target)
+            with suppress(OSError):  # on Windows, filelock deletes it
+                lock.unlink()
 
 
 def _discard(draft: Path, target: Path) -> None:
-    if (draft / "old").exists() and not target.exists():  # stopped between _swap's two renames
+    if (draft / "old").exists() and not target.exists():  # stopped between the two renames
         (draft / "old").rename(target)
     shutil.rmtree(draft, ignore_errors=True)
-
-
-@contextmanager
-def _lock(folder: Path) -> Iterator[bool | None]:
-    """Whether we got a lock that dies with its process; None where the system has none."""
-    with ExitStack() as stack:
-        locked = None
-        if sys.platform != "win32":
-            import fcntl
-
-            try:
-                handle = os.open(folder, os.O_RDONLY)
-                stack.callback(os.close, handle)
-                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                locked = True
-            except OSError as error:
-                locked = False if isinstance(error, BlockingIOError) else None
-        yield locked
 
 
 def _flush(file: Path) -> None:
@@ -232,18 +217,3 @@ def _link(source: str | Path, copy: str | Path) -> None:
         os.link(source, copy, follow_symlinks=False)
     except (OSError, NotImplementedError):
         shutil.copy2(source, copy, follow_symlinks=False)
-
-
-def _swap(fresh: Path, target: Path) -> None:
-    if not _exchange(fresh, target):
-        target.rename(fresh.with_name("old"))
-        fresh.rename(target)
-
-
-def _exchange(first: Path, second: Path) -> bool:
-    """Linux trades two folders in one step, so that no instant finds the target absent."""
-    with suppress(AttributeError, OSError, TypeError):
-        return not ctypes.CDLL(None).renameat2(
-            _AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second), _RENAME_EXCHANGE
-        )
-    return False

@@ -8,7 +8,7 @@ from pathlib import Path
 from charset_normalizer import from_bytes
 
 from configs.errors import InputError, InputWarning
-from features.files import explain
+from features.files import reading
 
 # Of the encodings that fit, the earliest wins: a few words are too short for statistics.
 # charset-normalizer tries utf_32 and utf_16 only after a byte-order mark.
@@ -23,12 +23,9 @@ def read_text(path: Path, limit: int, cure: str = "") -> str:
 
 
 def read_bytes(path: Path, limit: int, cure: str = "") -> bytes:
-    try:
-        with path.open("rb") as file:
-            size = path.stat().st_size  # zero for a pipe
-            content = file.read(size or limit + 1) if size <= limit else b""
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {explain(error)}") from error
+    with reading(path), path.open("rb") as file:
+        size = path.stat().st_size  # zero for a pipe
+        content = file.read(size or limit + 1) if size <= limit else b""
     if max(size, len(content)) > limit:
         raise InputError(f"{path} has over {limit:,} bytes, the limit. {cure}".strip())
     return content

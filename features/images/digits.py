@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from configs.errors import InputError, InputWarning, listing
-from features.files import download, download_folder
+from features.files import DOWNLOAD_CURE, download, download_folder
 from features.images.files import as_images, as_labels, pick, read_idx, read_npz
 
 UNFAMILIAR = {"notmnist": "notMNIST", "fashion": "Fashion-MNIST"}
@@ -102,7 +102,9 @@ def download_digits() -> Path:
     folder = download_folder()
     for place, (address, sha256) in DOWNLOADS.items():
         path = folder / place
-        download(f"{address}/{path.name}", sha256, path, digest=content_digest)
+        if content_digest(download(f"{address}/{path.name}", path)) != sha256:
+            path.unlink()
+            raise InputError(f"{path} was not the expected file, and is deleted. {DOWNLOAD_CURE}")
     return folder
 
 

@@ -14,7 +14,7 @@ from tokenize import TokenError
 import numpy as np
 
 from configs.errors import InputError, listing
-from features.files import explain
+from features.files import reading
 
 MAX_BYTES = 2**31
 """The most that one file may hold once unpacked. MNIST's largest holds 47 MB."""
@@ -136,9 +136,8 @@ def _check_size(size: int, path: Path) -> None:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        raise InputError(f"{path} is truncated or damaged ({error}). {_CURE}") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {explain(error)}") from error
+    with reading(path):
+        try:
+            yield
+        except _DAMAGE as error:
+            raise InputError(f"{path} is truncated or damaged ({error}). {_CURE}") from error

@@ -22,7 +22,7 @@ _MISSING = frozenset(
 _MISSING_VALUE = pa.array([*_MISSING, "none", "nil", "unknown"])  # as categories, these are answers
 _PADDING = " \t\r\n\0\u00a0\u202f\u200b\u3000\ufeff"
 _SAMPLE = 1000
-_MOST_STRAYS = 5
+_MOST_ROWS_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -61,10 +61,10 @@ class RawColumn:
         if len(sample) > _SAMPLE:
             sample = sample.take(np.linspace(0, len(sample) - 1, _SAMPLE).astype(int))
         bare = numbers.respell(numbers.split_unit(sample)[0])
-        if _prevail(sample, numbers.fits(bare, ".") | numbers.fits(bare, ",")):
+        if _are_typical(sample, numbers.fits(bare, ".") | numbers.fits(bare, ",")):
             return self.numbers(if_mixed)
         day_first, month_first = dates.readings(sample)
-        if _prevail(sample, ~np.isnat(day_first) | ~np.isnat(month_first)):
+        if _are_typical(sample, ~np.isnat(day_first) | ~np.isnat(month_first)):
             return self.dates(if_mixed)
         return self.categories()
 
@@ -79,7 +79,9 @@ class RawColumn:
         """
         codes, spellings = pd.factorize(self.text())
         keys = [fold(spelling) for spelling in spellings]
-        missing = _MISSING - ({fold(name) for name in known} or _in_earnest(set(spellings)))
+        missing = _MISSING - (
+            {fold(name) for name in known} or _meant_as_categories(set(spellings))
+        )
         commonest: dict[str, str] = {}
         for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
             if keys[code] not in missing and keys[code] not in commonest:
@@ -175,11 +177,11 @@ class RawColumn:
     def _decimal(self, cells: pa.ChunkedArray, if_mixed: str) -> str:
         present = np.asarray(cells.is_valid())
         not_point, not_comma = (present & ~numbers.fits(cells, mark) for mark in ".,")
-        strays = not_point & not_comma
-        if self.file and len(strays) > 1 and strays[0] and strays.sum() == 1:
+        unreadable = not_point & not_comma
+        if self.file and len(unreadable) > 1 and unreadable[0] and unreadable.sum() == 1:
             if_mixed = "If that row holds units or more of the header, delete it."
         self._refuse(
-            strays, "is not a number", f"Put a number there, or leave it empty. {if_mixed}"
+            unreadable, "is not a number", f"Put a number there, or leave it empty. {if_mixed}"
         )
         if not_point.any() or not_comma.any():
             minority = min(not_point, not_comma, key=np.sum)
@@ -205,9 +207,9 @@ class RawColumn:
     def _refuse(self, faulty: np.ndarray, fault: str, cure: str) -> None:
         if not faulty.any():
             return
-        first, *others = np.flatnonzero(faulty)[:_MOST_STRAYS].tolist()
+        first, *others = np.flatnonzero(faulty)[:_MOST_ROWS_LISTED].tolist()
         also = ", ".join(str(self.rows[position]) for position in others)
-        more = int(faulty.sum()) - _MOST_STRAYS
+        more = int(faulty.sum()) - _MOST_ROWS_LISTED
         also += f" and {more:,} more" if more > 0 else ""
         also = f" (see also row{'s' * (len(others) > 1)} {also})" if others else ""
         shown = self._trimmed[first].as_py()[:60]
@@ -222,13 +224,13 @@ class RawColumn:
         return pd.Series(values, index=self.rows, name=self.name, copy=False)
 
 
-def _prevail(cells: pa.ChunkedArray, chosen: np.ndarray) -> bool:
+def _are_typical(cells: pa.ChunkedArray, chosen: np.ndarray) -> bool:
     """Whether these are half the cells, or measurements among repeats of a word like "<0.1"."""
     distinct, others = (len(cells.filter(mask).unique()) for mask in (chosen, ~chosen))
     return bool(2 * chosen.sum() >= len(chosen) or distinct >= max(10, 3 * others))
 
 
-def _in_earnest(spellings: set[str]) -> set[str]:
+def _meant_as_categories(spellings: set[str]) -> set[str]:
     """Spellings of "missing" that belong with these: NA among EU and AS, - beside +."""
     codes = spellings - {""}
     regions = len(codes) > 2 and all(len(code) == 2 and code.isupper() for code in codes)

@@ -1,6 +1,7 @@
 """CSV and its relatives to a grid of text."""
 
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,6 @@ from pyarrow import csv as arrow_csv
 
 from configs.errors import InputError
 from features.tables.asides import is_note
-from features.tables.encodings import UTF_8, open_text
 from features.tables.grid import (
     HEAD_ROWS,
     Grid,
@@ -24,8 +24,10 @@ from features.tables.grid import (
     find_header,
     used_width,
 )
+from features.text import read_text
 
-MAX_LINE = 2**22  # characters
+MAX_BYTES = 2**32
+MAX_LINE = 2**22  # bytes
 
 _SEPARATORS = "\t;|,"  # a tie goes to the earlier one, since a comma may be a decimal mark
 _ONE_COLUMN = "\x1f"  # a separator that never occurs
@@ -34,31 +36,27 @@ _SEPARATOR_HINT = re.compile(r'"?sep=([\t;|, ])"?\s*', re.IGNORECASE)  # a first
 
 def read_delimited(path: Path) -> Grid:
     """Find the separator and the header, then read the rows below."""
-    with open_text(path) as file:
-        start = file.read(MAX_LINE)
-        is_utf_8 = file.encoding == UTF_8
-    if start.count("\0") > max(1, len(start) / 10):
-        raise InputError(f"{path} is not a text file. Save it as CSV, .xlsx or Parquet.")
-    separator = _separator(path, start.split("\n", HEAD_ROWS)[:HEAD_ROWS])
-    lines, padded_quotes = _survey(path)
-    with open_text(path) as file:
-        head = list(islice(_rows(path, file, separator), HEAD_ROWS))
+    content = read_text(path, MAX_BYTES, "Save a part of it, or save it as Parquet.").encode()
+    lines = content.count(b"\n") + (not content.endswith(b"\n"))
+    check_size(path, lines - HEAD_ROWS, 1)
+    separator = _separator(path, list(islice(_lines(path, content), HEAD_ROWS)))
+    head = list(islice(_rows(path, content, separator), HEAD_ROWS))
     number, header = head[find_header(path, head)]
     width = used_width(header)
     check_size(path, lines - number, width)
-    if is_utf_8 and separator != " " and not padded_quotes and width == len(header):
-        columns = _read_regular(path, separator, number, lines - number, width)
+    # Arrow would keep the quotes of a cell that starts with a space.
+    if separator != " " and b' "' not in content and width == len(header):
+        columns = _read_regular(content, separator, number, lines - number, width)
         if columns is not None and "\n" not in "".join(header):
             return Grid(header, columns, np.arange(number + 1, lines + 1), separator)
-    with open_text(path) as file:
-        body = (row for row in _rows(path, file, separator) if row[0] > number)
-        return collect(path, header[:width], _fitted(path, body, width), separator)
+    body = (row for row in _rows(path, content, separator) if row[0] > number)
+    return collect(path, header[:width], _fitted(path, body, width), separator)
 
 
 def _separator(path: Path, lines: list[str]) -> str:
-    if hint := _SEPARATOR_HINT.fullmatch(lines[0]):
+    if lines and (hint := _SEPARATOR_HINT.fullmatch(lines[0])):
         return hint[1]
-    lines = [line.strip(" ") for line in lines if line.strip()]
+    lines = [line.strip(" \n") for line in lines if line.strip()]
     best = max(_SEPARATORS, key=lambda separator: _agreement(lines, separator))
     if _agreement(lines, best):
         return best
@@ -78,45 +76,36 @@ def _agreement(lines: list[str], separator: str) -> int:
     return max(widths.values()) if widths.total() >= max(uncut, 1) else 0
 
 
-def _survey(path: Path) -> tuple[int, bool]:
-    """The number of lines, and whether any quote follows a space, which Arrow would misread."""
-    lines, padded_quotes, unfinished = 0, False, ""
-    with open_text(path) as file:
-        while block := file.read(MAX_LINE):
-            block = unfinished + block
-            if block.find("\n", 0, MAX_LINE) < 0 and len(block) >= MAX_LINE:
-                raise InputError(
-                    f"{path}, row {lines + 1} has over {MAX_LINE:,} characters, the limit. "
-                    "Save the table with a line for each row."
-                )
-            lines += block.count("\n")
-            check_size(path, lines - HEAD_ROWS, 1)
-            padded_quotes = padded_quotes or ' "' in block
-            unfinished = block[block.rfind("\n") + 1 :]
-    return lines + bool(unfinished), padded_quotes
+def _lines(path: Path, content: bytes) -> Iterator[str]:
+    for number, line in enumerate(io.BytesIO(content), start=1):
+        if len(line) > MAX_LINE:
+            raise InputError(
+                f"{path}, row {number} has over {MAX_LINE:,} characters, the limit. "
+                "Save the table with a line for each row."
+            )
+        yield line.decode()
 
 
 def _read_regular(
-    path: Path, separator: str, skip: int, rows: int, width: int
+    content: bytes, separator: str, skip: int, rows: int, width: int
 ) -> list[pa.ChunkedArray] | None:
     """The fast way, for a file with one row of `width` cells on every line. None for any other."""
     names = [str(position) for position in range(width)]
     try:
-        with pa.OSFile(bytes(path)) as file:
-            table = arrow_csv.read_csv(
-                file,
-                arrow_csv.ReadOptions(column_names=names, skip_rows=skip, block_size=MAX_LINE),
-                arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
-                arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
-            )
+        table = arrow_csv.read_csv(
+            pa.BufferReader(content),
+            arrow_csv.ReadOptions(column_names=names, skip_rows=skip, block_size=MAX_LINE),
+            arrow_csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
+        )
     except pa.ArrowInvalid:
         return None
     return table.columns if table.num_rows == rows else None
 
 
-def _rows(path: Path, lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _rows(path: Path, content: bytes, separator: str) -> Iterator[Row]:
     """Each row with the number of the line it starts on."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(_lines(path, content), delimiter=separator, skipinitialspace=True)
     number = 1
     try:
         for cells in reader:

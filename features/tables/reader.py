@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from configs.errors import InputError
+from features.files import reading
 from features.names import Names
 from features.tables.asides import data_rows, is_blank
 from features.tables.column import RawColumn
@@ -52,16 +53,8 @@ def read_table(path: str | Path, like: Notation | None = None, sheet: str = "") 
     `like`, an earlier table's notation, settles what this one leaves open.
     """
     path = Path(path)
-    try:
+    with reading(path):
         table = Table(path, _read_grid(path, sheet), like)
-    except FileNotFoundError:
-        raise InputError(f"{path} does not exist. Check the path.") from None
-    except IsADirectoryError:
-        raise InputError(f"{path} is a folder. Give a CSV, Excel or Parquet file.") from None
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from None
-    except UnicodeError:
-        raise InputError(f"{path} is not text in a known encoding. Save it as UTF-8.") from None
     if not len(table):
         raise InputError(f"{path} has column names but no rows. Add the data below them.")
     return table

@@ -7,10 +7,10 @@ import yaml
 
 from configs.errors import InputError
 from features.names import fold, label
-from features.tables.encodings import open_text
+from features.text import read_text
+from features.yaml_file import compose
 
-MAX_CHARACTERS = 1_000_000
-MAX_NESTING = 20
+MAX_BYTES = 2_000_000
 
 _EXAMPLE = "Write a line for each source, like: lab: [ph, density]"
 _PLAIN = str.maketrans({"\u00a0": " ", "\t": "  ", "“": '"', "”": '"'})
@@ -19,7 +19,10 @@ _CODE_FENCE = re.compile(r"^```.*$", re.MULTILINE)
 
 def read_sources(path: Path) -> dict[str, list[str]]:
     """Source name to column names. Every name stays text: `no`, `007` and `1.10` are as typed."""
-    root = _parse(path)
+    if not path.exists():
+        raise InputError(f"{path} does not exist. The sources are auto, each, or a YAML file.")
+    text = _CODE_FENCE.sub("", read_text(path, MAX_BYTES, _EXAMPLE)).translate(_PLAIN)
+    root = compose(text, path, _EXAMPLE)
     if isinstance(root, yaml.MappingNode) and len(root.value) == 1:
         key, inner = root.value[0]
         if fold(key.value) == "sources" and isinstance(inner, yaml.MappingNode):
@@ -44,35 +47,3 @@ def read_sources(path: Path) -> dict[str, list[str]]:
         if not name or not sources[name]:
             raise InputError(f"{place}: a source needs a name and columns. {_EXAMPLE}")
     return sources
-
-
-def _parse(path: Path) -> yaml.Node | None:
-    try:
-        with open_text(path) as file:
-            text = file.read(MAX_CHARACTERS + 1)
-    except (OSError, UnicodeError) as error:
-        reason = getattr(error, "strerror", "it is not text")
-        raise InputError(
-            f"{path} cannot be read: {reason}. The sources are auto, each, or a YAML file."
-        ) from None
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"{path} has over {MAX_CHARACTERS:,} characters, the limit. {_EXAMPLE}")
-    text = _CODE_FENCE.sub("", text).translate(_PLAIN)
-    try:
-        depth = 0
-        for event in yaml.parse(text, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if isinstance(event, yaml.AliasEvent):
-                raise InputError(
-                    f"{path}: YAML reads *{event.anchor} as a repeat of another entry. "
-                    "If it is a column's name, put it in quotes."
-                )
-            if depth > MAX_NESTING:
-                raise InputError(f"{path} nests over {MAX_NESTING} deep, the limit. {_EXAMPLE}")
-        return yaml.compose(text, yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{path}, line {mark.line + 1}" if mark else str(path)
-        problem = getattr(error, "problem", None) or "it holds a control character"
-        raise InputError(f"{place} is not valid YAML: {problem}. {_EXAMPLE}") from None

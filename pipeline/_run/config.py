@@ -12,12 +12,14 @@ import yaml
 from pydantic import ValidationError
 
 from configs.errors import InputError, suggestion
-from features.files import explain
+from features.text import read_text
+from features.yaml_file import compose
 from pipeline._options import Options, Training
 
 FORMAT_VERSION = 1
 
 _MOST_BYTES = 10_000_000
+_CURE = "Correct the YAML there."
 _CIRCUMSTANCES = {"out", "config", "quiet", "jobs", "cluster"}  # they change no result
 _NOT_ARGUMENTS = {"format_version", "command", "settings", "versions", "ran_with"}
 _ALTERNATIVES = ({"data", "demo"}, {"defer_width", "defer_share"})  # a flag displaces both
@@ -154,36 +156,23 @@ def _read(
 
 def _parse(path: Path) -> tuple[dict[str, Any], dict[str, Any]]:
     """The file's mapping twice: with YAML's types, and with every value as text."""
+    text = read_text(path, _MOST_BYTES, "Give --config a YAML file.")
+    _refuse_repeated_keys(compose(text, path, _CURE), path)
     try:
-        with path.open("rb") as file:
-            content = file.read(_MOST_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {explain(error)}") from error
-    if len(content) > _MOST_BYTES:
-        raise InputError(f"{path} is over {_MOST_BYTES:,} bytes. Give --config a YAML file.")
-    try:
-        _refuse_repeated_keys(yaml.compose(content, _TextLoader), set())
-        typed, as_text = yaml.safe_load(content) or {}, yaml.load(content, _TextLoader) or {}
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{path}{line}: {error.problem}. Correct the YAML there.") from error
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not readable YAML. Save it as UTF-8 text.") from error
+        typed, as_text = yaml.safe_load(text) or {}, yaml.load(text, _TextLoader) or {}
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}: {getattr(error, 'problem', error)}. {_CURE}") from error
     if not isinstance(typed, dict) or not isinstance(as_text, dict):
         raise InputError(f"{path} must hold `name: value` lines, such as `members: 5`.")
     return typed, as_text
 
 
-def _refuse_repeated_keys(node: yaml.Node | None, visited: set[int]) -> None:
+def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:
     """PyYAML would keep the last in silence."""
-    if not isinstance(node, yaml.MappingNode) or id(node) in visited:
-        return
-    visited.add(id(node))
     seen = set()
-    for key, value in node.value:
+    for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
         if str(key.value) in seen:
-            raise yaml.MarkedYAMLError(
-                problem=f"{key.value!r} is given twice", problem_mark=key.start_mark
-            )
+            line = key.start_mark.line + 1
+            raise InputError(f"{path}, line {line}: {key.value!r} is given twice. {_CURE}")
         seen.add(str(key.value))
-        _refuse_repeated_keys(value, visited)
+        _refuse_repeated_keys(value, path)

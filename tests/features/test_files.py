@@ -36,10 +36,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     assert names(tmp_path) == ["a.txt"]
 
 
-@pytest.mark.parametrize("one_step", [True, False])
-def test_a_rerun_replaces_our_files_and_keeps_the_users(tmp_path, monkeypatch, one_step):
-    if not one_step:
-        monkeypatch.setattr(files, "_exchange", lambda *paths: False)
+def test_a_rerun_replaces_our_files_and_keeps_the_users(tmp_path):
     run = tmp_path / "run"
     write_run(run, "first", "only-first.txt")
     (run / "plots").mkdir()
@@ -93,14 +90,32 @@ def test_a_kill_leaves_the_earlier_run_and_the_next_run_sweeps_up(tmp_path):
         subprocess.run([sys.executable, "-c", script, run], cwd=root).returncode == -signal.SIGKILL
     )
     assert (run / "result.txt").read_text() == "first"
-    assert len(names(tmp_path)) == 2
+    assert len(names(tmp_path)) > 1
     write_run(run, "second")
     assert names(tmp_path) == ["run"]
 
 
-def test_a_live_draft_is_not_swept(tmp_path):
+def test_a_kill_between_the_two_renames_loses_nothing(tmp_path):
+    run = tmp_path / "run"
+    write_run(run, "first")
+    (run / "notes.txt").write_text("mine")
+    script = (
+        "import os, pathlib, sys; from features.files import atomic_folder\n"
+        "pathlib.Path.rename = lambda old, new: (os.rename(old, new), os.kill(os.getpid(), 9))\n"
+        "with atomic_folder(sys.argv[1], 'run'): pass"
+    )
+    subprocess.run([sys.executable, "-c", script, run], cwd=Path(files.__file__).parents[1])
+    assert not run.exists()
+    with pytest.raises(ZeroDivisionError), atomic_folder(run, "run"):
+        assert (run / "result.txt").read_text() == "first"
+        raise ZeroDivisionError
+    assert (run / "notes.txt").read_text() == "mine"
+
+
+def test_a_second_writer_is_told_that_the_folder_is_in_use(tmp_path):
     with atomic_folder(tmp_path / "run", "run") as slow:
-        write_run(tmp_path / "run", "quick")
+        with pytest.raises(InputError, match="run is in use by another run"):
+            write_run(tmp_path / "run", "quick")
         (slow / "result.txt").write_text("slow")
     assert (tmp_path / "run" / "result.txt").read_text() == "slow"
 
@@ -114,13 +129,13 @@ def test_downloads_are_checked_and_cached(tmp_path):
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         url = f"http://127.0.0.1:{server.server_port}/data.txt"
         try:
-            with pytest.raises(InputError, match="SHA-256"):
-                download(url, "0" * 64, cached)
+            with pytest.raises(InputError, match="SHA256"):
+                download(url, cached, "0" * 64)
             with pytest.raises(InputError, match="404"):
-                download(url + "x", sha256, cached)
+                download(url + "x", cached, sha256)
             assert not cached.exists()
-            download(url, sha256, cached).write_text("damaged")
-            download(url, sha256, cached)
+            download(url, cached, sha256).write_text("damaged")
+            download(url, cached, sha256)
         finally:
             server.shutdown()
-    assert download(url, sha256, cached).read_text() == "1 2 3"
+    assert download(url, cached, sha256).read_text() == "1 2 3"

@@ -46,7 +46,7 @@ def test_what_is_refused(tmp_path):
     for name, limit, message in [
         ("long", 3, "over 3 bytes, the limit. Cut it."),
         ("zeros", 100, "not a text file"),
-        ("absent", 100, "cannot be read"),
+        ("absent", 100, "does not exist"),
     ]:
-        with pytest.raises(InputError, match=f"{name} .*{message}"):
+        with pytest.raises(InputError, match=f"{name}.*{message}"):
             read_text(tmp_path / name, limit, "Cut it.")

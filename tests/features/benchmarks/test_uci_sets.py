@@ -126,6 +126,6 @@ def test_a_set_is_downloaded_once(repository, tiny_power):
 
 def test_a_download_with_another_checksum_is_not_kept(repository, tmp_path):
     write(repository / "power-plant/data/data.txt")
-    with pytest.raises(InputError, match="SHA-256"):
+    with pytest.raises(InputError, match="SHA256"):
         load_uci("power")
     assert not list((tmp_path / "cache").rglob("data.txt"))

@@ -1,5 +1,8 @@
 import gzip
 import struct
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import numpy as np
 import pytest
@@ -120,12 +123,18 @@ def test_absent_unfamiliar_sets_are_a_warning(folder):
     assert len(caught) == 2
 
 
-def test_downloads_are_cached_and_checked(folder, tmp_path_factory, monkeypatch):
+def test_downloads_are_cached_and_checked(folder, tmp_path_factory, monkeypatch, request):
     cache, source = tmp_path_factory.mktemp("cache"), folder / TRAIN_IMAGES
     monkeypatch.setattr(digits, "download_folder", lambda: cache)
-    monkeypatch.setattr(
-        digits, "DOWNLOADS", {TRAIN_IMAGES: (source.parent.as_uri(), content_digest(source))}
+    server = HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=source.parent)
     )
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    request.addfinalizer(server.server_close)
+    request.addfinalizer(server.shutdown)
+    address = f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(digits, "DOWNLOADS", {TRAIN_IMAGES: (address, content_digest(source))})
     source.write_bytes(idx(PIXELS[::-1]))
     with pytest.raises(InputError):
         digits.download_digits()

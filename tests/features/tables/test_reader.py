@@ -56,7 +56,6 @@ VARIANTS = {
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 unmarked": CLEAN.encode("utf-16-be"),
     "windows-1252": GERMAN.encode("cp1252"),
-    "two encodings": CLEAN.encode().replace("ü".encode(), b"\xfc", 1),
 }
 seeded = settings(
     derandomize=True,

@@ -37,7 +37,7 @@ def test_names_stay_as_typed(read, text, encoding):
         ("a: [x]\nb:\n", "line 2: a source needs a name and columns"),
         ("a: [[x]]\n", "line 1: expected a name and a list"),
         ("a: [x\nb: [y]\n", "line 2 is not valid YAML"),
-        ("a: &x [y]\nb: *x\n", r"YAML reads \*x as a repeat"),
+        ("a: [*x]\n", r"line 1 .* starts with \* in quotes"),
         ("- x\n- y\n", "lists no sources"),
         ("a: " + "[" * 5000, "nests over 20 deep"),
     ],
