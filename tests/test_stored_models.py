@@ -4,20 +4,65 @@ import io
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from deepsplit import load
-from models.saving import FORMAT_VERSION
+from models.export import LiteModel
 
 FIXTURES = Path(__file__).parent / "fixtures"
 STORE = runpy.run_path(str(FIXTURES / "store.py"))
+EXAMPLES = STORE["examples"]()
+STORED = sorted(file.parent for file in FIXTURES.glob("format_*/*/estimator.json"))
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", STORE["examples"]())
-def test_a_stored_model_repeats_its_answers(version, name):
-    folder, (_, X, y) = FIXTURES / f"format_{version}", STORE["examples"]()[name]
-    now = STORE["answers"](load(folder / name), X, y).to_csv(index=False)
-    then = pd.read_csv(folder / f"{name}.csv")
-    pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(now)), then, atol=1e-3)
+def assert_answers_as_stored(model, path, X, y):
+    now = STORE["answers"](model, X, y).to_csv(index=False)
+    then = pd.read_csv(path.with_suffix(".csv"))
+    found = pd.read_csv(io.StringIO(now))
+    pd.testing.assert_frame_equal(found, then, check_dtype=False, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_stored_model_repeats_its_answers(path):
+    example, X, y = EXAMPLES[path.name]
+    model = load(path)
+    assert type(model) is type(example)
+    assert (model.preset, model.settings) == (example.preset, example.settings)
+    assert list(model.history_) == ["epoch", "member", "training", "validation"]
+    assert_answers_as_stored(model, path, X, y)
+
+
+def test_the_first_format_holds_all_thirteen_estimators():
+    kinds = {type(EXAMPLES[path.name][0]) for path in STORED if path.parent.name == "format_1"}
+    assert len(kinds) == 13
+
+
+@pytest.mark.parametrize("name", ["set_aside", "dropout_numbers", "bootstrap_classes"])
+def test_an_old_model_saved_again_answers_alike(name, tmp_path):
+    load(FIXTURES / "format_1" / name).save(tmp_path / name)
+    _, X, y = EXAMPLES[name]
+    assert_answers_as_stored(load(tmp_path / name), FIXTURES / "format_1" / name, X, y)
+
+
+def test_a_stored_keras_file_repeats_its_answers_and_trains_on():
+    for name, (_, loss, X, y) in STORE["networks"]().items():
+        path = FIXTURES / "format_1" / f"{name}.keras"
+        network = load(path)
+        assert_answers_as_stored(network, path, X, y)
+        assert type(network.loss) is type(loss)
+        assert np.isfinite(network.train_on_batch(X, y))
+
+
+@pytest.mark.parametrize("name", ["set_aside", "den_table", "den_images"])
+def test_an_old_model_exports_its_stored_answers(name, tmp_path):
+    path, X = FIXTURES / "format_1" / name, STORE["first_rows"](EXAMPLES[name][1])
+    model, then = load(path), pd.read_csv(path.with_suffix(".csv"))
+    raw = model.schema_.encode(X) if name == "set_aside" else {"inputs": model.raw_inputs(X)}
+    found = LiteModel(model.export(tmp_path / "model.tflite").path).predict(raw)
+    if name == "den_images":
+        np.testing.assert_allclose(found["probabilities"], then[["high", "low"]], atol=1e-4)
+    else:
+        for output in ("mean", "sigma", "lower", "upper"):
+            np.testing.assert_allclose(found[output], then[output], rtol=1e-4, atol=1e-4)
