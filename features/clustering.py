@@ -10,7 +10,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 from configs.errors import InputError
-from features.columns import as_frame, describe, encode, varies
+from features.columns import as_frame, describe, encode, to_pandas, varies
 from features.sources import Column
 
 THRESHOLD = 0.5
@@ -90,6 +90,7 @@ def cluster_features(frame: Any, threshold: float = THRESHOLD) -> dict[str, list
     dict
         Source name to column names, ready to pass as an estimator's `sources`.
     """
+    frame = to_pandas(frame)
     clusters = FeatureTree.of(frame).clusters(threshold)
     labels = {str(name): name for name in frame} if isinstance(frame, pd.DataFrame) else {}
     return {source: [labels.get(n, n) for n in names] for source, names in clusters.items()}

@@ -2,15 +2,18 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from pandas.api import types
 
 from configs.errors import InputError, InputWarning, listing
 from features.names import fold, label
+from features.outliers import warn_of_far_values
 from features.sources import UNSEEN, Column
 from features.tables.column import RawColumn
 
@@ -20,6 +23,19 @@ CODED_CATEGORIES = 200  # rarer ones share the code UNSEEN: each code costs the 
 _EPOCH = pd.Timestamp(0, unit="s", tz="UTC")
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
 _FAR_FROM_ZERO = 5_000  # in ranges of the column; float32 would round to 1/3,000 of its range
+
+
+def to_pandas(data: Any) -> Any:
+    """Any library's data frame or series as pandas', also inside a dict. The rest is unchanged."""
+    if isinstance(data, Mapping):
+        return {name: to_pandas(part) for name, part in data.items()}
+    if isinstance(data, pd.DataFrame | pd.Series | np.ndarray):
+        return data
+    if isinstance(data, pa.RecordBatch):
+        data = pa.table(data)
+    found = nw.from_native(data, pass_through=True, allow_series=True)
+    found = found.collect() if isinstance(found, nw.LazyFrame) else found
+    return found.to_pandas() if isinstance(found, nw.DataFrame | nw.Series) else data
 
 
 def as_frame(table: Any, prefix: str = "x") -> pd.DataFrame:
@@ -40,13 +56,21 @@ def as_frame(table: Any, prefix: str = "x") -> pd.DataFrame:
     return table.set_axis(names, axis="columns")
 
 
-def describe(frame: pd.DataFrame) -> list[Column]:
-    """What each column is, learnt from these rows."""
+def describe(frame: pd.DataFrame, screen: bool = True) -> list[Column]:
+    """What each column is, learnt from these rows. `screen` gives far-out values stand-ins."""
     columns = [
         Column(name=name) if _is_numeric(dtype) else _describe_other(name, frame[name])
         for name, dtype in frame.dtypes.items()
     ]
-    low, high = _extremes(_values(frame, columns))
+    values = _values(frame, columns)
+    if screen:
+        numbers = pd.DataFrame(values, frame.index, frame.columns, copy=False)
+        found = warn_of_far_values(numbers.loc[:, [c.kind == "number" for c in columns]])
+        columns = [
+            c.model_copy(update={"stand_ins": tuple(map(tuple, found.get(c.name, ())))})
+            for c in columns
+        ]
+    low, high = _extremes(_with_stand_ins(values, columns))
     far = np.flatnonzero((high > low) & (np.abs(low) > _FAR_FROM_ZERO * (high - low)))
     for position in far:
         columns[position] = columns[position].model_copy(update={"origin": float(low[position])})
@@ -55,7 +79,7 @@ def describe(frame: pd.DataFrame) -> list[Column]:
 
 def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
     """Raw float32 features (rows, columns) of a frame that holds these columns in this order."""
-    values = _values(frame, columns)
+    values = _with_stand_ins(_values(frame, columns), columns)
     origins = np.array([column.origin for column in columns])
     return np.ascontiguousarray(values - origins if origins.any() else values, dtype=np.float32)
 
@@ -64,6 +88,15 @@ def varies(raw: np.ndarray) -> np.ndarray:
     """Which columns of raw features hold more than one value."""
     low, high = _extremes(raw)
     return high > low
+
+
+def _with_stand_ins(values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+    if any(column.stand_ins for column in columns):
+        values = values.copy()  # it may be a view of the user's table
+    for cells, column in zip(values.T, columns, strict=True):
+        for value, stand_in in column.stand_ins:
+            cells[cells == value] = np.nan if stand_in is None else stand_in
+    return values
 
 
 def _extremes(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

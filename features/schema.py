@@ -10,11 +10,13 @@ from pydantic import BaseModel, ConfigDict
 
 from configs.errors import InputError, InputWarning, listing
 from features.clustering import MAX_AUTO_SOURCES, FeatureTree
-from features.columns import as_frame, describe, encode, varies
+from features.columns import as_frame, describe, encode, to_pandas, varies
 from features.names import Names
 from features.sources import Column, Source
 
 MAX_SOURCES = 200
+
+_WIDEST_SCREENED = 200  # columns; among thousands of acoustic measures, far values are the rule
 
 Sources = str | Mapping[Any, Any]
 
@@ -41,7 +43,7 @@ class Schema(BaseModel):
             raise InputError(
                 f"sources must be 'auto', 'each' or a dict of column lists, but is {sources!r}."
             )
-        if isinstance(X, Mapping):
+        if isinstance(X := to_pandas(X), Mapping):
             return cls(sources=_checked(_sources_of_parts(X, sources)))
         frame = as_frame(X)
         if frame.empty:
@@ -59,7 +61,7 @@ class Schema(BaseModel):
 
     def encode(self, X: Any) -> dict[str, np.ndarray]:
         """Raw float32 features by source, each of shape (rows, *source.shape)."""
-        if isinstance(X, Mapping):
+        if isinstance(X := to_pandas(X), Mapping):
             return self._encode_parts(X)
         if any(source.steps is not None for source in self.sources):
             raise InputError(f"Pass a dict of arrays by source: {self._source_names()}.")
@@ -165,7 +167,8 @@ def _sources_of_parts(X: Mapping[Any, Any], sources: Sources) -> list[Source]:
         if taken.intersection(frame.columns):  # two sensors may each have an x, a y and a z
             frame = frame.add_prefix(f"{name}.")
         taken.update(frame.columns)
-        found.append(Source(name=name, columns=tuple(describe(frame)), steps=steps))
+        columns = describe(frame, screen=steps is None and frame.shape[1] <= _WIDEST_SCREENED)
+        found.append(Source(name=name, columns=tuple(columns), steps=steps))
     return found
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 UNSEEN = -1.0
 """The code of a category that training never met."""
@@ -13,6 +13,7 @@ class Column(BaseModel):
 
     A number is `value - origin`, a date is days since 1970-01-01 minus `origin`, and a category
     is its position in `categories`. `origin` is zero unless float32 would lose the detail.
+    Before that, a far-out value met in training is replaced by its stand-in, or by NaN for None.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -21,6 +22,9 @@ class Column(BaseModel):
     kind: Literal["number", "category", "date"] = "number"
     categories: tuple[str, ...] = ()
     origin: float = 0.0
+    stand_ins: tuple[tuple[float, float | None], ...] = Field(
+        default=(), exclude_if=lambda pairs: not pairs
+    )
 
 
 class Source(BaseModel):

@@ -7,6 +7,7 @@ import yaml
 from configs.errors import InputError
 
 MAX_NESTING = 20
+MAX_REPEATED = 100_000  # characters that aliases may add; nested ones multiply
 
 
 def compose(text: str, path: Path, cure: str) -> yaml.Node | None:
@@ -24,9 +25,27 @@ def compose(text: str, path: Path, cure: str) -> yaml.Node | None:
 
 
 def _check_size(text: str, path: Path, cure: str) -> None:
-    depth = 0
+    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and where it began
+    sizes: dict[str | None, int] = {}  # by anchor, with aliases spelt out
+    size = repeated = 0
     for event in yaml.parse(text, yaml.BaseLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > MAX_NESTING:
+        size += 1
+        if isinstance(event, yaml.ScalarEvent):
+            sizes[event.anchor] = len(event.value)
+            size += len(event.value)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, size))
+            sizes[event.anchor] = MAX_REPEATED + 1  # an alias inside it would repeat for ever
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = size - start
+        elif isinstance(event, yaml.AliasEvent):
+            size += sizes.get(event.anchor, 0)
+            repeated += sizes.get(event.anchor, 0)
+        if len(opened) > MAX_NESTING:
             raise InputError(f"{path} nests over {MAX_NESTING} deep, the limit. {cure}")
+        if repeated > MAX_REPEATED:
+            raise InputError(
+                f"{path}: its aliases (*name) repeat over {MAX_REPEATED:,} characters, the limit. "
+                "Write the values out."
+            )

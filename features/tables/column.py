@@ -19,7 +19,7 @@ _MISSING = frozenset(
     {"", "na", "n/a", "n.a.", "n.a", "#n/a", "#na", "<na>", "nan", "-nan", "nat", "null", "\\n"}
     | {"?", ".", "-", "--", "---", "–", "—", "missing", "(blank)"}
 )
-_MISSING_VALUE = pa.array([*_MISSING, "none", "nil", "unknown"])  # as categories, these are answers
+_MISSING_VALUE = _MISSING | {"none", "nil", "unknown"}  # as categories, these are answers
 _PADDING = " \t\r\n\0\u00a0\u202f\u200b\u3000\ufeff"
 _SAMPLE = 1000
 _MOST_ROWS_LISTED = 5
@@ -82,6 +82,7 @@ class RawColumn:
         missing = _MISSING - (
             {fold(name) for name in known} or _meant_as_categories(set(spellings))
         )
+        missing |= {key for key in keys if self.notation.is_missing(key)}
         commonest: dict[str, str] = {}
         for code in np.argsort(-np.bincount(codes), kind="stable").tolist():
             if keys[code] not in missing and keys[code] not in commonest:
@@ -96,8 +97,10 @@ class RawColumn:
         if values is None or (self._is_text and self._may_be_grouped()):
             cells, unit = numbers.split_unit(self._lowered)
             cells = numbers.respell(cells)
-            values = numbers.parse(cells, self._decimal(cells, if_mixed))
-        self._refuse(np.isinf(values), "is infinite", "Put a finite number there, or nothing.")
+            values = self.notation.without_codes(
+                numbers.parse(cells, self._decimal(cells, if_mixed))
+            )
+        self.refuse(np.isinf(values), "is infinite", "Put a finite number there, or nothing.")
         if not np.isnan(values).all():
             self._check_unit(unit)
         return self._series(values)
@@ -114,14 +117,14 @@ class RawColumn:
         day_first, month_first = dates.readings(self._lowered)
         not_day, not_month = np.isnat(day_first) & present, np.isnat(month_first) & present
         cure = f"Write it like 2024-01-31, or leave it empty. {if_mixed}"
-        self._refuse(not_day & not_month, "is not a date", cure)
+        self.refuse(not_day & not_month, "is not a date", cure)
         cure = "Write the dates like 2024-01-31."
         if not_day.any() or not_month.any():
             minority = min(not_day, not_month, key=np.sum)
-            self._refuse(minority, "has day and month the other way round from other rows", cure)
+            self.refuse(minority, "has day and month the other way round from other rows", cure)
             return self._series(month_first if not_day.any() else day_first)
         if self.notation.day_first is None:
-            self._refuse(present & (day_first != month_first), "could be day or month first", cure)
+            self.refuse(present & (day_first != month_first), "could be day or month first", cure)
         return self._series(day_first if self.notation.day_first else month_first)
 
     @property
@@ -142,7 +145,8 @@ class RawColumn:
     def _lowered(self) -> pa.ChunkedArray:
         """Lower-case text, with null for every spelling of a missing number or date."""
         cells = pc.utf8_lower(self._trimmed)
-        return pc.if_else(pc.is_in(cells, _MISSING_VALUE), None, cells)
+        codes = [code.strip().lower() for code in self.notation.missing]
+        return pc.if_else(pc.is_in(cells, pa.array([*_MISSING_VALUE, *codes])), None, cells)
 
     @cached_property
     def _plain_numbers(self) -> np.ndarray | None:
@@ -150,10 +154,12 @@ class RawColumn:
         kind = self.cells.type
         if pa.types.is_duration(kind):
             return np.asarray(self.cells) / np.timedelta64(1, "s")
+        values: np.ndarray | None
         if pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_boolean(kind):
-            return np.asarray(self.cells.cast(pa.float64(), safe=False))
-        values = numbers.cast(self.cells) if self._is_text else None
-        return numbers.cast(self._lowered) if values is None else values
+            values = np.asarray(self.cells.cast(pa.float64(), safe=False))
+        elif not self._is_text or (values := numbers.cast(self.cells)) is None:
+            values = numbers.cast(self._lowered)
+        return None if values is None else self.notation.without_codes(values)
 
     def _holds_codes(self) -> bool:
         """Whole numbers with leading zeros are postcodes and the like, not amounts."""
@@ -180,15 +186,15 @@ class RawColumn:
         unreadable = not_point & not_comma
         if self.file and len(unreadable) > 1 and unreadable[0] and unreadable.sum() == 1:
             if_mixed = "If that row holds units or more of the header, delete it."
-        self._refuse(
+        self.refuse(
             unreadable, "is not a number", f"Put a number there, or leave it empty. {if_mixed}"
         )
         if not_point.any() or not_comma.any():
             minority = min(not_point, not_comma, key=np.sum)
-            self._refuse(minority, "has another decimal mark than other rows", "Use one mark.")
+            self.refuse(minority, "has another decimal mark than other rows", "Use one mark.")
             return "," if not_point.any() else "."
         if self.notation.decimal is None:
-            self._refuse(
+            self.refuse(
                 numbers.matches(cells, "[.,]" if self._may_be_grouped() else ","),
                 "could have a decimal mark or a thousands separator",
                 "Save it without thousands separators, or with four decimals.",
@@ -204,7 +210,8 @@ class RawColumn:
                 f"{before or 'plain numbers'} in training. Write it the same way."
             )
 
-    def _refuse(self, faulty: np.ndarray, fault: str, cure: str) -> None:
+    def refuse(self, faulty: np.ndarray, fault: str, cure: str) -> None:
+        """Raises an error that names the first faulty rows, if there are any."""
         if not faulty.any():
             return
         first, *others = np.flatnonzero(faulty)[:_MOST_ROWS_LISTED].tolist()

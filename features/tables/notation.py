@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
+from features.names import fold
 from features.tables import dates, numbers
 
 _SAMPLE_CELLS = 50_000
@@ -22,6 +23,7 @@ class Notation(BaseModel):
     decimal: str | None = None
     day_first: bool | None = None
     units: dict[str, str] = {}  # by column, filled in as numbers are read; "" for none
+    missing: tuple[str, ...] = ()  # the codes of --missing
 
     @classmethod
     def of(cls, columns: Sequence[pa.ChunkedArray], separator: str, earlier: Self | None) -> Self:
@@ -39,7 +41,27 @@ class Notation(BaseModel):
             decimal=decimal or alike.decimal,
             day_first=alike.day_first if day_first is None else day_first,
             units=dict(earlier.units),
+            missing=earlier.missing,
         )
+
+    def is_missing(self, cell: str) -> bool:
+        """Whether the cell is one of the codes, as text or as a number."""
+        return any(fold(cell) == fold(c) or _number(cell) == _number(c) for c in self.missing)
+
+    def without_codes(self, values: np.ndarray) -> np.ndarray:
+        """NaN in place of each numeric code, which may have been rounded to float32."""
+        for code in filter(np.isfinite, map(_number, self.missing)):
+            values = np.where(
+                (values == code) | (values == float(np.float32(code))), np.nan, values
+            )
+        return values
+
+
+def _number(code: str) -> float:
+    try:
+        return float(code.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return np.nan
 
 
 def _sample(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:

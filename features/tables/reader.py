@@ -1,5 +1,6 @@
 """`read_table`: CSV, TSV, Excel or Parquet, told apart by content and not by name."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -47,12 +48,16 @@ class Table:
         return RawColumn(name, self._columns[name], self.rows, self.notation, str(self.path))
 
 
-def read_table(path: str | Path, like: Notation | None = None, sheet: str = "") -> Table:
+def read_table(
+    path: str | Path, like: Notation | None = None, sheet: str = "", missing: Iterable[str] = ()
+) -> Table:
     """The table in a file, from the sheet of this name if it is a workbook that has one.
 
-    `like`, an earlier table's notation, settles what this one leaves open.
+    `like`, an earlier table's notation, settles what this one leaves open. Cells that equal
+    a code in `missing`, or one of the earlier table's, are empty.
     """
-    path = Path(path)
+    path, like = Path(path), like or Notation()
+    like = like.model_copy(update={"missing": tuple(dict.fromkeys([*like.missing, *missing]))})
     with reading(path):
         table = Table(path, _read_grid(path, sheet), like)
     if not len(table):

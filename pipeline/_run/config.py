@@ -16,7 +16,7 @@ from features.text import read_text
 from features.yaml_file import compose
 from pipeline._options import Options, Training
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _MOST_BYTES = 10_000_000
 _CURE = "Correct the YAML there."
@@ -125,10 +125,10 @@ def _read(
     path: Path, command: str, declared: type[Options]
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     typed, as_text = _parse(path / "config.yaml" if path.is_dir() else path)
-    if as_text.get("format_version", str(FORMAT_VERSION)) != str(FORMAT_VERSION):
+    if as_text.get("format_version", "1") not in map(str, range(1, FORMAT_VERSION + 1)):
         raise InputError(
             f"{path} has format_version {as_text['format_version']}, and this deepsplit reads "
-            f"{FORMAT_VERSION}. Upgrade deepsplit."
+            f"up to {FORMAT_VERSION}. Upgrade deepsplit."
         )
     if (written_for := as_text.get("command", command)) != command:
         raise InputError(f"{path} is for `deepsplit {written_for}`, not `deepsplit {command}`.")

@@ -1,5 +1,7 @@
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -164,3 +166,13 @@ def test_text_is_read_as_the_table_reader_reads_it():
     assert_array_equal(schema.encode(text.assign(zip=[2, 3]))["all"][:, 2], [1, UNSEEN])
     with pytest.raises(InputError, match="'n', row 2: 'oops' is not a number"):
         Schema.infer(pd.DataFrame({"n": [1.5, 2, "oops"]}))
+
+
+@pytest.mark.parametrize("convert", [pa.table, pa.record_batch, pl.DataFrame, pl.LazyFrame])
+def test_any_data_frame_goes_by_its_column_names(convert):
+    columns = {"heat": [1.0, 2, 3], "tank": ["n", "s", "n"]}
+    schema = Schema.infer(convert(columns), {"oven": ["heat"], "log": ["tank"]})
+    reordered = convert(dict(reversed(columns.items())))
+    for X in (reordered, {"oven": reordered, "log": reordered}):
+        raw = schema.encode(X)
+        assert (raw["oven"].ravel().tolist(), raw["log"].ravel().tolist()) == ([1, 2, 3], [0, 1, 0])

@@ -91,7 +91,7 @@ def test_config_repeats_a_run_and_flags_win(command):
     assert toy("--data", "a.csv", "--target", "no", "--ignore", "007", "--seed", "7") == 0
     first = command.seen
     stored = yaml.safe_load(Path("runs/toy/config.yaml").read_text())
-    assert (stored["format_version"], stored["seed"]) == (1, 7)
+    assert (stored["format_version"], stored["seed"]) == (2, 7)
     assert stored["versions"]["numpy"][0].isdigit()
     assert toy("--config", "runs/toy/config.yaml", "--out", "b", "--members", "2") == 0
     changed = {"data", "out", "config", "members"}
@@ -119,7 +119,7 @@ def test_a_hand_written_config_keeps_names_as_typed(command, encoding):
         ("seed: [1", "c.yaml, line 1"),
         ("- seed", "name: value"),
         ("settings: 3", "name: value"),
-        ("format_version: 2", "Upgrade"),
+        ("format_version: 3", "Upgrade"),
         ("command: uci", "deepsplit uci"),
         ("cluster: tcp://127.0.0.1:1", "only as a flag"),
     ],
