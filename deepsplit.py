@@ -10,36 +10,26 @@ from typing import TYPE_CHECKING, Any
 from _deepsplit_guard import check_not_shadowed
 
 check_not_shadowed()
+_registry = import_module("models.registry")
 
 if TYPE_CHECKING:
     from configs.errors import InputError, InputWarning
     from features.clustering import cluster_features
-    from models.den import (
-        BootstrapClassifier,
-        BootstrapRegressor,
-        BranchCrossentropy,
-        BranchMSE,
-        BranchNLL,
-        DivergentClassifier,
-        DivergentRegressor,
-        MCDropoutClassifier,
-        MCDropoutRegressor,
-        SeparateEnsembleClassifier,
-        SeparateEnsembleRegressor,
-        build_den,
-    )
     from models.export import export_model
     from models.forecast import Forecast
-    from models.regressors import (
-        AEPCRegressor,
-        AnchoredEnsembleRegressor,
-        DeepEnsembleRegressor,
-        DeepSplitRegressor,
-        DEPCRegressor,
-    )
-    from models.saving import load
-    from models.split.losses import SplitNLL, as_distribution
-    from models.split.network import build_deep_split
+    from models.heads.classes.outputs import BranchCrossentropy
+    from models.heads.numbers.outputs import BranchMSE, BranchNLL, SplitNLL, as_distribution
+    from models.methods.anchored import AnchoredEnsembleRegressor
+    from models.methods.bootstrap import BootstrapClassifier, BootstrapRegressor
+    from models.methods.deep_ensemble import DeepEnsembleRegressor
+    from models.methods.deep_split import DeepSplitRegressor
+    from models.methods.divergent import DivergentClassifier, DivergentRegressor
+    from models.methods.dropout import MCDropoutClassifier, MCDropoutRegressor
+    from models.methods.per_source import AEPCRegressor, DEPCRegressor
+    from models.methods.separate import SeparateEnsembleClassifier, SeparateEnsembleRegressor
+    from models.networks.split import build_deep_split
+    from models.networks.trunk import build_den
+    from models.storage import load
 
 __version__ = "0.1.0"
 
@@ -72,21 +62,23 @@ __all__ = [
     "load",
 ]
 
-# Searched in order, so those that need no TensorFlow come first.
+# Searched in order, so those that need no TensorFlow come first. Estimators are in the registry.
 _HOMES = (
     "configs.errors",
     "features.clustering",
     "models.forecast",
-    "models.saving",
+    "models.storage",
     "models.export",
-    "models.regressors",
-    "models.split.losses",
-    "models.split.network",
-    "models.den",
+    "models.heads.numbers.outputs",
+    "models.heads.classes.outputs",
+    "models.networks.split",
+    "models.networks.trunk",
 )
 
 
 def __getattr__(name: str) -> Any:
+    if name.endswith(("Regressor", "Classifier")) and name in _registry.estimator_names():
+        return _registry.estimator_named(name)
     if name not in __all__:
         raise AttributeError(f"module 'deepsplit' has no attribute {name!r}")
     return next(getattr(home, name) for home in map(import_module, _HOMES) if hasattr(home, name))
@@ -96,8 +88,5 @@ def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-if (
-    "keras" in sys.modules
-):  # the slow part is done, so let `keras.saving.load_model` know our layers
-    import_module("models.regressors")
-    import_module("models.den")
+if "keras" in sys.modules:  # the slow part is done, so let Keras's own loader know our layers
+    _registry.import_methods()

@@ -11,10 +11,10 @@ import time
 import numpy as np
 from _ngboost import forecast_by_ngboost
 
+from deepsplit import DeepSplitRegressor
 from evaluation.metrics import nll, rmse
 from features.benchmarks.uci import UciSet, load_uci
 from models.forecast import Forecast
-from models.regressors import DeepSplitRegressor
 
 MOST_TIME = 0.5
 

@@ -61,7 +61,7 @@ def load(name: str, target: str, *dropped: str) -> tuple[pd.DataFrame, np.ndarra
 
 
 def deep_split(X: pd.DataFrame, y: np.ndarray, new: pd.DataFrame, seed: int) -> Forecast:
-    from models.regressors import DeepSplitRegressor
+    from deepsplit import DeepSplitRegressor
 
     return DeepSplitRegressor(trust=False, random_state=seed).fit(X, y).predict_dist(new)
 

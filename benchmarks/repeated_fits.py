@@ -11,7 +11,7 @@ import sys
 import numpy as np
 import psutil
 
-from models.regressors import DeepSplitRegressor
+from deepsplit import DeepSplitRegressor
 
 WARM_UP = 5
 MOST_GROWTH = 0.02

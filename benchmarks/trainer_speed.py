@@ -19,10 +19,8 @@ import tensorflow_probability  # noqa: F401  (so that neither side is timed impo
 
 from configs.settings import Settings, load_settings
 from configs.uci import paper_settings
+from deepsplit import DeepSplitRegressor, SplitNLL, build_deep_split
 from features.benchmarks.uci import load_uci
-from models.regressors import DeepSplitRegressor
-from models.split.losses import SplitNLL
-from models.split.network import build_network
 
 MEMBERS = 5
 SPEECH_ROWS = 108
@@ -43,7 +41,7 @@ def plain_fit(
     """Fits one member, and returns the seconds of each epoch. The first includes setting up."""
     clock = [time.process_time()]
     shapes = {name: values.shape[1:] for name, values in inputs.items()}
-    network = build_network(shapes, 1, settings.network)
+    network = build_deep_split(shapes, 1, settings=settings.model_dump())
     network.compile(keras.optimizers.Adam(settings.training.learning_rate), SplitNLL())
     tick = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: clock.append(time.process_time()))
     network.fit(

@@ -21,7 +21,8 @@ from evaluation.metrics import coverage, rmse
 from evaluation.shift import inject_faults
 from features.benchmarks.uci import UciSet, load_uci
 from features.schema import Schema
-from models.regressors import DeepSplitRegressor, fitting
+from models.encoding import fit_encoder
+from models.methods.deep_split import DeepSplit, DeepSplitRegressor
 from models.trust import fit_conflict, fit_intake
 
 SETS = ("boston", "concrete", "power", "wine")
@@ -32,7 +33,8 @@ def detect(data: UciSet, split: int, train: pd.DataFrame, test: pd.DataFrame) ->
     """A row for each faulty copy of a test row, with what novelty and conflict made of it."""
     schema, rng = Schema.infer(train, data.sources()), np.random.default_rng(split)
     raw = schema.encode(train)
-    intake = fit_intake(schema.sources, raw, seed=split)[0]
+    encoders = [fit_encoder(source, raw[source.name])[0] for source in schema.sources]
+    intake = fit_intake(schema.sources, encoders, raw, seed=split)[0]
     conflict = fit_conflict(schema.sources, raw, seed=split)[0]
 
     def judge(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -185,7 +187,7 @@ def check_cost(data: UciSet, verdicts: Verdicts) -> None:
         model = DeepSplitRegressor(data.sources(), random_state=seed)
         _timed(model.fit, whole)(X, y)
         model.set_params(trust=False, settings={"network": {"hiding": 0}})
-        with patch.object(fitting, "train_members", _timed(fitting.train_members, bare)):
+        with patch.object(DeepSplit, "train", _timed(DeepSplit.train, bare)):
             model.fit(X, y)
     # The first pair compiled. Either side may choose to train on, so seeds are summed.
     ours, alone = sum(whole[1:]) / 2, sum(bare[1:]) / 2

@@ -1,14 +1,23 @@
 """The settings of the divergent ensembles and their baselines, valued in `presets/den.yaml`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from functools import reduce
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
-from configs.errors import InputError, suggestion
-from configs.settings import PRESETS, NonNegative, Section, Share, merged, read_preset, validated
+from configs.settings import (
+    NonNegative,
+    Section,
+    Share,
+    checked_preset,
+    merged,
+    read_preset,
+    validated,
+)
 
 Track = Literal["table", "images", "conv"]
+_TRACKS = get_args(Track)  # each is laid over those before it
 
 
 class WarpSettings(Section):
@@ -55,10 +64,6 @@ def load_den_settings(
     """A preset's settings for a track, with `overrides` laid over them section by section."""
     if isinstance(overrides, DenSettings):
         return overrides
-    if preset not in PRESETS:
-        raise InputError(f"There is no preset {preset!r}. {suggestion(preset, PRESETS)}")
-    tracks = read_preset("den")[preset]
-    values = tracks["table"]
-    for layer in ("images", track) if track == "conv" else (track,):
-        values = merged(values, tracks.get(layer, {}))
-    return validated(DenSettings, merged(values, overrides or {}))
+    tracks = read_preset("den")[checked_preset(preset)]
+    layers = [tracks[name] for name in _TRACKS[: _TRACKS.index(track) + 1]]
+    return validated(DenSettings, reduce(merged, [*layers, overrides or {}]))

@@ -1,7 +1,7 @@
-"""The settings of the regression ensembles. Their values are in `presets/`."""
+"""The settings of the ensembles with sources. Their values are in `presets/`."""
 
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, reduce
 from importlib import resources
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -32,7 +32,7 @@ class NetworkSettings(Section):
     dropout: Share
     head_l2: NonNegative
     hiding: Share | None  # the share of training rows on which sources are hidden; None: by size
-    ramps: Annotated[int, Field(ge=0)] | None  # pieces in each column's embedding; None: by size
+    ramps: Annotated[int, Field(ge=0)] | None  # bins of each column's embedding; None: by size
     jitter: NonNegative  # the spread of noise on standardised columns in training
 
 
@@ -86,10 +86,14 @@ def load_settings(
     """A preset's settings for a track, with `overrides` laid over them section by section."""
     if isinstance(overrides, Settings):
         return overrides
+    tracks = read_preset(checked_preset(preset))
+    return validated(Settings, reduce(merged, [tracks["table"], tracks[track], overrides or {}]))
+
+
+def checked_preset(preset: str) -> str:
     if preset not in PRESETS:
         raise InputError(f"There is no preset {preset!r}. {suggestion(preset, PRESETS)}")
-    tracks = read_preset(preset)
-    return validated(Settings, merged(merged(tracks["table"], tracks[track]), overrides or {}))
+    return preset
 
 
 @cache

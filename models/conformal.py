@@ -1,4 +1,4 @@
-"""How many sigmas an interval must reach to hold a given share of targets."""
+"""How many sigmas an interval must span to hold a given share of targets."""
 
 import math
 import warnings
@@ -12,15 +12,15 @@ LEVEL = 0.9
 """Of the `lower` and `upper` in run folders and exported models."""
 
 
-def gaussian_reach(level: float) -> float:
+def gaussian_quantile(level: float) -> float:
     if not 0 < level < 1:
         raise InputError(f"An interval's level lies between 0 and 1, such as 0.9; not {level!r}.")
     return float(ndtri(0.5 + level / 2))
 
 
-def conformal_reach(scores: np.ndarray, level: float, warn: bool = True) -> float:
+def conformal_quantile(scores: np.ndarray, level: float, warn: bool = True) -> float:
     """The split-conformal quantile of sorted |error| / sigma scores; Gaussian if there are none."""
-    gaussian = gaussian_reach(level)
+    gaussian = gaussian_quantile(level)
     if not len(scores):
         return gaussian
     rank = math.ceil(round((len(scores) + 1) * level, 9))

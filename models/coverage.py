@@ -1,17 +1,16 @@
 """How often central intervals hold the truth. Rows with no truth or no forecast do not count."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
-if TYPE_CHECKING:
-    from models.forecast import Forecast
-
 LEVELS = np.arange(1, 10) / 10
+
+
+class HasIntervals(Protocol):
+    def interval(self, level: float, conformal: bool) -> tuple[np.ndarray, np.ndarray]: ...
 
 
 def coverage(y: ArrayLike, lower: ArrayLike, upper: ArrayLike) -> float:
@@ -28,7 +27,7 @@ def gaussian_curve(y: ArrayLike, mean: ArrayLike, sigma: ArrayLike) -> np.ndarra
     return np.array([coverage(y, mean - z * sigma, mean + z * sigma) for z in multiples])
 
 
-def interval_curve(y: ArrayLike, forecast: Forecast, conformal: bool = True) -> np.ndarray:
+def interval_curve(y: ArrayLike, forecast: HasIntervals, conformal: bool = True) -> np.ndarray:
     """The coverage of the forecast's own intervals at each of `LEVELS`."""
     return np.array(
         [coverage(y, *forecast.interval(float(level), conformal=conformal)) for level in LEVELS]

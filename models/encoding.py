@@ -4,19 +4,19 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
 from features.sources import Source
 from models.folds import deal_folds, sample_rows
-from models.layers import register
+from models.layers import Layer, register
+from models.missing import blank, is_missing, zero_nan
 from models.pca import principal_axes, reconstruct_held_out
 
 FARTHEST = 1e4
 """Standard deviations at which a value is cut off, so that nothing after it overflows."""
 
-PCA_REACH = 10.0
+PCA_LIMIT = 10.0
 """The same before PCA, where one column that hardly varied in training would drag every score."""
 
 _PERIODS = (1.0, 7.0, 365.2425)  # in days
@@ -26,7 +26,7 @@ _MOST_CROSS_FITTED_ROWS = 2_000  # beyond this, components hardly favour their o
 
 
 @register
-class SourceEncoder(keras.layers.Layer):
+class SourceEncoder(Layer):
     """Raw (rows, *shape) to standardised (rows, [steps,] width); made by `fit_encoder`.
 
     Features come in this order: a z-score for each number and date, a sine and a cosine for each
@@ -41,44 +41,39 @@ class SourceEncoder(keras.layers.Layer):
         components: If set, the features are reduced to this many principal components.
     """
 
-    def __init__(
-        self,
-        shape: Sequence[int],
-        categories: Sequence[Sequence[int]] = (),
-        cycles: Sequence[Sequence[float]] = (),
-        gaps: Sequence[int] = (),
-        components: int | None = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.shape = tuple(shape)
+    shape: Sequence[int]
+    categories: Any = ()
+    cycles: Any = ()
+    gaps: Any = ()
+    components: int | None = None
+
+    def setup(self) -> None:
+        self.shape = tuple(self.shape)
         # Arrays, because Keras inspects every element of a list that is set on a layer.
-        self.categories = np.array(categories, "int32").reshape(-1, 2)
-        self.cycles = np.array(cycles, "float64").reshape(-1, 2)
-        self.gaps = np.array(gaps, "int32")
-        self.numbers = np.setdiff1d(np.arange(shape[-1]), self.categories[:, 0]).astype("int32")
-        self.components = components
-        self.full_width = (
-            len(self.numbers) + 2 * len(cycles) + int(self.categories[:, 1].sum()) + len(gaps)
+        self.categories = np.array(self.categories, "int32").reshape(-1, 2)
+        self.cycles = np.array(self.cycles, "float64").reshape(-1, 2)
+        self.gaps = np.array(self.gaps, "int32")
+        self.numbers = np.setdiff1d(np.arange(self.shape[-1]), self.categories[:, 0]).astype(
+            "int32"
         )
-        self.centre = add_statistic(self, "centre", len(self.numbers))
-        self.inverse_scale = add_statistic(self, "inverse_scale", len(self.numbers))
-        if components:
-            self.axes = add_statistic(self, "axes", self.full_width, components)
-            self.offset = add_statistic(self, "offset", components)
-        self.built = True
+        self.full_width = (
+            len(self.numbers)
+            + 2 * len(self.cycles)
+            + int(self.categories[:, 1].sum())
+            + len(self.gaps)
+        )
+        self.centre = self.add_statistic("centre", len(self.numbers))
+        self.inverse_scale = self.add_statistic("inverse_scale", len(self.numbers))
+        if self.components:
+            self.axes = self.add_statistic("axes", self.full_width, self.components)
+            self.offset = self.add_statistic("offset", self.components)
 
     @property
     def feature_shape(self) -> tuple[int, ...]:
         return (*self.shape[:-1], self.components or self.full_width)
 
     def call(self, raw: Any) -> Any:
-        return blank(self.reduce(self.expand(raw)), self.is_missing(raw))
-
-    def is_missing(self, raw: Any) -> Any:
-        """(rows, 1): whether all of the row is NaN."""
-        flat = ops.reshape(raw, (-1, math.prod(self.shape)))
-        return ops.all(ops.isnan(flat), axis=1, keepdims=True)
+        return blank(self.reduce(self.expand(raw)), is_missing(raw))
 
     def expand(self, raw: Any) -> Any:
         """The features before PCA, finite whatever the input."""
@@ -86,12 +81,12 @@ class SourceEncoder(keras.layers.Layer):
         if len(self.numbers):
             numbers = ops.take(raw, self.numbers, axis=-1) if len(self.categories) else raw
             z = (numbers - self.centre) * self.inverse_scale
-            parts.append(ops.clip(_zero_nan(z), -FARTHEST, FARTHEST))
+            parts.append(ops.clip(zero_nan(z), -FARTHEST, FARTHEST))
         if len(self.cycles):
             dates = ops.take(raw, self.cycles[:, 0].astype("int32"), axis=-1)
             turns = dates * (1 / self.cycles[:, 1]).astype("float32")
             angle = (turns - ops.floor(turns)) * (2 * math.pi)
-            parts += [_zero_nan(ops.sin(angle)), _zero_nan(ops.cos(angle))]
+            parts += [zero_nan(ops.sin(angle)), zero_nan(ops.cos(angle))]
         if len(self.categories):
             columns, counts = self.categories.T
             codes = np.concatenate([np.arange(count, dtype="float32") for count in counts])
@@ -104,7 +99,7 @@ class SourceEncoder(keras.layers.Layer):
     def reduce(self, expanded: Any) -> Any:
         if not self.components:
             return expanded
-        return ops.matmul(ops.clip(expanded, -PCA_REACH, PCA_REACH), self.axes) + self.offset
+        return ops.matmul(ops.clip(expanded, -PCA_LIMIT, PCA_LIMIT), self.axes) + self.offset
 
     def invent(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         """Raw rows whose columns have the training rows' mean and spread, and nothing else."""
@@ -119,29 +114,13 @@ class SourceEncoder(keras.layers.Layer):
     def compute_output_shape(self, input_shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
         return (input_shape[0], *self.feature_shape)
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | {
-            "shape": list(self.shape),
-            "categories": self.categories.tolist(),
-            "cycles": self.cycles.tolist(),
-            "gaps": self.gaps.tolist(),
-            "components": self.components,
-        }
 
+@register
+class TableEncoder(SourceEncoder):
+    """With one source there is none to fall back on, so an empty row is a row of empty cells."""
 
-def add_statistic(layer: keras.layers.Layer, name: str, *shape: int) -> keras.Variable:
-    """A weight that is saved with the layer and that no optimiser touches."""
-    return layer.add_weight(name=name, shape=shape, initializer="zeros", trainable=False)
-
-
-def blank(values: Any, missing: Any) -> Any:
-    """`values` with NaN throughout the rows where the (rows, 1) mask is true."""
-    mask = ops.expand_dims(missing, -1) if len(values.shape) == 3 else missing
-    return values + ops.where(mask, np.float32("nan"), np.float32(0))
-
-
-def _zero_nan(values: Any) -> Any:
-    return ops.where(ops.isnan(values), 0.0, values)
+    def call(self, raw: Any) -> Any:
+        return self.expand(raw)
 
 
 def fit_encoder(
@@ -152,6 +131,8 @@ def fit_encoder(
     cross_fit: bool = False,
     groups: np.ndarray | None = None,
     seed: int = 0,
+    kind: type[SourceEncoder] = SourceEncoder,
+    name: str = "encoder",
 ) -> tuple[SourceEncoder, np.ndarray]:
     """An encoder learnt from these training rows, and their features.
 
@@ -166,13 +147,13 @@ def fit_encoder(
         seed: Decides those folds.
     """
     raw = np.asarray(raw, "float32")
-    present = is_present(raw)
+    present = ~is_missing(raw)[:, 0]
     cells = raw[present].reshape(-1, len(source.columns)).astype("float64")
     layout = _layout(source, cells)
     if components and source.steps is None:
         layout["components"] = max(1, min(components, len(cells) - 1, len(source.columns)))
     # A fixed name, since TensorFlow keeps a kernel for each variable name that it ever meets.
-    encoder = SourceEncoder(source.shape, **layout, name="encoder")
+    encoder = kind(source.shape, **layout, name=name)
     centre, inverse_scale = standardisation(cells[:, encoder.numbers])
     encoder.centre.assign(centre)
     encoder.inverse_scale.assign(inverse_scale)
@@ -180,7 +161,7 @@ def fit_encoder(
     expanded = np.array(encoder.expand(ops.convert_to_tensor(raw)))
     if encoder.components and present.any():
         sample = sample_rows(int(present.sum()), _MOST_PCA_ROWS, seed)
-        values = expanded[np.flatnonzero(present)[sample]].clip(-PCA_REACH, PCA_REACH).astype(float)
+        values = expanded[np.flatnonzero(present)[sample]].clip(-PCA_LIMIT, PCA_LIMIT).astype(float)
         _fit_projection(encoder, values, encoder.components)
         if cross_fit and present.sum() <= _MOST_CROSS_FITTED_ROWS:
             kept_groups = None if groups is None else np.asarray(groups)[present]
@@ -189,11 +170,6 @@ def fit_encoder(
     features = np.array(encoder.reduce(expanded))
     features[~present] = np.nan
     return encoder, features
-
-
-def is_present(raw: np.ndarray) -> np.ndarray:
-    """(rows,): whether any of the row is known."""
-    return ~np.isnan(raw).all(axis=tuple(range(1, raw.ndim)))
 
 
 def standardisation(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -14,6 +14,11 @@ def deal_folds(
     return [np.flatnonzero(fold_of_row == fold) for fold in np.unique(fold_of_row)]
 
 
+def chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:
+    """These row numbers, at most `size` at a time, which bounds the memory of working on them."""
+    return [rows[start : start + max(size, 1)] for start in range(0, len(rows), max(size, 1))]
+
+
 def sample_rows(rows: int, most: int, seed: int = 0) -> np.ndarray:
     """Row numbers in order: all of them, or `most` drawn at random."""
     if rows <= most:

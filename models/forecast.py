@@ -11,8 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from configs.errors import InputError
-from models.conformal import LEVEL, conformal_reach, gaussian_reach
-from models.mixtures import Mixture, normal_logpdf
+from models.conformal import LEVEL, conformal_quantile, gaussian_quantile
+from models.folds import chunks
+from models.formulas import gaussian_nll, mixture_moments
+from models.mixtures import Mixture
 
 _CHUNK = 2**15
 
@@ -67,10 +69,11 @@ class Forecast:
         rows, members = means.shape
         limits = bounds or (-np.inf, np.inf)
         nothing, nobody = pd.DataFrame(index=pd.RangeIndex(rows)), np.full(rows, "", object)
+        mean, within, between = map(np.ravel, mixture_moments(means, sigmas.astype(float) ** 2))
         return cls(
-            mean=np.clip(means.mean(axis=1), *limits),
-            noise=np.sqrt(np.mean(np.square(sigmas, dtype=float), axis=1)),
-            disagreement=means.std(axis=1),
+            mean=np.clip(mean, *limits),
+            noise=np.sqrt(within),
+            disagreement=np.sqrt(between),
             source_sigma=nothing,
             novelty=nothing,
             missing=nothing,
@@ -128,7 +131,7 @@ class Forecast:
     def source_logpdf(self, y: ArrayLike) -> pd.DataFrame:
         """The Gaussian log density at `y` under each source's own sigma."""
         errors = self._per_row(y)[:, None] - self.source_mean.to_numpy(float)
-        densities = normal_logpdf(errors, self.source_sigma.to_numpy(float))
+        densities = -gaussian_nll(errors, self.source_sigma.to_numpy(float))
         return pd.DataFrame(densities, self.source_sigma.index, self.source_sigma.columns)
 
     def interval(
@@ -139,12 +142,12 @@ class Forecast:
         How many is learnt from held-out errors, apart for each missing source. With
         `conformal=False`, or a model that held no rows out, it is read from the Gaussian.
         """
-        reach = np.full(len(self._scores), gaussian_reach(level))
+        quantiles = np.full(len(self._scores), gaussian_quantile(level))
         if conformal:
             for used in np.unique(self._score_set):
-                reach[used] = conformal_reach(self._scores[used], level)
+                quantiles[used] = conformal_quantile(self._scores[used], level)
         centre = np.sum(self._weights * self._means, axis=1)
-        half = reach[self._score_set] * self.sigma
+        half = quantiles[self._score_set] * self.sigma
         return np.clip(centre - half, *self._bounds), np.clip(centre + half, *self._bounds)
 
     def defer(self, width: float | None = None, share: float | None = None) -> np.ndarray:
@@ -230,8 +233,7 @@ class Forecast:
         self, method: Callable[[Mixture, np.ndarray], np.ndarray], values: ArrayLike
     ) -> np.ndarray:
         given, results = self._per_row(values), np.empty(len(self))
-        for start in range(0, len(self), _CHUNK):
-            rows = slice(start, start + _CHUNK)
+        for rows in chunks(np.arange(len(self)), _CHUNK):
             mixture = Mixture(self._means[rows], self._sigmas[rows], self._weights[rows])
             results[rows] = method(mixture.with_tails(self._tails[rows]), given[rows])
         return results

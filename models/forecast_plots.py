@@ -1,10 +1,8 @@
 """The plots behind a forecast's `plot` methods, which the reports also use."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import cycle
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,8 +16,7 @@ from configs.plot_style import ACCENT, ALERT, COLOURS, MUTED, canvas, label
 from models.coverage import LEVELS, gaussian_curve, interval_curve
 from models.folds import sample_rows
 
-if TYPE_CHECKING:
-    from models.forecast import Forecast
+Forecast = Any  # `models.forecast` imports this module, so its class cannot be named here
 
 MOST_INTERVALS = 250
 _MOST_SOURCES = 24

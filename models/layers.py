@@ -4,16 +4,61 @@ Inside a network a tensor is (members, rows, units), so that one batched product
 members. A (rows, units) tensor is shared: every member reads the same values.
 """
 
+import inspect
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-Tensor = Any
+from models.formulas import Tensor
+
 Shape = tuple[int | None, ...]
 
+# Saved files name a layer by its class, so a registered class keeps its name and its fields.
 register = keras.saving.register_keras_serializable(package="deepsplit")
+
+_CELLS_PER_CHUNK = 2**22
+_FEWEST_ROWS = 16
+
+
+class Layer(keras.layers.Layer):
+    """Declares its arguments as a dataclass does. They become its attributes and its config."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        fields = self._arguments()
+        given = dict(zip(fields, args, strict=False))
+        given |= {name: kwargs.pop(name) for name in fields if name in kwargs}
+        super().__init__(**kwargs)
+        for name, value in given.items():
+            setattr(self, name, value)
+        self.setup()
+        self.built = type(self).build is keras.layers.Layer.build
+
+    def setup(self) -> None:
+        """Makes the weights whose shapes do not depend on the input."""
+
+    def add_statistic(self, name: str, *shape: int) -> keras.Variable:
+        """A weight that is saved with the layer and that no optimiser touches."""
+        return self.add_weight(name=name, shape=shape, initializer="zeros", trainable=False)
+
+    def get_config(self) -> dict[str, Any]:
+        own = {name: getattr(self, name) for name in self._arguments()}
+        arrays = {name: value.tolist() for name, value in own.items() if hasattr(value, "tolist")}
+        return super().get_config() | own | arrays
+
+    @classmethod
+    def _arguments(cls) -> list[str]:
+        ours = [kind for kind in reversed(cls.__mro__) if issubclass(kind, Layer)]
+        return [name for kind in ours for name in inspect.get_annotations(kind)]
+
+
+class Elementwise(Layer):
+    """A layer whose output has its input's shape. Saying so spares Keras a trace."""
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
 
 
 class Seeds:
@@ -26,12 +71,12 @@ class Seeds:
         return int(self._rng.integers(2**31 - 1))
 
 
-def _uniform(rng: np.random.Generator, limit: float) -> Any:
+def uniform(rng: np.random.Generator, limit: float) -> Any:
     return lambda shape, dtype: np.asarray(rng.uniform(-limit, limit, shape), dtype)
 
 
 @register
-class MemberDense(keras.layers.Layer):
+class MemberDense(Layer):
     """A dense layer per member: (rows, in) or (members, rows, in) to (members, rows, units).
 
     Args:
@@ -39,21 +84,13 @@ class MemberDense(keras.layers.Layer):
         l2: Weight of each member's summed squared kernel in the loss.
     """
 
-    def __init__(
-        self,
-        units: int,
-        n_members: int,
-        activation: str | None = None,
-        *,
-        use_bias: bool = True,
-        gain: float = 1.0,
-        l2: float = 0.0,
-        seed: int | None = None,
-        **kwargs: Any,
-    ) -> None:
-        super().__init__(**kwargs)
-        self.units, self.n_members, self.activation = units, n_members, activation
-        self.use_bias, self.gain, self.l2, self.seed = use_bias, gain, l2, seed
+    units: int
+    n_members: int
+    activation: str | None = None
+    use_bias: bool = True
+    gain: float = 1.0
+    l2: float = 0.0
+    seed: int | None = None
 
     def build(self, input_shape: Shape) -> None:
         width = input_shape[-1] or 0
@@ -61,7 +98,7 @@ class MemberDense(keras.layers.Layer):
         self.kernel = self.add_weight(
             name="kernel",
             shape=(self.n_members, width, self.units),
-            initializer=_uniform(np.random.default_rng(self.seed), limit),
+            initializer=uniform(np.random.default_rng(self.seed), limit),
             regularizer=keras.regularizers.L2(self.l2) if self.l2 else None,
         )
         if self.use_bias:
@@ -81,84 +118,9 @@ class MemberDense(keras.layers.Layer):
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (self.n_members, input_shape[-2], self.units)
 
-    def get_config(self) -> dict[str, Any]:
-        names = ("units", "n_members", "activation", "use_bias", "gain", "l2", "seed")
-        return super().get_config() | {name: getattr(self, name) for name in names}
-
 
 @register
-class MemberLSTM(keras.layers.Layer):
-    """An LSTM per member: (rows, steps, channels) to its last state, (members, rows, units).
-
-    It is a loop, which compiles quickly, unless the batch is one row: a converted model is
-    several times faster unrolled.
-    """
-
-    def __init__(self, units: int, n_members: int, *, seed: int | None = None, **kwargs: Any):
-        super().__init__(**kwargs)
-        self.units, self.n_members, self.seed = units, n_members, seed
-
-    def build(self, input_shape: Shape) -> None:
-        rng, units, channels = np.random.default_rng(self.seed), self.units, input_shape[-1] or 0
-        self.kernel = self.add_weight(
-            name="kernel",
-            shape=(self.n_members, channels, 4 * units),
-            initializer=_uniform(rng, (6 / (channels + 4 * units)) ** 0.5),
-        )
-        orthogonal = np.linalg.qr(rng.normal(size=(self.n_members, 4 * units, units))).Q
-        self.recurrent_kernel = self.add_weight(
-            name="recurrent_kernel",
-            shape=(self.n_members, units, 4 * units),
-            initializer=lambda shape, dtype: orthogonal.mT.astype(dtype),
-        )
-        # Gates lie in Keras's order (input, forget, cell, output); the forget gate starts open.
-        open_forget = np.repeat([0, 1, 0, 0], units)
-        self.bias = self.add_weight(
-            name="bias",
-            shape=(self.n_members, 1, 4 * units),
-            initializer=lambda shape, dtype: np.broadcast_to(open_forget, shape).astype(dtype),
-        )
-
-    def call(self, inputs: Tensor) -> Tensor:
-        if inputs.shape[0] == 1:
-            return self._unrolled(inputs)
-        steps = inputs.shape[1]
-        kernel = ops.concatenate([self.kernel, self.recurrent_kernel], axis=1)
-        bias = ops.convert_to_tensor(self.bias)
-        by_step = ops.transpose(inputs, (1, 0, 2))
-
-        def advance(step: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, ...]:
-            seen = ops.tile(by_step[step][None], (self.n_members, 1, 1))
-            gates = ops.matmul(ops.concatenate([seen, hidden], axis=-1), kernel) + bias
-            return step + 1, *_lstm_step(gates, cell)
-
-        zeros = ops.zeros((self.n_members, ops.shape(inputs)[0], self.units))
-        return ops.while_loop(lambda step, *_: step < steps, advance, (0, zeros, zeros), steps)[1]
-
-    def _unrolled(self, inputs: Tensor) -> Tensor:
-        projected = ops.einsum("si,mio->smo", ops.squeeze(inputs, 0), self.kernel)
-        seen = ops.reshape(ops.expand_dims(projected, 2) + self.bias, (-1, 1, 4 * self.units))
-        hidden = cell = ops.zeros((self.n_members, 1, self.units))
-        for step in ops.split(seen, inputs.shape[1]):
-            hidden, cell = _lstm_step(ops.matmul(hidden, self.recurrent_kernel) + step, cell)
-        return hidden
-
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return (self.n_members, input_shape[0], self.units)
-
-    def get_config(self) -> dict[str, Any]:
-        names = ("units", "n_members", "seed")
-        return super().get_config() | {name: getattr(self, name) for name in names}
-
-
-def _lstm_step(gates: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
-    admit, forget, candidate, emit = ops.split(gates, 4, axis=-1)
-    cell = ops.sigmoid(forget) * cell + ops.sigmoid(admit) * ops.tanh(candidate)
-    return ops.sigmoid(emit) * ops.tanh(cell), cell
-
-
-@register
-class MemberBatchNorm(keras.layers.Layer):
+class MemberBatchNorm(Elementwise):
     """Batch normalisation of (members, rows, units), with separate statistics for each member."""
 
     def build(self, input_shape: Shape) -> None:
@@ -171,12 +133,9 @@ class MemberBatchNorm(keras.layers.Layer):
         normalised = self.norm(side_by_side, training=training)
         return ops.transpose(ops.reshape(normalised, (-1, members, units)), (1, 0, 2))
 
-    def compute_output_shape(self, input_shape: Shape) -> Shape:
-        return input_shape
-
 
 @register
-class RowsFirst(keras.layers.Layer):
+class RowsFirst(Layer):
     """(members, rows, units) to (rows, members, units), the order Keras wants of an output."""
 
     def call(self, inputs: Tensor) -> Tensor:
@@ -186,6 +145,25 @@ class RowsFirst(keras.layers.Layer):
         return (input_shape[1], input_shape[0], input_shape[2])
 
 
-def softplus(x: Tensor) -> Tensor:
-    """log(1 + e^x), in a form that stays finite once converted to TFLite."""
-    return ops.relu(x) + ops.log1p(ops.exp(-ops.abs(x)))
+def concatenated(tensors: list[Tensor], name: str, axis: int = -1) -> Tensor:
+    return keras.layers.Concatenate(axis, name=name)(tensors) if len(tensors) > 1 else tensors[0]
+
+
+def in_chunks(
+    function: Callable[[list[Any]], Any], parts: Sequence[np.ndarray], units: int = 0
+) -> Any:
+    """What `function` makes of the parts as tensors, a bounded number of rows at a time, as arrays.
+
+    Sizes are powers of two, as TensorFlow keeps megabytes for each new size that it meets.
+    """
+    width = units + sum(int(np.prod(part.shape[1:])) for part in parts)
+    size = max(_FEWEST_ROWS, 2 ** (_CELLS_PER_CHUNK // width).bit_length() // 2)
+    results = []
+    for start in range(0, max(1, len(parts[0])), size):
+        chunk = [part[start : start + size] for part in parts]
+        rows = len(chunk[0])
+        extra = max(_FEWEST_ROWS, 2 ** (rows - 1).bit_length()) - rows
+        padded = [np.pad(part, [(0, extra)] + [(0, 0)] * (part.ndim - 1)) for part in chunk]
+        outputs = function([keras.ops.convert_to_tensor(part, "float32") for part in padded])
+        results.append(keras.tree.map_structure(lambda x, rows=rows: np.asarray(x)[:rows], outputs))
+    return keras.tree.map_structure(lambda *pieces: np.concatenate(pieces), *results)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
 
+from models.formulas import gaussian_nll
+
 # Three-point Gauss-Hermite rule: it stands in for a log-normal spread of scales.
 _NODES = np.array([-(3**0.5), 0.0, 3**0.5])
 TAIL_WEIGHTS = np.array([1, 4, 1]) / 6
@@ -21,10 +23,6 @@ def tails_within(tails: float, narrowest: np.ndarray) -> np.ndarray:
     """`tails`, lessened in each row until no scale is below that row's `narrowest`."""
     lighter = np.linspace(tails, 0, 25)
     return np.interp(narrowest, tail_scales(lighter)[:, 0], lighter)
-
-
-def normal_logpdf(errors: np.ndarray, sigmas: np.ndarray) -> np.ndarray:
-    return -0.5 * (errors / sigmas) ** 2 - np.log(sigmas) - 0.5 * np.log(2 * np.pi)
 
 
 class Mixture(NamedTuple):
@@ -44,7 +42,8 @@ class Mixture(NamedTuple):
         )
 
     def logpdf(self, y: np.ndarray) -> np.ndarray:
-        densities = normal_logpdf(y[:, None] - self.means, self.sigmas)
+        """Deep split, equation 5."""
+        densities = -gaussian_nll(y[:, None] - self.means, self.sigmas)
         return logsumexp(densities, b=self.weights, axis=1)
 
     def cdf(self, y: np.ndarray) -> np.ndarray:

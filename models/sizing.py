@@ -1,13 +1,24 @@
 """Fills in the settings that a preset leaves to the size of the data."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from configs.settings import Section, Settings
+from configs.den import DenSettings
+from configs.settings import Section, Settings, Track
 
 USUAL_HIDING = 0.15
-_MOST_RAMPS = 320  # over all columns; beyond that they would cost more than the rest of the network
+_MOST_BINS = 320  # over all columns; beyond that they would cost more than the rest of the network
+
+
+def track_for(preset: str, shapes: Iterable[Sequence[int]], rows: float = math.inf) -> Track:
+    """The `speech` values hold a network back, which suits few rows of many values each.
+
+    Under `paper` they are the published network for sequences.
+    """
+    if preset == "paper":
+        return "speech" if any(len(shape) > 1 for shape in shapes) else "table"
+    return "speech" if rows < 1_000 and rows <= 2 * sum(map(math.prod, shapes)) else "table"
 
 
 def sized(
@@ -16,8 +27,7 @@ def sized(
     """`numbers` counts each source's continuous columns. `epochs` overrides the settings."""
     batch = settings.training.batch_size or _batch_size(rows)
     passes = math.ceil(_updates(rows) / math.ceil(rows / batch))
-    forced = {} if epochs is None else {"epochs": int(epochs)}
-    network = {"ramps": _ramps(rows, sum(numbers)), "hiding": _hiding(rows, len(numbers))}
+    network = {"ramps": _bins(rows, sum(numbers)), "hiding": _hiding(rows, len(numbers))}
     training = {
         "batch_size": batch,
         "epochs": passes,
@@ -27,16 +37,24 @@ def sized(
     anchored = {"batch_size": batch, "epochs": 4 * passes}
     return settings.model_copy(
         update={
-            "network": _filled(settings.network, network, {}),
-            "training": _filled(settings.training, training, forced),
-            "anchored": _filled(settings.anchored, anchored, forced),
+            "network": _filled(settings.network, network, None),
+            "training": _filled(settings.training, training, epochs),
+            "anchored": _filled(settings.anchored, anchored, epochs),
         }
     )
 
 
-def _filled(section: Section, chosen: dict[str, Any], forced: dict[str, Any]) -> Section:
+def sized_trunk(settings: DenSettings, rows: int, epochs: int | None) -> DenSettings:
+    training = settings.training
+    batch = training.batch_size or (32 if rows < 2_000 else 128 if rows < 20_000 else 256)
+    passes = min(max(round(training.updates / math.ceil(rows / batch)), 10), 200)
+    filled = _filled(training, {"batch_size": batch, "epochs": passes}, epochs)
+    return settings.model_copy(update={"training": filled})
+
+
+def _filled(section: Section, chosen: dict[str, Any], epochs: int | None) -> Section:
     open_ones = {name: value for name, value in chosen.items() if getattr(section, name) is None}
-    return section.model_copy(update=open_ones | forced)
+    return section.model_copy(update=open_ones | ({"epochs": int(epochs)} if epochs else {}))
 
 
 # Whatever shapes the compiled code moves in steps, so that folds share a compilation.
@@ -44,8 +62,8 @@ def _batch_size(rows: int) -> int:
     return 32 if rows < 200 else 64 if rows < 3_000 else 128 if rows < 20_000 else 256
 
 
-def _ramps(rows: int, numbers: int) -> int:
-    count = min(0 if rows < 100 else 8 if rows < 3_000 else 32, _MOST_RAMPS // max(numbers, 1))
+def _bins(rows: int, numbers: int) -> int:
+    count = min(0 if rows < 100 else 8 if rows < 3_000 else 32, _MOST_BINS // max(numbers, 1))
     return count if count >= 4 else 0
 
 

@@ -42,7 +42,7 @@ table:
   pca: {}
   cross_fit_pca: true
 
-# Laid over the above.
+# Laid over the above, for few rows of many values each.
 speech:
   network:
     hiding: 0.15

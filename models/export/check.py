@@ -25,13 +25,8 @@ class CheckRows(NamedTuple):
     @classmethod
     def of(cls, model: Any, X: Any, y: Any = None, most: int = _MOST_ROWS) -> Self:
         """A sample of rows given as to the model's `predict`."""
-        if hasattr(model, "schema_"):
-            inputs = model.schema_.encode(X)
-        elif hasattr(model, "raw_inputs"):
-            inputs = {"inputs": model.raw_inputs(X)}
-        else:
-            parts = X if isinstance(X, Mapping) else {"inputs": X}
-            inputs = {name: np.asarray(part, "float32") for name, part in parts.items()}
+        inputs = by_name(model.raw_inputs(X) if hasattr(model, "raw_inputs") else X)
+        inputs = {name: np.asarray(part, "float32") for name, part in inputs.items()}
         rows = count_rows(inputs)
         if not rows:
             raise InputError("X has no rows to check the export on. Give some, or leave X out.")
@@ -41,6 +36,11 @@ class CheckRows(NamedTuple):
         some = sample_rows(rows, min(most, max(_FEW, _MOST_CELLS // width)))
         targets = None if y is None else np.ravel(y)[some]
         return cls({name: values[some] for name, values in inputs.items()}, targets)
+
+
+def by_name(inputs: Any) -> dict[str, Any]:
+    """Sources as they are, and a trunk's one input under the name that the file gives it."""
+    return dict(inputs) if isinstance(inputs, Mapping) else {"inputs": inputs}
 
 
 def count_rows(inputs: Raw) -> int:

@@ -12,14 +12,14 @@ import tensorflow as tf
 from ai_edge_litert.tools import flatbuffer_utils
 
 from configs.errors import InputError
+from models.export.check import by_name
 
 _CONVERTING = threading.Lock()  # the converter keeps its errors in one global
 
 
 def input_shapes(model: keras.Model) -> dict[str, tuple[int, ...]]:
     """One row's shape for each input, by name."""
-    inputs = model.input if isinstance(model.input, Mapping) else {"inputs": model.input}
-    return {name: tuple(tensor.shape[1:]) for name, tensor in inputs.items()}
+    return {name: tuple(tensor.shape[1:]) for name, tensor in by_name(model.input).items()}
 
 
 def call_by_name(model: keras.Model, inputs: Mapping[str, Any]) -> dict[str, Any]:

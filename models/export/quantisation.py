@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from configs.errors import InputError, InputWarning, listing
-from models.mixtures import normal_logpdf
+from models.coverage import coverage
+from models.formulas import gaussian_nll
 
 Outputs = dict[str, np.ndarray]
 Scores = dict[str, float]
@@ -87,9 +88,8 @@ def _scores(outputs: Outputs, rows: np.ndarray, truth: np.ndarray) -> Scores:
         scores = {"accuracy": chances.argmax(axis=1) == truth, "nll": -np.log(given)}
         return {name: float(values.mean()) for name, values in scores.items()}
     errors = truth - outputs["mean"][rows]
-    held = (outputs["lower"][rows] <= truth) & (truth <= outputs["upper"][rows])
     return {
         "rmse": float(np.sqrt(np.mean(errors**2))),
-        "nll": float(-normal_logpdf(errors, outputs["sigma"][rows]).mean()),
-        "coverage90": float(held.mean()),
+        "nll": float(gaussian_nll(errors, outputs["sigma"][rows]).mean()),
+        "coverage90": coverage(truth, outputs["lower"][rows], outputs["upper"][rows]),
     }

@@ -6,16 +6,17 @@ from typing import Any
 
 import keras
 import numpy as np
+from keras import ops
 
 from configs.errors import InputError
-from features.sources import Source
-from models.conformal import LEVEL, gaussian_reach
+from models.conformal import LEVEL, gaussian_quantile
+from models.export.check import Raw, by_name
 from models.export.conversion import input_shapes
+from models.heads.classes.outputs import PoolClasses
+from models.heads.numbers.outputs import GaussianHead
+from models.heads.numbers.pooling import InTargetUnits, PoolNumbers, Summary
 from models.layers import RowsFirst
-from models.regressors.summary import InTargetUnits, Summary
-from models.split.layers import FillMissing, GaussianHead
-
-Raw = dict[str, np.ndarray]
+from models.networks.source_layers import FillMissing
 
 
 @dataclass(frozen=True)
@@ -36,44 +37,16 @@ def served(model: Any) -> Served:
             f"A {type(model).__name__} cannot be exported. Give one of deepsplit's estimators, or "
             "a Keras model from build_deep_split or build_den."
         )
-    serving = model.serving_
-    return _split(model, serving) if hasattr(model, "schema_") else _divergent(model, serving)
-
-
-def _split(model: Any, serving: keras.Model) -> Served:
-    sources, intake = model.schema_.sources, serving.get_layer("intake")
-    names = [source.name for source in sources]
-
-    def invent(rows: int) -> Raw:
-        rng = np.random.default_rng(0)
-        return {name: e.invent(rows, rng) for name, e in zip(names, intake.encoders, strict=True)}
-
-    details = {
-        "sources": names,
-        "inputs": {source.name: _columns(source) for source in sources},
-        "target_origin": model.target_origin_,
-        "false_alarm_rate": model.false_alarm_rate if intake.detectors else None,
-        "set_aside": bool(model.set_aside),
-    }
-    return Served(type(model).__name__, serving, details, invent, True, model.target_scale_)
-
-
-def _columns(source: Source) -> dict[str, Any]:
-    return {"columns": [column.model_dump(mode="json") for column in source.columns]}
-
-
-def _divergent(model: Any, serving: keras.Model) -> Served:
-    details = model.description_for_export()
-    described, scale = details.pop("inputs"), 1.0
-    if "classes" not in details:
-        details["target_origin"], scale = model.target_origin_, abs(model.target_scale_.scale)
+    serving, details = model.serving_, model.description_for_export()
+    if not isinstance(serving.input, Mapping):
+        details["inputs"] = {"inputs": details["inputs"]}
     return Served(
         type(model).__name__,
         serving,
-        details | {"inputs": {"inputs": described}},
-        lambda rows: {"inputs": model.typical_inputs(rows)},
-        takes_gaps="columns" in described,
-        scale=scale,
+        details,
+        lambda rows: by_name(model.typical_inputs(rows)),
+        takes_gaps=all("columns" in part for part in details["inputs"].values()),
+        scale=getattr(model, "target_scale_", 1.0),
     )
 
 
@@ -85,9 +58,7 @@ def _network(network: keras.Model) -> Served:
         serving = _serve_split_network(network)
         details["sources"] = list(serving.input)
     elif RowsFirst in kinds:
-        from models.den.serving import serve_network
-
-        serving = serve_network(network)
+        serving = _serve_trunk(network)
     else:
         raise InputError(
             f"The Keras model {network.name!r} is not from build_deep_split or build_den, so its "
@@ -109,8 +80,18 @@ def _serve_split_network(network: keras.Model) -> keras.Model:
     inputs = {by_tensor[id(tensor)]: tensor for tensor in keras.tree.flatten(fill.input)}
     count = len(inputs)
     summary = Summary(count, network.output.shape[1], name="summary")
-    unchanged = [1.0] * (count + 1) + [0.0] * (count + 2) + [gaussian_reach(LEVEL)]
+    unchanged = [1.0] * (count + 1) + [0.0] * (count + 2) + [gaussian_quantile(LEVEL)]
     summary.calibration.assign(np.tile(unchanged, (count + 2, 1)))
     present = fill.output[-1]
     outputs = InTargetUnits(0.0, 1.0, name="units")(summary(network.output, present), present)
+    return keras.Model(inputs, outputs, name="serving")
+
+
+def _serve_trunk(network: keras.Model) -> keras.Model:
+    """Nothing is calibrated, and `ood_score` is mutual information."""
+    inputs = keras.Input(network.input.shape[1:], name="inputs")
+    if any(layer.name == "mean_and_noise" for layer in network.layers):
+        return keras.Model(inputs, PoolNumbers()(network(inputs)), name="serving")
+    outputs = PoolClasses()(network(inputs))
+    outputs["ood_score"] = ops.squeeze(outputs.pop("information"), -1)
     return keras.Model(inputs, outputs, name="serving")

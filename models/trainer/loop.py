@@ -1,8 +1,7 @@
 """Feeds the compiled program, a stretch of epochs at a time, and hands back the best weights."""
 
 import math
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import keras
 import numpy as np
@@ -10,8 +9,8 @@ import pandas as pd
 import tensorflow as tf
 
 from configs.errors import InputError
-from models.trainer.plan import Objective, Schedule
-from models.trainer.program import CHECKS_PER_CALL, Best, Moving, Rows, Work, program_for
+from models.trainer.plan import Objective, Schedule, TrainingSet
+from models.trainer.program import CHECKS_PER_CALL, Batch, Best, OptimizerState, Work, program_for
 
 _ROWS_PER_CALL = 2**18  # small enough that Ctrl-C and the progress bar answer promptly
 _MOST_HELD_OUT = 2**14
@@ -19,16 +18,7 @@ _NOT_WORTH_COMPILING = 400  # updates; as a plain graph they are over long befor
 
 
 def train(
-    network: keras.Model,
-    inputs: Any,
-    targets: np.ndarray,
-    weights: np.ndarray,
-    held_out: np.ndarray,
-    *,
-    objective: Objective,
-    schedule: Schedule,
-    seed: int,
-    progress: Callable[[float], None] | None = None,
+    network: keras.Model, data: TrainingSet, objective: Objective, schedule: Schedule
 ) -> pd.DataFrame:
     """Train `network` in place, leaving each member at its best epoch.
 
@@ -36,17 +26,12 @@ def train(
     training changes must hold its members one after another.
     Name every layer: fits of equal config share a compilation.
 
-    Args:
-        inputs: An array, or a dict of arrays, as the network takes them.
-        weights: (rows, members), how much each member learns from each row.
-        held_out: (rows, members), how much each row counts towards each member's best epoch.
-        progress: Called now and then with the share done.
-
     Returns:
         The objective's score at each check: `epoch`, `member`, `training`, `validation`.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(data.seed)
     program = program_for(network, objective, schedule.stop_together)
+    weights, held_out = data.weights, data.held_out
     n_rows, n_members = weights.shape
     batch = schedule.batch_size
 
@@ -55,7 +40,8 @@ def train(
     learning = np.flatnonzero(weights.any(axis=1))
     weights = weights / np.maximum(weights[learning].mean(axis=0), np.finfo(float).tiny)
     rows = tf.nest.map_structure(
-        lambda values: _padded(values, capacity), Rows(inputs, targets, weights, held_out)
+        lambda values: _padded(values, capacity),
+        Batch(data.inputs, data.targets, weights, held_out),
     )
 
     checking = rng.permutation(np.flatnonzero(held_out.any(axis=1)))[:_MOST_HELD_OUT]
@@ -71,7 +57,7 @@ def train(
     start = np.concatenate([np.ravel(variable) for variable in network.trainable_variables])
     others = [tf.convert_to_tensor(variable.value) for variable in network.non_trainable_variables]
     flat, zeros = tf.constant(start), tf.zeros(len(start))
-    moving = Moving(flat, flat, zeros, zeros, others, tf.constant(0.0))
+    state = OptimizerState(flat, flat, zeros, zeros, others, tf.constant(0.0))
     best = Best(flat, others, tf.fill([1 if schedule.stop_together else n_members], np.inf))
 
     epochs = _shuffled_epochs(learning, updates_per_epoch * batch, rng)
@@ -91,10 +77,9 @@ def train(
             average_rate=tf.constant(1 / max(1.0, schedule.averaging * total), tf.float32),
             tolerance=tf.constant(schedule.tolerance, tf.float32),
         )
-        moving, best, history = program(moving, best, rows, work, xla=total > _NOT_WORTH_COMPILING)
+        state, best, history = program(state, best, rows, work, xla=total > _NOT_WORTH_COMPILING)
         scores.append(history.numpy()[: math.ceil(updates / per_check)])
-        if progress:
-            progress((first + updates) / total)
+        data.progress((first + updates) / total)
 
     if not (np.isfinite(best.score).all() and np.isfinite(best.weights).all()):
         raise InputError("Training diverged. Lower `training.learning_rate` in the settings.")

@@ -1,21 +1,56 @@
-"""What the trainer minimises, and for how long."""
+"""What the trainer learns from, what it minimises, and for how long."""
 
-from dataclasses import dataclass
-from typing import Literal, Protocol
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from models.layers import Tensor
+from models.formulas import Tensor
 
 
-class Objective(Protocol):
-    """Both methods give (rows, members). Equal objectives share a compilation, so hash by value."""
+@dataclass(frozen=True)
+class TrainingSet:
+    """Standardised rows, and what each member is to do with them."""
 
-    def loss(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        """What the gradient follows."""
+    inputs: Any  # an array, or a dict of arrays, as the network takes them
+    targets: np.ndarray
+    weights: np.ndarray  # (rows, members): how much each member learns from each row
+    held_out: np.ndarray  # (rows, members): how much each row counts towards its best epoch
+    seed: int
+    progress: Callable[[float], None] = field(default=lambda share: None)
+    groups: np.ndarray | None = None
+    continuous: Sequence[int] = ()  # how many of each source's leading columns are plain numbers
 
-    def score(self, targets: Tensor, outputs: Tensor) -> Tensor:
-        """What picks the best epoch on held-out rows; lower is better."""
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {name: values.shape[1:] for name, values in self.inputs.items()}
+
+    @property
+    def n_members(self) -> int:
+        return self.weights.shape[1]
+
+    @property
+    def relative_error(self) -> float:
+        """Roughly the standard error of a held-out score, as a share of it."""
+        return max(1, self.held_out.any(axis=1).sum()) ** -0.5
+
+    def stages(self, lengths: Sequence[float]) -> Iterator[Self]:
+        """The same rows several times, each with its own stretch of the progress bar."""
+        for ends in pairwise(np.cumsum([0, *lengths]) / sum(lengths)):
+            yield replace(self, progress=partial(self._report_within, ends))
+
+    def _report_within(self, ends: Sequence[float], done: float) -> None:
+        self.progress(float(np.interp(done, (0, 1), ends)))
+
+
+class Objective(NamedTuple):
+    """Both take targets and outputs, and give (rows, members). Equal ones share a compilation."""
+
+    loss: Callable[[Tensor, Tensor], Tensor]  # what the gradient follows
+    score: Callable[[Tensor, Tensor], Tensor]  # picks the best epoch on held-out rows
 
 
 @dataclass(frozen=True)
@@ -36,6 +71,9 @@ class Schedule:
     @property
     def epochs_per_check(self) -> int:
         return max(1, self.epochs // self.checks) if self.checks else 1
+
+    def accepts(self, score: Tensor, best: Tensor) -> Tensor:
+        return score - self.tolerance * abs(score) <= best
 
     def rates(self, steps: np.ndarray, total: int) -> np.ndarray:
         """The learning rate at each of these updates, out of `total`."""

@@ -9,7 +9,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from models.layers import Tensor
+from models.formulas import Tensor
 from models.trainer.plan import Objective
 
 CHECKS_PER_CALL = 128
@@ -18,7 +18,7 @@ _BETA1, _EPSILON = 0.9, 1e-7
 _tracing_lock = threading.Lock()
 
 
-class Moving(NamedTuple):
+class OptimizerState(NamedTuple):
     """What every update changes. Trainable weights lie end to end: it compiles far faster."""
 
     weights: Tensor
@@ -35,7 +35,7 @@ class Best(NamedTuple):
     score: Tensor  # (members,)
 
 
-class Rows(NamedTuple):
+class Batch(NamedTuple):
     inputs: Any
     targets: Tensor
     weights: Tensor  # (rows, members)
@@ -68,91 +68,95 @@ class Program:
         self._decays = ["kernel" in variable.name for variable in variables]
         self._traces: dict[tuple[Any, ...], Any] = {}
 
-    def __call__(self, moving: Moving, best: Best, rows: Rows, work: Work, xla: bool) -> Any:
-        """The new `moving` and `best`, and (checks, 2, members) training and held-out scores."""
+    def __call__(
+        self, state: OptimizerState, best: Best, rows: Batch, work: Work, xla: bool
+    ) -> Any:
+        """The new `state` and `best`, and (checks, 2, members) training and held-out scores."""
         # Traced by hand: TensorFlow would warn of retracing after a few different networks.
         key = (xla, *((part.dtype, *part.shape) for part in tf.nest.flatten((rows, work))))
         with _tracing_lock:
             if key not in self._traces:
                 function = tf.function(self._run, jit_compile=xla, autograph=False)
-                self._traces[key] = function.get_concrete_function(moving, best, rows, work)
-        return self._traces[key](moving, best, rows, work)
+                self._traces[key] = function.get_concrete_function(state, best, rows, work)
+        return self._traces[key](state, best, rows, work)
 
     def unflatten(self, flat: Tensor) -> list[Tensor]:
         pieces = tf.split(flat, self._sizes)
         return [tf.reshape(piece, shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
 
-    def _run(self, moving: Moving, best: Best, rows: Rows, work: Work) -> Any:
+    def _run(self, state: OptimizerState, best: Best, rows: Batch, work: Work) -> Any:
         members = rows.weights.shape[1]
 
-        def until_next_check(check: Tensor, moving: Moving, best: Best, history: Tensor) -> Any:
+        def until_next_check(
+            check: Tensor, state: OptimizerState, best: Best, history: Tensor
+        ) -> Any:
             first = check * work.updates_per_check
             last = tf.minimum(first + work.updates_per_check, work.updates)
 
-            def update(index: Tensor, moving: Moving, tally: Tensor) -> Any:
-                moving, seen = self._update(moving, rows, work, index)
-                return index + 1, moving, tally + seen
+            def update(index: Tensor, state: OptimizerState, tally: Tensor) -> Any:
+                state, seen = self._update(state, rows, work, index)
+                return index + 1, state, tally + seen
 
-            _, moving, trained = tf.while_loop(
-                lambda index, *_: index < last, update, (first, moving, tf.zeros((2, members)))
+            _, state, trained = tf.while_loop(
+                lambda index, *_: index < last, update, (first, state, tf.zeros((2, members)))
             )
-            held_out = self._score_held_out(moving, rows, work)
+            held_out = self._score_held_out(state, rows, work)
             tallies = tf.stack([trained, held_out])
             scores = tf.math.divide_no_nan(tallies[:, 0], tallies[:, 1])
             history = tf.tensor_scatter_nd_update(history, [[check]], scores[None])
-            return check + 1, moving, self._keep_best(best, moving, held_out, work), history
+            return check + 1, state, self._keep_best(best, state, held_out, work), history
 
         return tf.while_loop(
             lambda check, *_: check * work.updates_per_check < work.updates,
             until_next_check,
-            (0, moving, best, tf.zeros((CHECKS_PER_CALL, 2, members))),
+            (0, state, best, tf.zeros((CHECKS_PER_CALL, 2, members))),
         )[1:]
 
-    def _update(self, moving: Moving, rows: Rows, work: Work, index: Tensor) -> Any:
+    def _update(self, state: OptimizerState, rows: Batch, work: Work, index: Tensor) -> Any:
         batch = _take(rows, work.batches[index])
-        variables = self.unflatten(moving.weights)
+        variables = self.unflatten(state.weights)
         with tf.GradientTape() as tape:
             tape.watch(variables)
             outputs, others, penalties = self._network.stateless_call(
-                variables, moving.others, batch.inputs, training=True, return_losses=True
+                variables, state.others, batch.inputs, training=True, return_losses=True
             )
             losses = batch.weights * self._objective.loss(batch.targets, outputs)
             loss = tf.reduce_sum(tf.reduce_mean(losses, axis=0)) + sum(penalties)
         gradients = tape.gradient(loss, variables, unconnected_gradients="zero")
         gradient = tf.concat([tf.reshape(piece, [-1]) for piece in gradients], axis=0)
 
-        step = moving.step + 1
-        momentum = _BETA1 * moving.momentum + (1 - _BETA1) * gradient
-        variance = work.beta2 * moving.variance + (1 - work.beta2) * tf.square(gradient)
+        step = state.step + 1
+        momentum = _BETA1 * state.momentum + (1 - _BETA1) * gradient
+        variance = work.beta2 * state.variance + (1 - work.beta2) * tf.square(gradient)
         unbiasing = tf.sqrt(1 - work.beta2**step) / (1 - _BETA1**step)
         decays = np.repeat(self._decays, self._sizes)
         direction = unbiasing * momentum / (tf.sqrt(variance) + _EPSILON)
-        direction += tf.where(decays, work.weight_decay * moving.weights, 0.0)
-        weights = moving.weights - work.rates[index] * direction
+        direction += tf.where(decays, work.weight_decay * state.weights, 0.0)
+        weights = state.weights - work.rates[index] * direction
         share = tf.maximum(work.average_rate, 1 / step)
-        average = (1 - share) * moving.average + share * weights
+        average = (1 - share) * state.average + share * weights
         others = [tf.convert_to_tensor(value) for value in others]
         seen = self._tally(batch.targets, outputs, batch.weights)
-        return Moving(weights, average, momentum, variance, others, step), seen
+        return OptimizerState(weights, average, momentum, variance, others, step), seen
 
     def _tally(self, targets: Tensor, outputs: Tensor, weights: Tensor) -> Tensor:
         scores = tf.math.multiply_no_nan(self._objective.score(targets, outputs), weights)
         return tf.stack([tf.reduce_sum(scores, axis=0), tf.reduce_sum(weights, axis=0)])
 
-    def _score_held_out(self, moving: Moving, rows: Rows, work: Work) -> Tensor:
-        variables = self.unflatten(moving.average)
+    def _score_held_out(self, state: OptimizerState, rows: Batch, work: Work) -> Tensor:
+        variables = self.unflatten(state.average)
 
         def add_batch(index: Tensor, tally: Tensor) -> Any:
             batch = _take(rows, work.held_out_batches[index])
             outputs, _ = self._network.stateless_call(
-                variables, moving.others, batch.inputs, training=False
+                variables, state.others, batch.inputs, training=False
             )
             return index + 1, tally + self._tally(batch.targets, outputs, batch.held_out)
 
         start = (0, tf.zeros((2, rows.weights.shape[1])))
         return tf.while_loop(lambda i, _: i < work.n_held_out_batches, add_batch, start)[1]
 
-    def _keep_best(self, best: Best, moving: Moving, tally: Tensor, work: Work) -> Best:
+    def _keep_best(self, best: Best, state: OptimizerState, tally: Tensor, work: Work) -> Best:
         if self._together:
             tally = tf.reduce_sum(tally, axis=1, keepdims=True)
         score = tf.math.divide_no_nan(tally[0], tally[1])
@@ -171,16 +175,16 @@ class Program:
             return tf.reshape(kept, new.shape)
 
         if self._together:
-            weights = keep(moving.average, best.weights)
+            weights = keep(state.average, best.weights)
         else:
             owners = [np.arange(size) * improved.shape[0] // size for size in self._sizes]
             chosen = tf.gather(improved, np.concatenate(owners).astype(np.int32))
-            weights = tf.where(chosen, moving.average, best.weights)
-        others = [keep(new, old) for new, old in zip(moving.others, best.others, strict=True)]
+            weights = tf.where(chosen, state.average, best.weights)
+        others = [keep(new, old) for new, old in zip(state.others, best.others, strict=True)]
         return Best(weights, others, tf.where(score < best.score, score, best.score))
 
 
-def _take(rows: Rows, numbers: Tensor) -> Rows:
+def _take(rows: Batch, numbers: Tensor) -> Batch:
     return tf.nest.map_structure(lambda values: tf.gather(values, numbers), rows)
 
 

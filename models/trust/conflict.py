@@ -6,14 +6,13 @@ another row. A value outside the training range adds to it.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from features.sources import Column, Source
 from models.encoding import standardisation
-from models.folds import deal_folds, sample_rows
+from models.folds import chunks, deal_folds, sample_rows
 from models.trust.distance import column_scales
 from models.trust.mixture import Mixtures, conditional_log_density, fit_mixtures
 from models.trust.ranks import alarm_share, fit_ranks, tail_share
@@ -50,24 +49,17 @@ class Conflict:
         """(rows, columns) from raw features by source; NaN for an empty cell."""
         rows = len(next(iter(raw.values())))
         scores = np.zeros((rows, len(self.columns)))
-        size = _CHUNK_CELLS // max(len(self.columns), 1)
-        for start in range(0, rows if self.columns else 0, size):
-            chunk = slice(start, start + size)
+        for chunk in (
+            chunks(np.arange(rows), _CHUNK_CELLS // scores.shape[1]) if scores.size else ()
+        ):
             surprise = _surprise(self.arrays, _standardise(self.arrays, raw, chunk))
-            scores[chunk] = 1 - tail_share(np, surprise, self.arrays)
+            scores[chunk] = 1 - tail_share(surprise, self.arrays)
         return scores
 
     def suspect_column(self, scores: np.ndarray) -> np.ndarray:
         """For each row the column of most conflict if that raises the alarm, else ""."""
         bar = np.full((len(scores), 1), 1 - self.arrays["alarm"])
         return np.array(["", *self.columns])[np.hstack([bar, np.nan_to_num(scores)]).argmax(axis=1)]
-
-    def to_arrays(self) -> Arrays:
-        return dict(self.arrays)
-
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
-        return cls(dict(arrays))
 
 
 def fit_conflict(
@@ -109,8 +101,8 @@ def fit_conflict(
     conflict = Conflict(layout | _fit_densities(z, len(numeric), sizes, rng) | fit_ranks(surprise))
 
     scores = conflict.score(raw) if len(sample) < rows else np.zeros_like(surprise)
-    for chunk in np.array_split(np.arange(len(sample)), 1 + surprise.size // _CHUNK_CELLS):
-        scores[sample[chunk]] = 1 - tail_share(np, surprise[chunk], conflict.arrays)
+    for chunk in chunks(np.arange(len(sample)), _CHUNK_CELLS // len(numeric)):
+        scores[sample[chunk]] = 1 - tail_share(surprise[chunk], conflict.arrays)
     return conflict, scores
 
 
@@ -132,9 +124,7 @@ def _commonest_categories(columns: Sequence[Column], values: np.ndarray) -> np.n
     return np.array(common[:_MOST_FLAGS], int).reshape(-1, 2)
 
 
-def _standardise(
-    layout: Arrays, raw: Mapping[str, np.ndarray], rows: slice | np.ndarray
-) -> np.ndarray:
+def _standardise(layout: Arrays, raw: Mapping[str, np.ndarray], rows: np.ndarray) -> np.ndarray:
     """The numeric columns as z-scores, then 0 or 2 for each flag."""
     values = np.hstack([raw[name][rows] for name in layout["sources"].tolist()])
     z = (values[:, layout["numeric"]] - layout["centre"]) / layout["scale"]

@@ -1,21 +1,23 @@
 """One score of strangeness for a source, from that source alone.
 
-A source is boiled down to a few numbers, and the score is their distance from the training rows'.
+A source is reduced to a few numbers, and the score is their distance from the training rows'.
 A narrow source is its own summary; a wide one and a sequence each have a summary of their own.
 """
 
 import json
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-import keras
 import numpy as np
 from keras import ops
 
 from features.sources import Source
-from models.encoding import FARTHEST, PCA_REACH, SourceEncoder, standardisation
-from models.folds import deal_folds
-from models.layers import register
+from models.encoding import FARTHEST, PCA_LIMIT, SourceEncoder, standardisation
+from models.folds import chunks, deal_folds
+from models.formulas import squared_norm
+from models.layers import Layer, register
+from models.missing import zero_nan
 from models.pca import principal_axes
 from models.trust.distance import Statistics, column_scales, fit_distance, squared_distance
 from models.trust.packing import Shapes, add_packed, pack, shapes_of, unpack
@@ -25,13 +27,13 @@ _WIDEST = 64  # numeric columns that are measured one by one
 _MOST_CHANNELS = 24  # of a sequence that are summarised one by one
 _OWN_COMPONENTS = 16
 _MOST_WIDE_CELLS = 5_000_000  # that principal axes are fitted on
-_DATE_REACH = 10.0  # in s.d.: new rows are expected to be later than the training rows
+_DATE_LIMIT = 10.0  # in s.d.: new rows are expected to be later than the training rows
 _UNSEEN_COST = 1e4
 _CHUNK_CELLS = 1_000_000
 
 
 @register
-class Detector(keras.layers.Layer):
+class Detector(Layer):
     """A source's raw, expanded and reduced features to a (rows, 1) score, made by `fit_detector`.
 
     Args:
@@ -40,17 +42,11 @@ class Detector(keras.layers.Layer):
         shapes: Of the statistics.
     """
 
-    def __init__(
-        self,
-        columns: Mapping[str, Sequence[int]],
-        shapes: Shapes,
-        **kwargs: Any,
-    ) -> None:
+    def __init__(self, columns: Mapping[str, Sequence[int]], shapes: Shapes, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         # As one string, because Keras would inspect every element of a list or a dict.
         self.layout = json.dumps({"columns": columns, "shapes": shapes})
         self.statistics = add_packed(self, shapes)
-        self.built = True
 
     def call(self, raw: Any, expanded: Any, features: Any) -> Any:
         layout = json.loads(self.layout)
@@ -99,17 +95,14 @@ def fit_detector(
         others = statistics | fit_distance(np.delete(summary, fold, axis=0), scales)
         scores[sample[fold]] = _score(np, columns, others, seen[fold], summary[fold])[:, 0]
     statistics |= fit_distance(summary, scales) if summary.shape[1] else {}
-    for chunk in _chunks(np.delete(np.arange(len(raw)), sample), int(np.prod(source.shape))):
+    for chunk in chunks(
+        np.delete(np.arange(len(raw)), sample), _CHUNK_CELLS // math.prod(source.shape)
+    ):
         scores[chunk] = _score(np, columns, statistics, raw[chunk], summarise(raw[chunk]))[:, 0]
 
     detector = Detector(columns, shapes_of(statistics), name="detector")
     detector.statistics.assign(pack(statistics))
     return detector, scores
-
-
-def _chunks(rows: np.ndarray, width: int) -> list[np.ndarray]:
-    size = max(1, _CHUNK_CELLS // width)
-    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
 def _columns(source: Source) -> dict[str, list[int]]:
@@ -143,7 +136,7 @@ def _score(xp: Any, columns: Any, statistics: Statistics, raw: Any, summary: Any
     """Half the log of 1 + the squared distance + what rare categories and far dates cost."""
     total: Any = 1.0
     if summary.shape[1]:
-        total = total + squared_distance(xp, summary, statistics, gaps="numbers" in columns)
+        total = total + squared_distance(summary, statistics, gaps="numbers" in columns)
     if columns.get("categories"):
         codes = _take(xp, raw, columns["categories"])
         known = xp.where(xp.isnan(codes), 0.0, statistics["unseen_costs"])
@@ -153,8 +146,8 @@ def _score(xp: Any, columns: Any, statistics: Statistics, raw: Any, summary: Any
     if columns.get("dates"):
         dates = _take(xp, raw, columns["dates"])
         z = (dates - statistics["date_centre"]) * statistics["date_inverse_scale"]
-        excess = xp.clip(xp.abs(xp.where(xp.isnan(z), 0.0, z)) - _DATE_REACH, 0.0, FARTHEST)
-        total = total + xp.sum(excess * excess, 1, keepdims=True)
+        excess = xp.clip(xp.abs(zero_nan(z)) - _DATE_LIMIT, 0.0, FARTHEST)
+        total = total + squared_norm(excess)
     return 0.5 * xp.log(total)
 
 
@@ -210,19 +203,17 @@ def _summarise_sequence(xp: Any, steps: Any) -> Any:
 
 def _summarise_wide(xp: Any, statistics: Statistics, expanded: Any, features: Any) -> Any:
     """Logs of the mean and largest deviation, of Hotelling's T^2, and of what the axes miss."""
-    centred = xp.clip(expanded, -PCA_REACH, PCA_REACH) - statistics["middle"]
+    centred = xp.clip(expanded, -PCA_LIMIT, PCA_LIMIT) - statistics["middle"]
     if "axes" in statistics:
         scores = xp.matmul(centred, statistics["axes"])
     else:
         scores = (features - statistics["middle_features"]) * statistics["gain"]
-    squares = scores * scores
-    energy = xp.sum(centred * centred, axis=1, keepdims=True)
     parts = [
         xp.mean(xp.abs(centred), axis=1, keepdims=True),
         xp.max(xp.abs(expanded), axis=1, keepdims=True),
-        xp.sum(squares * statistics["precisions"], axis=1, keepdims=True),
+        xp.sum(scores * scores * statistics["precisions"], axis=1, keepdims=True),
         # The added thousandth is far above float32's rounding of this difference.
-        1.001 * energy - xp.sum(squares, axis=1, keepdims=True),
+        1.001 * squared_norm(centred) - squared_norm(scores),
     ]
     return xp.log(xp.maximum(xp.concatenate(parts, axis=1), 1e-6))
 
@@ -235,7 +226,7 @@ def _fit_wide(
     stride = 1 + expanded.size // _MOST_WIDE_CELLS
 
     def fit(rows: np.ndarray, axes: np.ndarray | None = None) -> Statistics:
-        rows = rows.clip(-PCA_REACH, PCA_REACH)
+        rows = rows.clip(-PCA_LIMIT, PCA_LIMIT)
         middle = standardisation(rows)[0].astype("float32")
         axes = principal_axes(rows - middle, count) if axes is None else axes
         variances = np.square((rows - middle) @ axes).sum(axis=0) / max(len(rows), 1)

@@ -2,7 +2,6 @@
 
 Each column is first bent towards a normal shape. A long tail is thereby drawn in, so it raises no
 false alarms, and a hard edge (a concentration never below zero) is stretched, so crossing it shows.
-Scoring takes `xp`, which is NumPy while fitting and `keras.ops` inside a model.
 """
 
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from models.encoding import FARTHEST, standardisation
+from models.formulas import namespace, squared_norm
 
 Statistics = dict[str, Any]
 
@@ -49,7 +49,7 @@ def fit_distance(values: np.ndarray, scales: np.ndarray) -> Statistics:
         "offset": np.zeros(len(centre)),
     }
     empty = np.isnan(values)
-    bent = np.where(empty, np.nan, _bend(np, values, empty, statistics))
+    bent = np.where(empty, np.nan, _bend(values, empty, statistics))
     statistics["offset"] = standardisation(bent)[0]
     # Outliers among the training rows must not make their kind look ordinary.
     centred = np.clip(np.nan_to_num(bent - statistics["offset"]), -4, 4)
@@ -60,24 +60,22 @@ def fit_distance(values: np.ndarray, scales: np.ndarray) -> Statistics:
     return statistics | {"whitening": axes / np.sqrt(np.maximum(variances, 0) + ridge)}
 
 
-def squared_distance(xp: Any, values: Any, statistics: Statistics, gaps: bool = True) -> Any:
+def squared_distance(values: Any, statistics: Statistics, gaps: bool = True) -> Any:
     """(rows, 1). An empty cell takes the value that suits the rest of its row."""
+    xp = namespace(values)
     empty = xp.isnan(values) if gaps else None
-    bent, whitening = _bend(xp, values, empty, statistics), statistics["whitening"]
+    bent, whitening = _bend(values, empty, statistics), statistics["whitening"]
     if not gaps or whitening.shape[0] == 1:
-        return _norm(xp, xp.matmul(bent, whitening))
+        return squared_norm(xp.matmul(bent, whitening))
     # One exact line search on the empty cells: the minimum for one, and close to it for several.
     white = xp.matmul(xp.where(empty, 0.0, bent), whitening)
     slope = xp.where(empty, xp.matmul(white, xp.transpose(whitening)), 0.0)
     move = xp.matmul(slope, whitening)
-    return _norm(xp, white - move * (_norm(xp, slope) / (_norm(xp, move) + 1e-12)))
+    return squared_norm(white - move * (squared_norm(slope) / (squared_norm(move) + 1e-12)))
 
 
-def _norm(xp: Any, values: Any) -> Any:
-    return xp.sum(values * values, axis=1, keepdims=True)
-
-
-def _bend(xp: Any, values: Any, empty: Any, statistics: Statistics) -> Any:
+def _bend(values: Any, empty: Any, statistics: Statistics) -> Any:
+    xp = namespace(values)
     z = (values - statistics["centre"]) * statistics["inverse_scale"]
     if empty is not None:
         z = xp.where(empty, 0.0, z)

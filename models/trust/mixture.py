@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
+from models.folds import chunks
+
 FREEDOM = 10.0
 
 _FLOOR = 1e-4  # added to variances, so that a column of ties has a finite density
@@ -88,8 +90,7 @@ def conditional_log_density(mixtures: Mixtures, values: np.ndarray) -> np.ndarra
         rows = np.flatnonzero(gaps == count)
         rows = rows[np.lexsort(empty[rows].T)] if count else rows  # so that chunks share patterns
         size = max(4, _CHUNK_CELLS // (mixtures.means.size * max(count // 2, 1)))
-        for start in range(0, len(rows), size):
-            chunk = rows[start : start + size]
+        for chunk in chunks(rows, size):
             columns = np.ascontiguousarray(values[chunk].T, "float32")
             result[chunk] = _conditional(mixtures, columns, count).T
     return np.where(empty, np.nan, result)

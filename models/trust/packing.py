@@ -7,8 +7,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from models.encoding import add_statistic
-from models.layers import Tensor
+from models.formulas import Tensor
+from models.layers import Layer
 
 Shapes = Mapping[str, Sequence[int]]
 
@@ -17,8 +17,8 @@ def shapes_of(statistics: Mapping[str, np.ndarray]) -> dict[str, list[int]]:
     return {name: list(values.shape) for name, values in statistics.items()}
 
 
-def add_packed(layer: keras.layers.Layer, shapes: Shapes) -> keras.Variable:
-    return add_statistic(layer, "statistics", sum(map(math.prod, shapes.values())))
+def add_packed(layer: Layer, shapes: Shapes) -> keras.Variable:
+    return layer.add_statistic("statistics", sum(map(math.prod, shapes.values())))
 
 
 def pack(statistics: Mapping[str, np.ndarray]) -> np.ndarray:

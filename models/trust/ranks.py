@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from configs.errors import InputWarning, listing
+from models.formulas import namespace
 
 _BODY = np.r_[1, 0.995, 0.98, 0.96, np.linspace(0.93, 0.18, 13)]  # the shares at the first knots
 _SHOULDER = 0.125  # from this share on, the knots' shares shrink geometrically
 _KNOTS = 33
 _CLOSEST = 1e-4  # between knots, so that tied scores get the share of the first
 _TAIL_SCALE = 0.3
-_USUAL_ROWS, _MOST_ROWS = 5_000, 200_000
+_FEWEST_ROWS, _USUAL_ROWS, _MOST_ROWS = 10, 5_000, 200_000
 
 
 def fit_ranks(scores: np.ndarray) -> dict[str, np.ndarray]:
@@ -34,7 +35,8 @@ def fit_ranks(scores: np.ndarray) -> dict[str, np.ndarray]:
         "knots": knots[:, 1:],
         "inverse_widths": 1 / np.diff(knots, axis=1),
         "drops": -np.diff(shares, axis=1),
-        "largest": knots[:, -1],
+        # A handful of rows says nothing of what lies beyond them, so raises no alarm.
+        "largest": np.where((~np.isnan(scores)).sum(axis=0) < _FEWEST_ROWS, 1e30, knots[:, -1]),
         "least_share": shares[:, -1],
     }
 
@@ -44,11 +46,12 @@ def rank_shapes(count: int) -> dict[str, tuple[int, ...]]:
     return {name: values.shape for name, values in fit_ranks(np.zeros((0, count))).items()}
 
 
-def tail_share(xp: Any, scores: Any, ranks: dict[str, Any]) -> Any:
-    """From 1 down to 0, and uniform on clean rows. `xp` is NumPy or `keras.ops`.
+def tail_share(scores: Any, ranks: dict[str, Any]) -> Any:
+    """From 1 down to 0, and uniform on clean rows.
 
     Past the largest clean score it falls as a slow power, so that float32 still keeps the order.
     """
+    xp = namespace(scores)
     below = (ranks["knots"] - xp.expand_dims(scores, 2)) * ranks["inverse_widths"]
     below = xp.clip(below, 0.0, 1.0)
     beyond = 1 + xp.maximum(scores - ranks["largest"], 0.0) * (1 / _TAIL_SCALE)

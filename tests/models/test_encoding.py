@@ -4,7 +4,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
 from features.sources import UNSEEN, Column, Source
-from models.encoding import PCA_REACH, fit_encoder
+from models.encoding import PCA_LIMIT, fit_encoder
 from models.folds import deal_folds, sample_rows
 
 
@@ -48,7 +48,7 @@ def test_one_wild_column_cannot_drag_the_components():
     raw = np.random.default_rng(0).normal(size=(50, 200)).astype("float32")
     encoder, _ = fit_encoder(numbers(200), raw, 3)
     wild, edge = raw[:1].copy(), raw[:1].copy()
-    wild[0, 0], edge[0, 0] = np.inf, raw[:, 0].mean() + PCA_REACH * raw[:, 0].std()
+    wild[0, 0], edge[0, 0] = np.inf, raw[:, 0].mean() + PCA_LIMIT * raw[:, 0].std()
     np.testing.assert_allclose(encoder(wild), encoder(edge), atol=1e-4)
 
 

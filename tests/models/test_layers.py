@@ -4,7 +4,9 @@ import keras
 import numpy as np
 import pytest
 
-from models.layers import MemberBatchNorm, MemberDense, MemberLSTM, softplus
+from models.branches.sequence import MemberLSTM
+from models.formulas import softplus
+from models.layers import MemberBatchNorm, MemberDense
 
 
 def normal(*shape):

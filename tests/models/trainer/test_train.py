@@ -4,8 +4,7 @@ import pytest
 
 from configs.errors import InputError
 from models.layers import MemberDense, RowsFirst
-from models.split.anchored import SquaredError
-from models.trainer import Schedule, train
+from models.trainer import Objective, Schedule, TrainingSet, train, train_in_rounds
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(64, 3)).astype("float32")
@@ -13,16 +12,23 @@ Y = (X @ [1.0, -2.0, 0.5] + RNG.normal(size=64)).astype("float32")
 EVERY, NONE = np.ones((64, 2)), np.zeros((64, 2))
 
 
-def linear():
+def linear(use_bias=True):
     inputs = keras.Input((3,), name="x")
-    outputs = RowsFirst(name="rows")(MemberDense(1, 2, seed=0, name="dense")(inputs))
+    outputs = RowsFirst(name="rows")(
+        MemberDense(1, 2, use_bias=use_bias, seed=0, name="dense")(inputs)
+    )
     return keras.Model(inputs, outputs, name="linear")
 
 
+def squares(targets, outputs):
+    return (targets[:, None] - outputs[..., 0]) ** 2
+
+
+SQUARES = Objective(squares, squares)
+
+
 def run(network, y, weights, held_out, schedule):
-    return train(
-        network, X, y, weights, held_out, objective=SquaredError(), schedule=schedule, seed=0
-    )
+    return train(network, TrainingSet(X, y, weights, held_out, seed=0), SQUARES, schedule)
 
 
 def test_updates_equal_keras_adamw():
@@ -60,3 +66,24 @@ def test_each_member_is_left_at_its_own_best_epoch():
 def test_divergence_is_reported():
     with pytest.raises(InputError, match="diverged"):
         run(linear(), Y * np.nan, EVERY, NONE, Schedule(2, 64, 0.05))
+
+
+def in_rounds(networks, y, schedule, rounds):
+    held = EVERY * (np.arange(64) % 2)[:, None]
+    return train_in_rounds(
+        networks, TrainingSet(X, y, 1 - held, held, 0), SQUARES, schedule, rounds
+    )
+
+
+@pytest.mark.parametrize(("offset", "kept"), [(0, 0), (0.5, 0), (4, 1)])
+def test_the_later_candidate_is_kept_only_if_clearly_better(offset, kept):
+    networks = [linear(use_bias=False), linear()]
+    chosen, _ = in_rounds(networks, Y + offset, Schedule(100, 32, 0.1), rounds=1)
+    assert chosen is networks[kept]
+
+
+@pytest.mark.parametrize(("held_out_sign", "epochs"), [(1, 10 + 30 + 90), (-1, 10)])
+def test_rounds_lengthen_only_while_the_error_still_falls(held_out_sign, epochs):
+    y = Y * held_out_sign ** np.arange(64)
+    _, history = in_rounds([linear()], y, Schedule(10, 32, 0.02), rounds=3)
+    assert history["epoch"].max() == epochs

@@ -106,8 +106,8 @@ def test_constant_and_empty_columns_and_saving(tmp_path):
     frame = draw(40, 0).assign(volts=5.0, dead=np.nan)
     schema = Schema.infer(frame, {"all": list(frame)})
     conflict, _ = fit_conflict(schema.sources, schema.encode(frame))
-    np.savez(tmp_path / "conflict.npz", allow_pickle=False, **conflict.to_arrays())
-    loaded = Conflict.from_arrays(np.load(tmp_path / "conflict.npz"))
+    np.savez(tmp_path / "conflict.npz", allow_pickle=False, **conflict.arrays)
+    loaded = Conflict(dict(np.load(tmp_path / "conflict.npz")))
     new = schema.encode(frame.assign(volts=6.0))
     np.testing.assert_array_equal(loaded.score(new), conflict.score(new))
     assert set(loaded.suspect_column(loaded.score(new))) == {"volts"}

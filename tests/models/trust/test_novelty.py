@@ -6,6 +6,7 @@ from scipy.stats import kstest
 
 from configs.errors import InputWarning
 from features.schema import Schema
+from models.encoding import fit_encoder
 from models.trust import fit_intake
 from models.trust.distance import column_scales, fit_distance, squared_distance
 from models.trust.ranks import fit_ranks, tail_share
@@ -31,9 +32,11 @@ def draw(rows, seed):
     }
 
 
-def fitted(X, **options):
+def fitted(X, components=None, **options):
     schema = Schema.infer(X)
-    intake, _, held_out = fit_intake(schema.sources, schema.encode(X), **options)
+    raw, counts = schema.encode(X), components or {}
+    encoders = [fit_encoder(s, raw[s.name], counts.get(s.name))[0] for s in schema.sources]
+    intake, held_out = fit_intake(schema.sources, encoders, raw, **options)
 
     def judge(new):
         _, novelty, suspect = intake(list(schema.encode(new).values()))
@@ -46,14 +49,14 @@ def fitted(X, **options):
 
 @pytest.fixture(scope="module")
 def judge():
-    return fitted(draw(1500, 0), components={"reduced": 3}, cross_fit=True)
+    return fitted(draw(1500, 0), components={"reduced": 3})
 
 
 def test_clean_rows_are_uniform_and_rarely_flagged(judge):
     novelty, suspect = judge(draw(4000, 1))
     for position, name in enumerate(NAMES[:4]):
         assert kstest(novelty[name], "uniform").statistic < 0.06, name
-        assert kstest(judge.held_out.novelty[:, position], "uniform").statistic < 0.02, name
+        assert kstest(judge.held_out["novelty"][:, position], "uniform").statistic < 0.02, name
     assert 0.002 < np.mean(suspect != "") < 0.02
     assert "site" not in suspect
 
@@ -101,14 +104,14 @@ def test_an_empty_cell_takes_its_least_strange_value():
     values = draw(300, 0)["lab"][["a", "b", "c"]].to_numpy()
     statistics = fit_distance(values, column_scales(values))
     tried = np.c_[np.linspace(-4, 4, 8001), np.tile([1.5, 1.0], (8001, 1))]
-    found = squared_distance(np, np.array([[np.nan, 1.5, 1.0]]), statistics)
-    assert found.item() == pytest.approx(squared_distance(np, tried, statistics).min(), rel=1e-3)
+    found = squared_distance(np.array([[np.nan, 1.5, 1.0]]), statistics)
+    assert found.item() == pytest.approx(squared_distance(tried, statistics).min(), rel=1e-3)
 
 
 def test_shares_follow_the_empirical_distribution():
     clean, new = np.random.default_rng(0).gumbel(size=(2, 2000, 1))
     wanted = (new <= clean.T).mean(axis=1)
-    np.testing.assert_allclose(tail_share(np, new, fit_ranks(clean))[:, 0], wanted, atol=0.015)
+    np.testing.assert_allclose(tail_share(new, fit_ranks(clean))[:, 0], wanted, atol=0.015)
 
 
 def test_groups_are_held_out_whole():
@@ -127,7 +130,7 @@ def test_a_sample_of_many_rows_serves_all_of_them():
     wide = rng.normal(size=(7000, 3)) @ LOADINGS + 0.1 * rng.normal(size=(7000, 120))
     X = {"narrow": rng.normal(size=(7000, 2)), "a": wide[:, 0], "b": wide[:, 1], "reduced": wide}
     judge = fitted(X, components={"reduced": 3}, false_alarm_rate=0.007)
-    assert judge.held_out.novelty.mean(axis=0) == pytest.approx(0.5, abs=0.02)
+    assert judge.held_out["novelty"].mean(axis=0) == pytest.approx(0.5, abs=0.02)
     assert judge(X)[0].mean().to_numpy() == pytest.approx(0.5, abs=0.02)
 
 
@@ -135,12 +138,14 @@ def test_a_sample_of_many_rows_serves_all_of_them():
 def test_few_rows_warn_and_still_answer(rows):
     X = draw(rows, 0) | {"dead": np.full((rows, 2), np.nan), "flat": np.zeros((rows, 70))}
     with pytest.warns(InputWarning, match=f"{rows} training rows cannot certify.* 1%.* 99"):
-        judge = fitted(X, components={"reduced": 5}, cross_fit=True)
+        judge = fitted(X, components={"reduced": 5})
     new = draw(300, 1) | {"dead": np.ones((300, 2)), "flat": np.zeros((300, 70))}
     novelty, suspect = judge(new | {"dead": None})
     assert novelty.drop(columns="dead").stack().between(0, 1).all()
     assert judge(new)[0].dead.between(0, 1).all()
-    assert rows == 2 or np.mean(suspect != "") < 0.03
+    assert np.mean(suspect != "") < 0.03
+    _, suspect = judge(new | {"lab": new["lab"].assign(a=1e4), "dead": None})
+    assert set(suspect) == {"lab" if rows > 10 else ""}
 
 
 def test_a_source_that_is_rarely_present_is_warned_of():

@@ -1,0 +1,117 @@
+"""A trained ensemble over sources with all that surrounds it: raw sources in, a forecast out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import keras
+import numpy as np
+import pandas as pd
+
+from features.schema import Schema
+from models.heads.base import Arrays, Bounds, Probe, SourceHead
+from models.layers import in_chunks
+from models.networks.source_layers import UsableSources
+from models.trust import Conflict, Intake
+
+
+def by_position(features: Sequence[Any]) -> dict[str, Any]:
+    """A network's inputs. Users' names stay out of it, so equal shapes share a compilation."""
+    return {f"source_{position}": values for position, values in enumerate(features)}
+
+
+@dataclass
+class Predictor:
+    schema: Schema
+    head: SourceHead
+    intake: Intake
+    network: keras.Model
+    summary: Any  # the head's layer that pools the members
+    conflict: Conflict | None
+
+    @property
+    def names(self) -> list[str]:
+        return [source.name for source in self.schema.sources]
+
+    def features(self, raw: Sequence[np.ndarray]) -> list[np.ndarray]:
+        return in_chunks(lambda tensors: self.intake(tensors).features, raw)
+
+    def members(self, features: Sequence[np.ndarray]) -> np.ndarray:
+        """The network's own output."""
+        return in_chunks(lambda tensors: self.network(by_position(tensors)), features, self._units)
+
+    def summarise(self, outputs: np.ndarray, present: np.ndarray, held_by: np.ndarray) -> Arrays:
+        summary = in_chunks(lambda tensors: self.summary(*tensors), [outputs, present, held_by])
+        return summary | {"used": present}
+
+    def run(self, raw: Sequence[np.ndarray], set_aside: bool) -> Arrays:
+        """The summary, the sources used, novelty and the suspect, in standard units."""
+        usable = UsableSources(set_aside)
+        summary, used, judged = in_chunks(lambda parts: self._flow(parts, usable), raw, self._units)
+        return summary | judged | {"used": used > 0}
+
+    def conform(self, probes: Sequence[Probe]) -> None:
+        """Learn the conformal scores from a probe for each `pattern_of`."""
+        joined = Probe(*map(np.concatenate, zip(*probes, strict=True)))
+        answers = self.summarise(joined.outputs, joined.present, joined.held_by)
+        patterns = np.repeat(np.arange(len(probes)), [len(probe.targets) for probe in probes])
+        self.head.conform(self.summary, answers, joined.targets, patterns)
+
+    def forecast(
+        self, answers: Arrays, present: np.ndarray, bounds: Bounds, index: pd.Index
+    ) -> Any:
+        """The head's forecast from what `run` or `summarise` gave, and perhaps `conflict`."""
+        novelty = np.broadcast_to(answers["novelty"], present.shape).astype(float)
+        trust = {
+            "novelty": pd.DataFrame(novelty, index, self.names),
+            "missing": pd.DataFrame(~present, index, self.names),
+            "suspect": np.array([*self.names, ""], object)[answers["suspect"]],
+            "conflict": pd.DataFrame(index=index),
+            "suspect_column": np.full(len(index), "", object),
+        }
+        if self.conflict is not None and "conflict" in answers:
+            trust["conflict"] = pd.DataFrame(answers["conflict"], index, self.conflict.columns)
+            trust["suspect_column"] = self.conflict.suspect_column(answers["conflict"]).astype(
+                object
+            )
+        return self.head.forecast(self.summary, answers, trust, bounds)
+
+    def as_model(
+        self, set_aside: bool = False, bounds: Bounds = (-np.inf, np.inf), named: bool = False
+    ) -> keras.Model:
+        """The same layers as one Keras model, from raw sources to the target's units."""
+        raw = [
+            keras.Input(source.shape, name=f"raw_{position}")
+            for position, source in enumerate(self.schema.sources)
+        ]
+        summary, used, judged = self._flow(raw, UsableSources(set_aside, name="usable"))
+        outputs = self.head.serve(summary, used, bounds) | judged
+        if not named:
+            return keras.Model(raw, outputs, name="ensemble")
+        for tensor, name in zip(raw, self.names, strict=True):
+            tensor.name = name  # which a layer's name could not always be
+        return keras.Model(dict(zip(self.names, raw, strict=True)), outputs, name="ensemble")
+
+    @classmethod
+    def from_model(
+        cls, schema: Schema, head: SourceHead, model: keras.Model, conflict: Conflict | None
+    ) -> Self:
+        """Takes the layers back out of `as_model`'s."""
+        network = next(layer for layer in model.layers if isinstance(layer, keras.Model))
+        return cls(
+            schema, head, model.get_layer("intake"), network, model.get_layer("summary"), conflict
+        )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_model, (self.schema, self.head, self.as_model(), self.conflict)
+
+    @property
+    def _units(self) -> int:
+        """Roughly the widest activation of one row."""
+        return self.summary.n_members * (64 + 32 * len(self.names))
+
+    def _flow(self, raw: Sequence[Any], usable: UsableSources) -> tuple[Any, Any, Any]:
+        features, novelty, suspect = self.intake(list(raw))
+        features, used = usable(features, suspect)
+        summary = self.summary(self.network(by_position(features)), used)
+        return summary, used, {"novelty": novelty, "suspect": suspect}

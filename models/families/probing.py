@@ -1,0 +1,51 @@
+"""Runs a network on rows it did not learn from, whole and with each source taken away."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from models.families.predictor import Predictor
+from models.folds import sample_rows
+from models.heads.base import Probe
+from models.missing import blanked, pattern_of, presence
+
+_MOST_WHOLE, _MOST_BLANKED = 20_000, 1_000
+_FEWEST = 10  # with fewer rows of its own, a pattern also takes rows that lack more
+
+
+def probe_patterns(
+    predictor: Predictor,
+    features: Sequence[np.ndarray],
+    targets: np.ndarray,
+    held_by: np.ndarray,
+    seed: int,
+) -> list[Probe]:
+    """One for each `pattern_of`, on the rows that some member held out."""
+    rng, count = np.random.default_rng(seed), len(features)
+    held = np.flatnonzero(held_by.any(axis=1))
+    held = rng.permutation(held[sample_rows(len(held), _MOST_WHOLE, seed)])
+    few = held[:_MOST_BLANKED]
+    several = rng.random((len(few), count)).argsort(axis=1) < rng.integers(
+        2, max(count, 3), (len(few), 1)
+    )
+    removals = [np.zeros((len(held), count), bool)]
+    removals += [np.tile(one, (len(few), 1)) for one in np.eye(count, dtype=bool)] + [several]
+
+    rows = np.concatenate([held[: len(removal)] for removal in removals])
+    meant = np.repeat(np.arange(len(removals)), [len(removal) for removal in removals])
+    present = presence(features)[rows] & ~np.concatenate(removals)
+    answerable = present.any(axis=1)
+    rows, meant, present = rows[answerable], meant[answerable], present[answerable]
+    outputs = [
+        predictor.members(blanked([part[rows[piece]] for part in features], ~present[piece]))
+        for piece in np.array_split(np.arange(len(rows)), 1 + len(rows) // _MOST_WHOLE)
+    ]
+    everything = Probe(np.concatenate(outputs), present, held_by[rows], targets[rows])
+
+    found, probes = pattern_of(present), []
+    for pattern in range(len(removals)):
+        own = (meant == pattern) & (found == pattern)
+        if own.sum() < min(_FEWEST, len(held)):
+            own = meant == (pattern if (meant == pattern).any() else 0)
+        probes.append(everything.take(own))
+    return probes

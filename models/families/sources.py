@@ -1,0 +1,286 @@
+"""Estimators with a branch for each source, which can do without one and say which to distrust."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, Self
+
+import keras
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from configs.errors import InputError, suggestion
+from configs.settings import Settings, load_settings
+from features.names import Names
+from features.schema import Schema, Sources
+from models.encoding import SourceEncoder, fit_encoder
+from models.estimator import Estimator, Regressor, Report
+from models.families.predictor import Predictor, by_position
+from models.families.probing import probe_patterns
+from models.heads.base import Arrays, SourceHead, prefixed, section
+from models.inputs.checks import checked_bounds
+from models.inputs.rows import TrainingRows, index_of
+from models.missing import blanked, presence
+from models.sizing import sized, track_for
+from models.storage import Saved
+from models.trainer import TrainingSet
+from models.trust import Conflict, Intake, fit_conflict, fit_intake
+
+
+class SourceMethod:
+    """How an ensemble over sources is built and trained."""
+
+    kind = "unified"  # see `build_network`
+    sample_variance = False  # divide the disagreement by one less than the number of members
+
+    def train(
+        self, data: TrainingSet, head: SourceHead, settings: Settings
+    ) -> tuple[keras.Model, pd.DataFrame]:
+        """A network from `data.inputs` to the head's outputs, trained, and its history."""
+        raise NotImplementedError
+
+    def holdout(self, settings: Settings) -> float:
+        """The share of rows that each member holds out."""
+        return settings.training.holdout or 0.0
+
+
+class SourceEstimator(Estimator):
+    method: ClassVar[SourceMethod]
+    _settings_type, _fewest_rows = Settings, 5
+
+    def __init__(
+        self,
+        sources: Sources = "auto",
+        n_members: int = 5,
+        *,
+        preset: str = "default",
+        epochs: int | None = None,
+        settings: Mapping[str, Any] | Settings | None = None,
+        cv: Any = None,
+        bounds: tuple[float | None, float | None] | None = None,
+        false_alarm_rate: float = 0.01,
+        trust: bool = True,
+        set_aside: bool = False,
+        random_state: Any = None,
+        verbose: bool | Callable[[float], None] = False,
+    ) -> None:
+        self.sources, self.n_members = sources, n_members
+        self.preset, self.epochs, self.settings = preset, epochs, settings
+        self.cv, self.bounds = cv, bounds
+        self.false_alarm_rate, self.trust, self.set_aside = false_alarm_rate, trust, set_aside
+        self.random_state, self.verbose = random_state, verbose
+
+    def predict_dist(
+        self,
+        X: Any,
+        without: str | Iterable[str] = (),
+        set_aside: bool | None = None,
+        conflict: bool = True,
+    ) -> Any:
+        """The whole forecast, with what each source says and how novel it is.
+
+        Args:
+            without: Sources to treat as missing.
+            set_aside: Leave each row's suspect source out; by default, as the estimator was set.
+            conflict: False leaves `conflict` and `suspect_column` empty, which is faster.
+        """
+        raw = self._without(self.raw_inputs(X), without)
+        return self.forecast_raw(raw, index_of(X, raw), set_aside, conflict)
+
+    def forecast_raw(
+        self,
+        raw: Arrays,
+        index: pd.Index | None = None,
+        set_aside: bool | None = None,
+        conflict: bool = True,
+    ) -> Any:
+        """`predict_dist` for rows as `raw_inputs` gives them."""
+        predictor, parts = self._predictor, list(raw.values())
+        answers = predictor.run(parts, bool(self.set_aside if set_aside is None else set_aside))
+        if conflict and predictor.conflict is not None:
+            answers["conflict"] = predictor.conflict.score(raw)
+        index = index_of(None, raw) if index is None else index
+        return predictor.forecast(answers, presence(parts), checked_bounds(self.bounds), index)
+
+    def calibrate(self, X: Any, y: Any) -> Self:
+        """Learn the conformal scores from rows that took no part in `fit`. Nothing else changes.
+
+        If these rows and a new one are exchangeable, its interval or set then holds its target with
+        at least the chance asked for, on average over both. That does not cover `set_aside`.
+        """
+        features, predictor = list(self.source_features(X).values()), self._predictor
+        targets = self._head.encode(self._head.checked(y, len(features[0])))
+        has_input = presence(features).any(axis=1, keepdims=True)
+        if not has_input.any():
+            raise InputError("No row has any source. Give `calibrate` rows with inputs.")
+        held_by = np.repeat(has_input, predictor.summary.n_members, axis=1)
+        predictor.conform(probe_patterns(predictor, features, targets, held_by, seed=0))
+        return self
+
+    def source_features(self, X: Any) -> Arrays:
+        """What the network sees of each source: standardised, encoded and perhaps reduced."""
+        raw = self.raw_inputs(X)
+        return dict(zip(raw, self._predictor.features(list(raw.values())), strict=True))
+
+    @property
+    def schema_(self) -> Schema:
+        return self._inputs
+
+    @property
+    def sources_(self) -> dict[str, list[str]]:
+        return {s.name: [column.name for column in s.columns] for s in self.schema_.sources}
+
+    @property
+    def serving_(self) -> keras.Model:
+        """One Keras model from raw sources, by name, to the outputs of an exported file."""
+        check_is_fitted(self)
+        bounds = checked_bounds(self.bounds)
+        return self._predictor.as_model(bool(self.set_aside), bounds, named=True)
+
+    @property
+    def network_(self) -> keras.Model:
+        """The trained members, between standardised features and the standardised target."""
+        check_is_fitted(self)
+        return self._predictor.network
+
+    def description_for_export(self) -> dict[str, Any]:
+        """What a user of the exported file must know."""
+        sources, has_novelty = self.schema_.sources, bool(self._predictor.intake.detectors)
+        return self._head.describe() | {
+            "sources": [source.name for source in sources],
+            "inputs": {s.name: s.model_dump(mode="json", include={"columns"}) for s in sources},
+            "false_alarm_rate": self.false_alarm_rate if has_novelty else None,
+            "set_aside": bool(self.set_aside),
+        }
+
+    def typical_inputs(self, rows: int, seed: int = 0) -> Arrays:
+        """Invented raw rows with the training rows' mean and spread."""
+        rng, encoders = np.random.default_rng(seed), self._predictor.intake.encoders
+        return {name: e.invent(rows, rng) for name, e in zip(self.sources_, encoders, strict=True)}
+
+    def _quick_forecast(self, X: Any) -> Any:
+        return self.predict_dist(X, conflict=False)
+
+    def _without(self, raw: Arrays, names: str | Iterable[str]) -> Arrays:
+        gone, known = np.zeros((1, len(raw)), bool), Names(raw)
+        for name in [names] if isinstance(names, str) else names:
+            gone[0, known.require(name, f"The model has no source {name!r}.")] = True
+        return dict(zip(raw, blanked(list(raw.values()), gone), strict=True)) if gone.any() else raw
+
+    def _learn_inputs(self, X: Any) -> tuple[Schema, Arrays]:
+        if not 0 < self.false_alarm_rate < 1:
+            raise InputError(f"false_alarm_rate lies between 0 and 1; not {self.false_alarm_rate}.")
+        schema = Schema.infer(X, self.sources)
+        return schema, schema.encode(X)
+
+    def _fit(
+        self, inputs: Schema, head: SourceHead, rows: TrainingRows, seed: int, report: Report
+    ) -> np.ndarray:
+        sources, members, method = inputs.sources, int(self.n_members), self.method
+        bounds = checked_bounds(self.bounds)
+        track = track_for(self.preset, [source.shape for source in sources], len(rows.y))
+        settings = load_settings(self.preset, track, self.settings)
+        encoders, features = _fit_encoders(inputs, rows, settings, seed)
+        continuous = [0 if e.components or len(e.shape) > 1 else len(e.numbers) for e in encoders]
+        settings = sized(settings, len(rows.y), members, continuous, self.epochs)
+
+        targets, present, per_source = (
+            head.encode(rows.y),
+            presence(features),
+            method.kind == "per_source",
+        )
+        same = settings.training.same_holdout
+        holdout = rows.hold_out(targets, members, method.holdout(settings), same, seed)
+        trains, holds = (np.repeat(mask, len(sources) if per_source else 1, 1) for mask in holdout)
+        summary = head.summary(
+            targets,
+            settings,
+            n_sources=len(sources),
+            n_members=holds.shape[1],
+            per_source=per_source,
+            sample_variance=method.sample_variance,
+        )
+        counts = rows.weights[:, None] * (present @ summary.source_mask().T > 0)
+        data = TrainingSet(
+            by_position(features),
+            targets,
+            counts * trains,
+            counts * holds,
+            seed,
+            report,
+            rows.groups,
+            continuous,
+        )
+        network, history = method.train(data, head, settings)
+
+        intake, conflict, judged = self._fit_trust(inputs, encoders, rows, seed)
+        predictor = Predictor(inputs, head, intake, network, summary, conflict)
+        # With nothing held out, training rows still show what losing a source costs.
+        probes = probe_patterns(
+            predictor, features, targets, holds if holds.any() else trains, seed
+        )
+        if not holds.any():
+            probes[0] = probes[0].take(np.arange(0))
+        head.calibrate(summary, probes, settings)
+        predictor.conform(probes)
+
+        held = np.flatnonzero(holds.any(axis=1))
+        outputs = predictor.members([part[held] for part in features])
+        answers = predictor.summarise(outputs, present[held], holds[held])
+        answers |= {name: values[held] for name, values in judged.items()}
+        self.held_out_ = predictor.forecast(answers, present[held], bounds, rows.index[held])
+        self._predictor, self.settings_, self.history_ = predictor, settings, history
+        return held
+
+    def _fit_trust(
+        self, schema: Schema, encoders: list[SourceEncoder], rows: TrainingRows, seed: int
+    ) -> tuple[Intake, Conflict | None, Arrays]:
+        """The detectors, and what they make of each training row without having seen it."""
+        if not self.trust:
+            nothing = {
+                "novelty": np.full((len(rows.y), 1), np.nan),
+                "suspect": np.full(len(rows.y), -1),
+            }
+            return Intake(encoders, name="intake"), None, nothing
+        options = (rows.raw, rows.groups, self.false_alarm_rate, seed)
+        intake, judged = fit_intake(schema.sources, encoders, *options)
+        if any(source.steps is not None for source in schema.sources):
+            return intake, None, judged
+        conflict, scores = fit_conflict(schema.sources, *options)
+        return intake, conflict, judged | {"conflict": scores}
+
+    def _store(self, saved: Saved) -> None:
+        saved.description["schema"] = self.schema_.model_dump(mode="json")
+        if isinstance(self.sources, Mapping):
+            saved.description["parameters"]["sources"] = self.sources_
+        saved.networks["ensemble"] = self._predictor.as_model()
+        if conflict := self._predictor.conflict:
+            saved.arrays.update(prefixed("conflict", conflict.arrays))
+
+    def _rebuild(self, saved: Saved, head: SourceHead) -> Schema:
+        schema = Schema.model_validate(saved.description["schema"])
+        conflict = Conflict(arrays) if (arrays := section("conflict", saved.arrays)) else None
+        self._predictor = Predictor.from_model(schema, head, saved.networks["ensemble"], conflict)
+        self.bounds = None if self.bounds is None else (self.bounds[0], self.bounds[1])
+        return schema
+
+
+class SourceRegressor(Regressor, SourceEstimator):
+    """Takes the arguments of `DeepSplitRegressor`."""
+
+
+def _fit_encoders(
+    schema: Schema, rows: TrainingRows, settings: Settings, seed: int
+) -> tuple[list[SourceEncoder], list[np.ndarray]]:
+    # The presets name a speech source, which need not be among these.
+    for name in settings.pca.keys() - rows.raw.keys() - load_settings(track="speech").pca.keys():
+        raise InputError(f"Setting pca names no source: {name!r}. {suggestion(name, rows.raw)}")
+    options: dict[str, Any] = {
+        "cross_fit": settings.cross_fit_pca,
+        "groups": rows.groups,
+        "seed": seed,
+    }
+    fits = [
+        fit_encoder(s, rows.raw[s.name], settings.pca.get(s.name), **options)
+        for s in schema.sources
+    ]
+    return [encoder for encoder, _ in fits], [features for _, features in fits]

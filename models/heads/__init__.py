@@ -1,0 +1,1 @@
+"""What is predicted: a head holds its outputs, loss, pooling, calibration and forecast."""

@@ -1,0 +1,95 @@
+"""What an estimator asks of its head."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from configs.den import DenSettings
+from configs.settings import Settings
+from models.branches.builder import Builder
+from models.formulas import Tensor
+from models.trainer import Objective
+
+Arrays = dict[str, np.ndarray]
+Bounds = tuple[float, float]
+
+
+class Probe(NamedTuple):
+    """What the network made of some held-out rows."""
+
+    outputs: np.ndarray  # (rows, members, ...)
+    present: np.ndarray  # (rows, sources)
+    held_by: np.ndarray  # (rows, members): those that held the row out
+    targets: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Probe":
+        return Probe(*(part[rows] for part in self))
+
+
+def prefixed(prefix: str, arrays: Mapping[Any, np.ndarray]) -> Arrays:
+    return {f"{prefix}.{name}": values for name, values in arrays.items()}
+
+
+def section(prefix: str, arrays: Arrays) -> Arrays:
+    """The inverse of `prefixed`, in the order saved."""
+    return {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith(f"{prefix}.")}
+
+
+class Head(Protocol):
+    """One kind of target. An instance holds what was learnt of the targets and of their errors."""
+
+    @staticmethod
+    def checked(y: Any, rows: int) -> np.ndarray:
+        """The user's targets as an array, or an InputError."""
+
+    @classmethod
+    def learn(cls, y: np.ndarray) -> Self:
+        """A head for these training targets."""
+
+    def encode(self, y: np.ndarray) -> np.ndarray:
+        """The targets as a network learns them: floats, or for classes their positions."""
+
+    def describe(self) -> dict[str, Any]:
+        """What a user of the exported file must know about the target."""
+
+    def to_parts(self) -> tuple[dict[str, Any], Arrays]:
+        """What is saved as JSON, and what as arrays."""
+
+    @classmethod
+    def from_parts(cls, description: Mapping[str, Any], arrays: Arrays) -> Self:
+        """The inverse of `to_parts`."""
+
+    def objective(self, settings: Settings | DenSettings) -> Objective:
+        """What the trainer minimises."""
+
+
+class SourceHead(Head, Protocol):
+    """What a network with sources also needs."""
+
+    def source_outputs(
+        self,
+        build: Builder,
+        fused: Tensor,
+        branches: Mapping[str, Tensor],
+        usable: Tensor,
+        n_sources: int,
+    ) -> Tensor:
+        """The network's last layers, giving (rows, members, ...). A unified one has no branches."""
+
+    def summary(self, targets: np.ndarray, settings: Settings, **layout: Any) -> Any:
+        """The layer that pools the members, from (outputs, present, held_by) to answers by name."""
+
+    def calibrate(self, summary: Any, probes: Sequence[Probe], settings: Settings) -> None:
+        """Fit that layer to held-out rows, given a probe for each `pattern_of`."""
+
+    def conform(
+        self, summary: Any, answers: Arrays, targets: np.ndarray, patterns: np.ndarray
+    ) -> None:
+        """Keep each pattern's conformal scores of held-out rows, from which any level is read."""
+
+    def serve(self, pooled: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
+        """The layer's answers as the outputs of an exported file."""
+
+    def forecast(self, summary: Any, answers: Arrays, trust: dict[str, Any], bounds: Bounds) -> Any:
+        """The layer's answers, and the fields on what to trust, as a forecast."""

@@ -1,0 +1,1 @@
+"""A class, predicted as probabilities."""

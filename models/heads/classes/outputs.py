@@ -1,0 +1,51 @@
+"""A trunk's (rows, members, classes) logits: their loss, and their pooling."""
+
+import keras
+import numpy as np
+from keras import ops
+from scipy.optimize import minimize_scalar
+
+from models.formulas import Tensor, entropy, mean_probabilities, mutual_information
+from models.layers import Layer, register
+
+_LOG_TEMPERATURE_SPREAD = 0.3  # of a prior, without which a few easy rows would call for zero
+
+
+def crossentropy(labels: Tensor, logits: Tensor) -> Tensor:
+    chosen = ops.one_hot(ops.cast(ops.reshape(labels, (-1, 1)), "int32"), logits.shape[-1])
+    return -ops.sum(chosen * ops.log_softmax(logits), axis=-1)
+
+
+@register
+class BranchCrossentropy(keras.losses.Loss):
+    """Softmax cross-entropy of class numbers and `build_den`'s logits, averaged over branches."""
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return ops.mean(crossentropy(y_true, y_pred), axis=1)
+
+
+@register
+class PoolClasses(Layer):
+    """Logits to mean `probabilities`, their `entropy`, and the members' mutual `information`."""
+
+    temperature: float = 1.0
+
+    def call(self, logits: Tensor) -> dict[str, Tensor]:
+        members = keras.activations.softmax(logits * (1 / self.temperature))
+        probabilities = ops.mean(members, axis=1)
+        return {
+            "probabilities": probabilities,
+            "entropy": entropy(probabilities),
+            "information": ops.expand_dims(mutual_information(members), -1),
+        }
+
+
+def fit_temperature(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
+    """The one under which the members' mean probability of the labels is likeliest."""
+
+    def cost(log_temperature: float) -> float:
+        pooled = mean_probabilities(logits.astype(float), np.exp(log_temperature))
+        given = np.log(pooled[np.arange(len(labels)), labels] + 1e-300)
+        return (log_temperature / _LOG_TEMPERATURE_SPREAD) ** 2 / 2 - weights @ given
+
+    return float(np.exp(minimize_scalar(cost, bounds=(-3, 3)).x))

@@ -1,0 +1,1 @@
+"""A number, predicted as a mixture of the members' Gaussians."""

@@ -1,0 +1,87 @@
+"""The deep split ensemble (Sarawgi et al.)."""
+
+from typing import ClassVar
+
+import keras
+import pandas as pd
+
+from configs.settings import Settings
+from models.branches.builder import Builder
+from models.branches.dense import Detail
+from models.families.sources import SourceMethod, SourceRegressor
+from models.heads.base import SourceHead
+from models.layers import Seeds
+from models.networks.split import Branch, build_network, usual_branch
+from models.trainer import Schedule, TrainingSet, train_in_rounds
+
+
+class DeepSplit(SourceMethod):
+    """An ensemble of networks with a branch and an uncertainty for each source."""
+
+    name = "deep_split"
+    title = "Deep split ensemble"
+    kind = "split"
+    rank = 0
+    branch: ClassVar[Branch] = staticmethod(usual_branch)
+
+    def train(
+        self, data: TrainingSet, head: SourceHead, settings: Settings
+    ) -> tuple[keras.Model, pd.DataFrame]:
+        """Where the settings give a `Detail` layer, one ensemble trains with it and one without."""
+        plan = settings.training
+        assert plan.epochs and plan.batch_size and plan.rounds
+        schedule = Schedule(
+            plan.epochs,
+            plan.batch_size,
+            plan.learning_rate,
+            plan.decay,
+            plan.weight_decay,
+            plan.beta2,
+            plan.averaging,
+            plan.checks,
+            plan.stop_together and self.kind != "per_source",
+            plan.lenience * data.relative_error,
+        )
+
+        def build() -> keras.Model:
+            builder = Builder(data.n_members, settings.network, Seeds(data.seed))
+            return build_network(
+                data.shapes, builder, head, self.kind, data.continuous, type(self).branch
+            )
+
+        networks = [build()]
+        if data.held_out.any() and any(isinstance(layer, Detail) for layer in networks[0].layers):
+            networks.append(build())
+            for layer in networks[1].layers:
+                if isinstance(layer, Detail):
+                    layer.fit(data.inputs[layer.name.removesuffix("_detail")])
+        return train_in_rounds(networks, data, head.objective(settings), schedule, plan.rounds)
+
+
+class DeepSplitRegressor(SourceRegressor):
+    """Predicts a number from several sources, with an uncertainty and a novelty for each.
+
+    Args:
+        sources: How to divide a table: "auto" clusters its columns, "each" makes every column a
+            source, and a dict lists each source's columns. A dict passed as `X` is already divided.
+        n_members: Networks in the ensemble.
+        preset: "default", which needs no tuning, or "paper".
+        epochs: Passes over the rows; None leaves it to the preset.
+        settings: Laid over the preset, such as `{"training": {"learning_rate": 0.003}}`.
+        cv: A scikit-learn splitter that decides which rows are held out, a split to each member.
+        bounds: (low, high), either perhaps None. Means and intervals are cut off there.
+        false_alarm_rate: The share of clean rows that may be given a `suspect`.
+        trust: False skips novelty and conflict, which makes `fit` a little faster.
+        set_aside: Forecast each row without its suspect source.
+        random_state: The same seed gives the same model. Global generators are never touched.
+        verbose: Show progress; or a function that is called with the share done.
+
+    Attributes:
+        sources_: Each source's columns.
+        settings_: The settings used, with those left to the data filled in.
+        history_: Training and held-out scores by epoch and member.
+        held_out_rows_: The positions of training rows that some member held out.
+        held_out_: Their `Forecast`, from those members alone.
+    """
+
+    method = DeepSplit()

@@ -1,0 +1,128 @@
+"""The deep split network, and its unified twin, as functional Keras models."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import keras
+
+from configs.errors import InputError
+from configs.settings import load_settings
+from models.branches.builder import Builder
+from models.branches.dense import dense_branch
+from models.branches.sequence import sequence_branch
+from models.formulas import Tensor
+from models.heads.base import SourceHead
+from models.heads.numbers.head import Numbers
+from models.inputs.checks import MAX_MEMBERS, checked_count
+from models.layers import Seeds, concatenated
+from models.networks.source_layers import FillMissing, Gate, HideSources, OwnSource
+from models.sizing import USUAL_HIDING, track_for
+
+Branch = Callable[[Tensor, Builder, str, float, int], Tensor]
+
+
+def build_deep_split(
+    shapes: Mapping[str, Sequence[int]],
+    n_members: int = 5,
+    *,
+    preset: str = "default",
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+) -> keras.Model:
+    """A deep split ensemble as one functional Keras model, to compile with `SplitNLL`.
+
+    Give it standardised inputs and targets. A source that is all NaN in a row is missing there.
+
+    Args:
+        shapes: Each source's shape without the rows: (columns,) gets a dense branch, and
+            (steps, channels) an LSTM.
+        n_members: How many independent members lie on the member axis.
+        preset: "default" or "paper". With a sequence among the sources, "paper" is the paper's
+            speech network.
+        settings: Laid over the preset, such as `{"network": {"fusion_units": [128]}}`.
+        seed: Fixes the starting weights and the hiding of sources.
+
+    Returns:
+        A model from a dict of arrays by source to (rows, members, 2 + sources): each member's
+        mean, its overall noise, then a sigma per source in the order of `shapes`. All but the mean
+        are standard deviations.
+    """
+    checked_count("n_members", n_members, MAX_MEMBERS)
+    if not shapes:
+        raise InputError("Give at least one source, such as {'sensor': (4,)}.")
+    for name, shape in shapes.items():
+        if not isinstance(name, str) or not name or "/" in name:
+            raise InputError(f"Keras cannot name an input {name!r}. Use text without a slash.")
+        if not isinstance(shape, Sequence) or len(shape) not in (1, 2):
+            raise InputError(
+                f"Source {name!r} has shape {shape!r}. Give (columns,) or (steps, channels)."
+            )
+    network = load_settings(preset, track_for(preset, shapes.values()), settings).network
+    if network.hiding is None:
+        network = network.model_copy(update={"hiding": USUAL_HIDING})
+    return build_network(shapes, Builder(n_members, network, Seeds(seed)), Numbers())
+
+
+def usual_branch(x: Tensor, build: Builder, name: str, share: float, continuous: int) -> Tensor:
+    """One source, (rows, ...), to (members, rows, units). The arguments are `dense_branch`'s."""
+    if len(x.shape) == 3:
+        return sequence_branch(x, build, name)
+    return dense_branch(x, build, name, share, continuous)
+
+
+def build_network(
+    shapes: Mapping[str, Sequence[int]],
+    build: Builder,
+    head: SourceHead,
+    kind: str = "split",
+    continuous: Sequence[int] = (),
+    branch: Branch = usual_branch,
+) -> keras.Model:
+    """`kind` is "split", "unified" (no output by source) or "per_source" (a source a member).
+
+    `continuous` says how many of each source's leading columns are plain numbers; by default, all.
+    """
+    settings, members = build.settings, build.n_members
+    inputs, values, present = source_inputs(shapes)
+    usable = None
+    if kind == "per_source":
+        usable = OwnSource(members, name="own_source")(present)
+    elif settings.hiding:
+        usable = HideSources(settings.hiding, members, build.seeds(), name="hide_sources")(present)
+
+    branches = {}
+    if kind != "split" and settings.hidden_units and all(len(x.shape) == 2 for x in values):
+        # The published baselines are one ordinary layer across all the columns they see.
+        joined = join_sources(values, usable, bool(settings.hiding))
+        hidden = build.dense(joined, settings.hidden_units, "hidden_dense")
+    else:
+        widths = [x.shape[-1] for x in values]
+        for x, count, label in zip(values, continuous or widths, _labels(shapes), strict=True):
+            branches[label] = branch(x, build, label, x.shape[-1] / sum(widths), count)
+        hidden = join_sources(list(branches.values()), usable, bool(settings.hiding))
+    for depth, units in enumerate(settings.fusion_units):
+        hidden = build.dense(hidden, units, f"fusion_{depth}")
+    own = branches if kind == "split" else {}
+    outputs = head.source_outputs(build, hidden, own, usable, len(inputs))
+    return keras.Model(inputs, outputs, name="deep_split" if own else "deep_ensemble")
+
+
+def source_inputs(shapes: Mapping[str, Sequence[int]]) -> tuple[Any, list[Tensor], Tensor]:
+    """A model's inputs by name, their values with zeros for NaN, and which are present."""
+    inputs = {name: keras.Input(tuple(shape), name=name) for name, shape in shapes.items()}
+    values, present = FillMissing(name="fill_missing")(list(inputs.values()))
+    return inputs, values, present
+
+
+def join_sources(sources: list[Tensor], usable: Tensor | None, flags: bool) -> Tensor:
+    if usable is None:
+        return concatenated(sources, "joined_sources")
+    return Gate(flags, name="gated_sources")(sources, usable)
+
+
+def _labels(names: Iterable[str]) -> list[str]:
+    """Prefixes for each source's layers, in the few characters that TensorFlow allows."""
+    labels = [re.sub("[^A-Za-z0-9]+", "_", name).strip("_") for name in names]
+    distinct = all(labels) and len(set(labels)) == len(labels)
+    return labels if distinct else [f"source_{position}" for position in range(len(labels))]

@@ -1,1 +1,0 @@
-"""Networks with a branch per source: their layers, builders and losses."""

@@ -1,0 +1,102 @@
+"""A saved model: a folder of JSON, `.keras` and `.npz`. Loading it unpickles and runs nothing."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from configs.errors import InputError
+from features.files import atomic_folder, digest, writing
+from models.registry import estimator_named, import_methods
+from models.storage.formats import Saved, from_format_1
+
+FORMAT_VERSION = 2
+_DESCRIPTION, _ARRAYS = "estimator.json", "arrays.npz"
+_CURE = "Restore the folder from a copy, or train the model again."
+
+
+def write_model(folder: str | os.PathLike[str], saved: Saved) -> None:
+    """Write all of it, or nothing."""
+    estimator, description, networks, arrays = saved
+    with atomic_folder(folder, "model") as draft, writing(folder):
+        for name, network in networks.items():
+            network.save(draft / f"{name}.keras")
+        np.savez_compressed(draft / _ARRAYS, allow_pickle=False, **arrays)
+        files = [_ARRAYS, *(f"{name}.keras" for name in networks)]
+        content = {
+            "format_version": FORMAT_VERSION,
+            "estimator": estimator,
+            "sha256": {name: digest(draft / name) for name in files},
+            "description": description,
+        }
+        text = json.dumps(content, indent=1, default=_plain)
+        (draft / _DESCRIPTION).write_text(text, encoding="utf-8")
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The estimator that `save` wrote to this folder, or that a run folder holds.
+
+    Given a `.keras` file, the Keras model in it, with our layers and losses known to Keras.
+    """
+    if Path(path).suffix == ".keras" and Path(path).is_file():
+        import_methods()
+        return _load_network(Path(path), compile=True)
+    folder, content = inspect_model(path)
+    try:
+        with np.load(folder / _ARRAYS, allow_pickle=False) as stored:
+            arrays = dict(stored)
+        import_methods()
+        networks = {
+            name.removesuffix(".keras"): _load_network(folder / name)
+            for name in content["sha256"]
+            if name.endswith(".keras")
+        }
+        saved = Saved(content["estimator"], content["description"], networks, arrays)
+        saved = from_format_1(saved) if content["format_version"] == 1 else saved
+        return estimator_named(saved.estimator)._restore(saved)
+    except (ValueError, TypeError, KeyError, IndexError, AttributeError, OSError) as error:
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
+        raise InputError(f"The model in {folder} cannot be rebuilt ({cause}). {_CURE}") from error
+
+
+def inspect_model(path: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
+    """A model's own folder and its JSON, checked whole, without loading TensorFlow."""
+    given = Path(path).expanduser()
+    folder = next((f for f in (given, given / "model") if (f / _DESCRIPTION).is_file()), None)
+    if folder is None:
+        fault = f"holds no saved model (no {_DESCRIPTION})" if given.exists() else "does not exist"
+        raise InputError(f"{given} {fault}. Give a run folder, or one written by `save`.")
+    file = folder / _DESCRIPTION
+    try:
+        content = json.loads(file.read_bytes())
+        version = content["format_version"]
+        newer = version > FORMAT_VERSION
+        digests = {} if newer else dict(content["sha256"])
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
+        raise InputError(f"{file} is damaged. {_CURE}") from error
+    if newer:
+        raise InputError(
+            f"{file} has format version {version}, and this deepsplit reads up to "
+            f"{FORMAT_VERSION}. Upgrade deepsplit to a newer release."
+        )
+    for name, expected in digests.items():
+        part = folder / Path(name).name
+        if part.name != name or not part.is_file():
+            raise InputError(f"{part} is missing. {_CURE}")
+        if digest(part) != expected:
+            raise InputError(f"{part} is damaged: it differs from what was saved. {_CURE}")
+    return folder, content
+
+
+def _load_network(file: Path, compile: bool = False) -> Any:
+    import keras
+
+    return keras.saving.load_model(file, compile=compile, safe_mode=True)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    raise TypeError(f"{value!r} cannot be saved as JSON")

@@ -1,0 +1,50 @@
+"""Picks among networks on held-out rows, and trains the winner for as long as that helps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import keras
+import numpy as np
+import pandas as pd
+
+from models.trainer.loop import train
+from models.trainer.plan import Objective, Schedule, TrainingSet
+
+_GROWTH = 3  # each round's length over the last one's
+_CLEAR_GAIN = 0.75
+_LATE = 0.6  # a best epoch beyond this share of the run suggests that more would help
+
+
+def train_in_rounds(
+    networks: Sequence[keras.Model],
+    data: TrainingSet,
+    objective: Objective,
+    schedule: Schedule,
+    rounds: int,
+) -> tuple[keras.Model, pd.DataFrame]:
+    """The first network is kept unless the last is two standard errors better on held-out rows."""
+    stages = data.stages([1] * len(networks) + [_GROWTH**later for later in range(1, rounds)])
+    histories = [train(network, next(stages), objective, schedule) for network in networks]
+    first, last = (_curve(histories[which]).min() for which in (0, -1))
+    chosen = -1 if last < first - 2 * data.relative_error * abs(first) else 0
+    network, history = networks[chosen], histories[chosen]
+
+    curve, earlier = _curve(history), np.inf
+    for stage in stages:
+        best = curve.min()
+        kept_epoch = curve.index[schedule.accepts(curve, best)].max()
+        if not (best < _CLEAR_GAIN * earlier and kept_epoch > _LATE * schedule.epochs):
+            break
+        kept, schedule = network.get_weights(), replace(schedule, epochs=_GROWTH * schedule.epochs)
+        further = train(network, stage, objective, schedule)
+        curve, earlier = _curve(further), best
+        if not schedule.accepts(curve.min(), best):
+            network.set_weights(kept)
+        further["epoch"] += history["epoch"].max()
+        history = pd.concat([history, further], ignore_index=True)
+    return network, history
+
+
+def _curve(history: pd.DataFrame) -> pd.Series:
+    """The members' mean held-out score by epoch."""
+    return history.groupby("epoch")["validation"].mean()

@@ -1,0 +1,203 @@
+"""What users of similar libraries complain of, and other things `fit` must get right."""
+
+import pickle
+import random
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit, cross_validate
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from deepsplit import DeepSplitRegressor, InputError, InputWarning
+from models.inputs.holdout import deal_holdout, split_holdout
+from models.sizing import track_for
+from models.trainer import program
+
+
+@pytest.fixture(scope="module")
+def data(draw):
+    return draw(120, seed=3)
+
+
+@pytest.mark.parametrize(("a", "b"), [(40_000, 250_000), (-3, 7), (1e-9, 0), (1, 1e6)])
+def test_the_targets_unit_does_not_matter(quick, data, a, b):
+    X, y = data
+    mean, sigma = quick().fit(X, y).predict(X, return_std=True)
+    moved_mean, moved_sigma = quick().fit(X, a * y + b).predict(X, return_std=True)
+    np.testing.assert_allclose((moved_mean - b) / a, mean, atol=1e-5)
+    np.testing.assert_allclose(moved_sigma / abs(a), sigma, rtol=1e-5)
+
+
+def test_wild_values_give_no_nan(quick, data):
+    X, y = data[0].copy(), data[1].copy()
+    X.loc[0, "a"], X.loc[1, "c"], y[2] = 1e30, np.nan, 1e12
+    model = quick().fit(X, y)
+    assert np.isfinite(model.history_[["training", "validation"]]).all(axis=None)
+    assert np.isfinite(model.predict_dist(X).logpdf(y)).all()
+
+
+def test_constant_columns_and_a_constant_target(quick, data):
+    X = data[0].assign(b=1.0, c=0.0, d=0.0)
+    mean, sigma = quick().fit(X, np.full(len(X), 42.0)).predict(X, return_std=True)
+    np.testing.assert_allclose(mean, 42, rtol=1e-5)
+    assert ((sigma > 0) & (sigma < 1e-3)).all()
+
+
+@pytest.mark.parametrize("members", [1, 3])
+def test_the_paper_preset_follows_equations_6_and_7(quick, data, members):
+    X, y = data
+    y = np.exp(y / 3)
+    model = quick(preset="paper", n_members=members).fit(X, y)
+    features = model.source_features(X).values()
+    outputs = np.asarray(model.network_({f"source_{i}": part for i, part in enumerate(features)}))
+    means, sigmas = y.mean() + y.std() * outputs[..., :1], y.std() * outputs[..., 2:]
+    expected = np.mean(sigmas**2 + means**2, axis=1) - means.mean(axis=1) ** 2
+    forecast = model.predict_dist(X)
+    np.testing.assert_allclose(forecast.mean, means.mean(axis=(1, 2)), atol=1e-5)
+    np.testing.assert_allclose(forecast.source_sigma**2, expected, rtol=1e-4)
+    np.testing.assert_allclose(forecast.sigma**2, expected.mean(axis=1), rtol=1e-4)
+
+
+def test_one_seed_gives_one_result_and_leaves_global_generators_alone(quick, data):
+    X, y = data
+    python_state, numpy_state = random.getstate(), np.random.get_state()[1].copy()  # noqa: NPY002
+    first, again, other = (quick(random_state=seed).fit(X, y).predict(X) for seed in (4, 4, 5))
+    np.testing.assert_array_equal(first, again)
+    assert not np.allclose(first, other)
+    assert random.getstate() == python_state
+    np.testing.assert_array_equal(np.random.get_state()[1], numpy_state)  # noqa: NPY002
+
+
+def test_clone_and_pickle_keep_everything(quick, data):
+    X, y = data
+    model = quick(bounds=(-1, 1), settings={"training": {"learning_rate": 0.02}}).fit(X, y)
+    expected = model.predict_dist(X).to_frame()
+    for twin in (clone(model).fit(X, y), pickle.loads(pickle.dumps(model))):
+        pd.testing.assert_frame_equal(twin.predict_dist(X).to_frame(), expected)
+
+
+def test_columns_go_by_name(fitted, data):
+    X, _ = data
+    shuffled = X[["d", "c", "b", "a"]].assign(extra=1)
+    np.testing.assert_array_equal(fitted.predict(shuffled), fitted.predict(X))
+
+
+def test_repeated_fits_build_no_new_programs(quick, data):
+    X, y = data
+    quick().fit(X, y)
+    before = {key: len(entry._traces) for key, entry in program._programs.items()}
+    quick(random_state=9).fit(X[:100], y[:100])
+    assert {key: len(entry._traces) for key, entry in program._programs.items()} == before
+
+
+def test_weights_move_the_fit_and_zero_removes_a_row(quick, data):
+    X, y = data
+    odd = np.arange(len(y)) % 2 == 1
+    torn = np.where(odd, 1.0, -1.0)
+    assert quick(epochs=20).fit(X, torn, np.where(odd, 99, 1)).predict(X).mean() > 0.6
+    dropped = quick().fit(X, np.where(odd, y, 1e6), sample_weight=odd)
+    np.testing.assert_array_equal(dropped.predict(X), quick().fit(X[odd], y[odd]).predict(X))
+
+
+def test_a_member_learns_nothing_from_rows_it_holds_out(quick, data):
+    X, y = data
+    held = np.arange(100, 120)
+    options = {"cv": [(np.arange(100), held)], "settings": {"training": {"checks": 1}}}
+    swapped = y.copy()
+    swapped[held] = y[held[::-1]]
+    first, second = (quick(**options).fit(X, target) for target in (y, swapped))
+    np.testing.assert_array_equal(first.held_out_rows_, held)
+    np.testing.assert_allclose(first.predict(X), second.predict(X), atol=1e-9)
+
+
+def test_groups_are_held_out_whole():
+    groups = np.arange(200) // 7
+    for holdout in (
+        deal_holdout(np.zeros(200), 5, 0.1, False, groups, seed=0),
+        split_holdout(5, np.zeros(200), 5, groups),
+    ):
+        for trains, holds in zip(holdout.trains.T, holdout.holds.T, strict=True):
+            assert holds.any()
+            assert not set(groups[trains]) & set(groups[holds])
+
+
+def test_a_time_splitter_never_trains_on_later_rows():
+    holdout = split_holdout(TimeSeriesSplit(8), np.zeros(90), 3, None)
+    assert [np.flatnonzero(rows).max() for rows in holdout.trains.T] == [59, 69, 79]
+    assert [np.flatnonzero(rows).min() for rows in holdout.holds.T] == [60, 70, 80]
+
+
+def test_few_levels_earn_no_density_spike(quick, data):
+    X, _ = data
+    y = np.where(X["c"] > 0, 6.0, 5.0)
+    X = X.assign(c=y)
+    y[::15] = 11 - y[::15]  # a few large errors among many of none call for heavy tails
+    peak = -np.log(np.sqrt(2 * np.pi / 12))  # of a Gaussian as wide as the rounding
+    assert quick(epochs=40).fit(X, y).predict_dist(X).logpdf(y).max() <= peak + 1e-3
+
+
+def test_inside_scikit_learns_tools(quick, data):
+    X, y = data
+    groups = np.arange(len(y)) // 4
+    pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), quick())
+    search = GridSearchCV(pipeline, {"deepsplitregressor__epochs": [1, 20]}, cv=2).fit(X, y)
+    assert search.best_params_ == {"deepsplitregressor__epochs": 20}
+    scores = cross_validate(
+        quick(epochs=20), X, y, groups=groups, cv=GroupKFold(2), params={"groups": groups}
+    )
+    assert scores["test_score"].min() > 0.6
+
+
+def test_a_dict_with_a_sequence_and_gaps():
+    rng = np.random.default_rng(0)
+    X = {"turns": rng.normal(size=(150, 4, 2)), "age": rng.normal(size=150)}
+    y = X["turns"][:, -1, 0].copy()
+    X["turns"][:10] = X["age"][5:20] = np.nan
+    with pytest.warns(InputWarning, match="no input at all: 5 rows"):
+        model = DeepSplitRegressor(n_members=2, epochs=40, random_state=0).fit(X, y)
+    assert np.corrcoef(model.predict(X)[10:], y[10:])[0, 1] > 0.85
+    assert not set(model.held_out_rows_) & set(range(5, 10))
+    assert model.settings_.network.jitter == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "target", "message"),
+    [
+        ({"n_members": 0}, None, "n_members"),
+        ({"epochs": 2.5}, None, "epochs"),
+        ({"bounds": (3, 1)}, None, "bounds"),
+        ({"preset": "papper"}, None, "Did you mean 'paper'"),
+        ({"settings": {"training": {"epoch": 3}}}, None, "Did you mean 'epochs'"),
+        ({"settings": {"pca": {"senser": 1}}}, None, "Did you mean 'sensor'"),
+        ({"cv": [(np.arange(100), np.arange(90, 120))]}, None, "held out"),
+        ({}, ["1"] * 7 + ["high"] * 113, "row 7, 'high'"),
+        ({}, [np.inf] * 120, "infinity"),
+        ({}, [1.0] * 119, "120 rows"),
+    ],
+)
+def test_bad_arguments_are_refused(quick, data, options, target, message):
+    with pytest.raises(InputError, match=message):
+        quick(**options).fit(data[0], data[1] if target is None else target)
+
+
+@pytest.mark.parametrize(
+    ("preset", "shapes", "rows", "track"),
+    [
+        ("default", [(32, 3), (6373,)], 108, "speech"),
+        ("default", [(300,)], 48, "speech"),
+        ("default", [(32, 3), (11,)], 20_000, "table"),
+        ("default", [(13,)], 108, "table"),
+        ("paper", [(32, 3), (11,)], 20_000, "speech"),
+        ("paper", [(300,)], 48, "table"),
+    ],
+)
+def test_the_size_of_the_data_picks_the_settings(preset, shapes, rows, track):
+    assert track_for(preset, shapes, rows) == track
+
+
+def test_too_few_rows_are_refused(quick, data):
+    with pytest.raises(InputError, match="too few rows"):
+        quick().fit(data[0][:4], data[1][:4])

@@ -1,0 +1,115 @@
+"""On data whose true noise is known."""
+
+import copy
+
+import numpy as np
+import pytest
+
+from deepsplit import InputError
+
+
+def coverage(forecast, y, level=0.9):
+    lower, upper = forecast.interval(level)
+    return np.mean((lower <= y) & (y <= upper))
+
+
+@pytest.fixture(scope="module")
+def new(draw):
+    return draw(4000, seed=1)
+
+
+def test_error_and_sigma_approach_the_true_noise(fitted, new):
+    X, y = new
+    forecast = fitted.predict_dist(X)
+    true_sigma = np.where(X["a"] < 0, 0.2, 0.8)
+    assert np.sqrt(np.mean((forecast.mean - y) ** 2)) < 1.1 * np.sqrt(np.mean(true_sigma**2))
+    assert np.median(forecast.sigma[X["a"] < -0.3]) < 0.36
+    assert np.median(forecast.sigma[X["a"] > 0.3]) == pytest.approx(0.8, abs=0.15)
+
+
+def test_only_the_source_that_knows_the_noise_shows_it(fitted, new):
+    X, _ = new
+    sigma = fitted.predict_dist(X).source_sigma
+    ratio = sigma[X["a"] > 0.3].median() / sigma[X["a"] < -0.3].median()
+    assert ratio["lab / wet"] > 1.7
+    assert ratio["sensor"] == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("without", [(), "lab / wet", ["sensor"]])
+def test_intervals_hold_their_share(fitted, new, without):
+    X, y = new
+    assert coverage(fitted.predict_dist(X, without=without), y) == pytest.approx(0.9, abs=0.035)
+
+
+def test_a_missing_source_widens_sigma_by_what_it_knew(fitted, new):
+    X, _ = new
+    forecast = fitted.predict_dist(X.assign(c=np.nan, d=np.nan))
+    assert np.sqrt(np.mean(forecast.sigma**2)) == pytest.approx(np.hypot(2, 0.58), rel=0.1)
+    assert forecast.source_sigma["sensor"].isna().all()
+    assert forecast.source_sigma["lab / wet"].notna().all()
+    assert set(forecast.to_frame()["missing"]) == {"sensor"}
+    np.testing.assert_array_equal(forecast.mean, fitted.predict_dist(X, without="sensor").mean)
+
+
+def test_a_row_with_no_source_is_flagged_not_guessed(fitted, new):
+    X = new[0][:3].copy()
+    X.iloc[1] = np.nan
+    forecast = fitted.predict_dist(X)
+    for values in (forecast.mean, forecast.sigma, *forecast.interval(), forecast.logpdf(0)):
+        assert np.isnan(values).tolist() == [False, True, False]
+    assert forecast.defer().tolist() == [False, True, False]
+
+
+def test_setting_aside_equals_losing_the_suspect(fitted, new):
+    X = new[0][:50].assign(c=12.0)
+    aside = fitted.predict_dist(X, set_aside=True)
+    assert set(aside.suspect) == {"sensor"}
+    assert not aside.missing.any(axis=None)
+    lost = fitted.predict_dist(X, without="sensor")
+    np.testing.assert_array_equal(aside.interval(), lost.interval())
+
+
+def test_the_last_source_is_never_set_aside(fitted, new):
+    forecast = fitted.predict_dist(new[0][:5].assign(c=12.0), without="lab / wet", set_aside=True)
+    assert np.isfinite(forecast.mean).all()
+
+
+def test_an_unknown_source_is_named_with_the_nearest(fitted, new):
+    with pytest.raises(InputError, match=r"'senser'.*'sensor'"):
+        fitted.predict_dist(new[0], without="senser")
+
+
+@pytest.mark.parametrize("without", [(), "sensor"])
+def test_calibrate_gives_the_split_conformal_rank(fitted, draw, without):
+    X, y = draw(199, seed=2)
+    y = y + 3 * np.sin(np.arange(199))  # errors that `fit` never met
+    forecast = copy.deepcopy(fitted).calibrate(X, y).predict_dist(X, without=without)
+    scores = np.sort(np.abs(y - forecast.mean) / forecast.sigma)
+    lower, upper = forecast.interval(0.8)
+    np.testing.assert_allclose((upper - lower) / 2 / forecast.sigma, scores[159], rtol=1e-4)
+
+
+def test_held_out_forecasts_are_no_better_than_fresh_ones(fitted, draw):
+    _, y = draw(1000, seed=0)
+    assert len(fitted.held_out_) == 500
+    errors = fitted.held_out_.mean - y[fitted.held_out_rows_]
+    assert 0.53 < errors.std() < 0.7
+
+
+def test_the_serving_model_repeats_the_forecast(fitted, new):
+    X = new[0][:40].copy()
+    X.loc[:9, ["c", "d"]] = np.nan
+    X.loc[9:12, ["a", "b"]] = np.nan
+    X.loc[20, "a"] = 50
+    model = copy.copy(fitted).set_params(bounds=(-2, None), set_aside=True)
+    served, frame = model.serving_(model.schema_.encode(X)), model.predict_dist(X).to_frame()
+    assert frame["lower"].min() == -2
+    for name in ("mean", "sigma", "noise", "disagreement", "lower", "upper"):
+        np.testing.assert_allclose(served[name], frame[name], atol=1e-5)
+    np.testing.assert_allclose(served["source_sigma"], frame.filter(like="sigma_"), atol=1e-5)
+
+
+def test_chunks_give_the_same_answer(fitted, new, monkeypatch):
+    whole = fitted.predict(new[0][:100])
+    monkeypatch.setattr("models.layers._CELLS_PER_CHUNK", 1)
+    np.testing.assert_allclose(fitted.predict(new[0][:100]), whole, atol=1e-5)

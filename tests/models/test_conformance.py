@@ -1,0 +1,101 @@
+"""One suite for every estimator in the registry."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import is_classifier
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from deepsplit import load
+from models.export import LiteModel
+from models.export.check import by_name
+from models.registry import estimator_named, estimator_names
+
+pytestmark = pytest.mark.filterwarnings("ignore::configs.errors.InputWarning")
+
+EXCEPTIONS = {
+    "check_sample_weight_equivalence_on_dense_data": (
+        "A repeated row falls into other batches and held-out folds than a weighted one."
+    ),
+}
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(60, 2)), columns=["a", "b"])
+Y = X["a"] + X["b"]
+
+IN_A_NEW_PROCESS = """
+import pathlib, sys, numpy as np, pandas as pd, deepsplit
+folder = pathlib.Path(sys.argv[1])
+for saved in filter(pathlib.Path.is_dir, folder.iterdir()):
+    model = deepsplit.load(saved)
+    assert type(model).__name__ == saved.name
+    answer = getattr(model, "predict_proba", model.predict)
+    np.save(saved.with_suffix(".npy"), answer(pd.read_parquet(folder / "X.parquet")))
+"""
+
+
+def small(kind):
+    """As little as still learns scikit-learn's examples."""
+    if "trunk" in kind().get_params():
+        network = {"trunk_units": [16], "branch_units": []}
+        return kind(1, epochs=8, settings={"network": network, "training": FAST}, random_state=0)
+    network = {"branch_units": [], "fusion_units": [8], "ramps": 0, "hiding": 0, "jitter": 0}
+    return kind(
+        n_members=1, epochs=10, settings={"network": network, "training": FAST}, random_state=0
+    )
+
+
+FAST = {"learning_rate": 0.05, "weight_decay": 0}
+ESTIMATORS = [small(estimator_named(name)) for name in estimator_names()]
+
+
+def answers(model):
+    return model.predict_proba(X) if is_classifier(model) else model.predict(X)
+
+
+@parametrize_with_checks(
+    ESTIMATORS, expected_failed_checks=lambda _: EXCEPTIONS, xfail_strict=False
+)
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    models = {
+        name: small(estimator_named(name)).set_params(n_members=2) for name in estimator_names()
+    }
+    return {name: m.fit(X, Y > 0 if is_classifier(m) else Y) for name, m in models.items()}
+
+
+def test_each_loads_in_a_new_process(fitted, tmp_path):
+    X.to_parquet(tmp_path / "X.parquet")
+    for name, model in fitted.items():
+        model.save(tmp_path / name)
+    command = [sys.executable, "-c", IN_A_NEW_PROCESS, tmp_path]
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
+    for name, model in fitted.items():
+        np.testing.assert_array_equal(np.load(tmp_path / f"{name}.npy"), answers(model), name)
+
+
+@pytest.mark.parametrize("name", estimator_names())
+def test_each_exports_its_own_answers(fitted, name, tmp_path):
+    model = fitted[name]
+    lite = LiteModel(model.export(tmp_path / "model.tflite").path)
+    found = lite.predict(by_name(model.raw_inputs(X)))
+    output = "probabilities" if is_classifier(model) else "mean"
+    np.testing.assert_allclose(found[output], answers(model), atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["DeepSplitRegressor", "DivergentClassifier"])
+def test_a_users_subclass_loads_as_the_estimator_it_extends(name, tmp_path):
+    class Mine(estimator_named(name)):
+        pass
+
+    model = small(Mine).fit(X, Y > 0)
+    model.save(folder=tmp_path / "model")
+    assert type(load(tmp_path / "model")).__name__ == name
+    np.testing.assert_array_equal(answers(load(tmp_path / "model")), answers(model))
