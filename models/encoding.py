@@ -21,7 +21,7 @@ PCA_LIMIT = 10.0
 
 _PERIODS = (1.0, 7.0, 365.2425)  # in days
 _PCA_FOLDS = 10
-_MOST_PCA_ROWS = 5_000
+_MOST_EXACT_ROWS, _MOST_PCA_ROWS = 600, 5_000
 _MOST_CROSS_FITTED_ROWS = 2_000  # beyond this, components hardly favour their own rows
 
 
@@ -212,8 +212,7 @@ def _supported_periods(days: np.ndarray) -> list[float]:
 
 
 def _fit_projection(encoder: SourceEncoder, values: np.ndarray, components: int) -> None:
-    centre = values.mean(axis=0)
-    axes = principal_axes(values - centre, components)
+    axes = principal_axes(values, components, "full" if len(values) <= _MOST_EXACT_ROWS else "auto")
     axes /= np.std(values @ axes[:, 0]) or 1.0
     encoder.axes.assign(axes)
-    encoder.offset.assign(-centre @ axes)
+    encoder.offset.assign(-values.mean(axis=0) @ axes)

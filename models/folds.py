@@ -1,17 +1,34 @@
 """Folds for cross-fitting the statistics that surround the network."""
 
+import warnings
+
 import numpy as np
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
+_MOST_STRATIFIED_GROUPS = 2_000  # it is slow with more, and chance then spreads them well
 
 
 def deal_folds(
-    rows: int, count: int, groups: np.ndarray | None = None, seed: int = 0
+    rows: int,
+    count: int,
+    groups: np.ndarray | None = None,
+    seed: int = 0,
+    strata: np.ndarray | None = None,
 ) -> list[np.ndarray]:
-    """Row numbers dealt at random into at most `count` folds, with each group kept whole."""
-    units = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
-    if not units.any():  # a single group cannot be held out of itself
-        units = np.arange(rows)
-    fold_of_row = np.random.default_rng(seed).permutation(units.max(initial=0) + 1)[units] % count
-    return [np.flatnonzero(fold_of_row == fold) for fold in np.unique(fold_of_row)]
+    """Row numbers in at most `count` random folds, with groups kept whole and strata spread."""
+    units = rows if groups is None else len(np.unique(groups))
+    if units in (1, rows):  # a single group cannot be held out of itself
+        groups, units = None, rows
+    if (count := min(count, units)) < 2:
+        return [np.arange(rows)] if rows else []
+    kind = KFold if groups is None else GroupKFold
+    can_stratify = strata is not None and np.unique_counts(strata).counts.max() >= count
+    if can_stratify and (groups is None or units <= _MOST_STRATIFIED_GROUPS):
+        kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+    splits = kind(count, shuffle=True, random_state=seed).split(np.empty(rows), strata, groups)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class|The number of unique classes")
+        return [held for _, held in splits if len(held)]
 
 
 def chunks(rows: np.ndarray, size: int) -> list[np.ndarray]:

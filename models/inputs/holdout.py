@@ -27,7 +27,7 @@ def deal_holdout(
 ) -> Holdout:
     """Each member holds out about `share` of the rows: its own fold, or with `same` the first.
 
-    Integer targets are classes, and no member holds out all of one.
+    Integer targets are classes, which are stratified. No member holds out all of one.
     """
     rows, is_class = len(targets), targets.dtype.kind == "i"
     holds = np.zeros((rows, members), bool)
@@ -35,7 +35,9 @@ def deal_holdout(
         if groups is not None and not groups.any():
             message = "All rows are in one group, so rows are held out one by one instead."
             warnings.warn(message, InputWarning, stacklevel=4)
-        folds = deal_folds(rows, max(2, round(1 / share)), groups, seed)
+        folds = deal_folds(
+            rows, max(2, round(1 / share)), groups, seed, targets if is_class else None
+        )
         for member, held in enumerate(holds.T):
             held[folds[0 if same else member % len(folds)]] = True
             if is_class:  # a rare class is better learnt than scored

@@ -228,7 +228,7 @@ def _fit_wide(
     def fit(rows: np.ndarray, axes: np.ndarray | None = None) -> Statistics:
         rows = rows.clip(-PCA_LIMIT, PCA_LIMIT)
         middle = standardisation(rows)[0].astype("float32")
-        axes = principal_axes(rows - middle, count) if axes is None else axes
+        axes = principal_axes(rows, count) if axes is None else axes
         variances = np.square((rows - middle) @ axes).sum(axis=0) / max(len(rows), 1)
         precisions = 1 / (variances + 1e-3 * variances.max() + 1e-12)
         return {"middle": middle, "axes": axes, "precisions": precisions}
