@@ -1,7 +1,8 @@
-"""How many sigmas an interval must span to hold a given share of targets."""
+"""Split-conformal quantiles: the score that a given share of new rows will stay within."""
 
 import math
 import warnings
+from numbers import Real
 
 import numpy as np
 from scipy.special import ndtri
@@ -9,29 +10,39 @@ from scipy.special import ndtri
 from configs.errors import InputError, InputWarning
 
 LEVEL = 0.9
-"""Of the `lower` and `upper` in run folders and exported models."""
+"""Of the intervals and sets in run folders and exported models."""
+
+
+def checked_level(level: float) -> float:
+    if not (isinstance(level, Real) and 0 < level < 1):
+        raise InputError(f"Give one level between 0 and 1, such as 0.9; not {level!r}.")
+    return level
 
 
 def gaussian_quantile(level: float) -> float:
-    if not 0 < level < 1:
-        raise InputError(f"An interval's level lies between 0 and 1, such as 0.9; not {level!r}.")
-    return float(ndtri(0.5 + level / 2))
+    """How many sigmas to either side hold `level` of a Gaussian."""
+    return float(ndtri(0.5 + checked_level(level) / 2))
+
+
+def conformal_rank(rows: int, level: float, warn: bool = True) -> int:
+    """The place, from 1, of the sorted score to use. It is over `rows` if they are too few."""
+    rank = math.ceil(round((rows + 1) * checked_level(level), 9))
+    if rank > rows and warn:
+        warnings.warn(
+            f"{rows} calibration rows cannot certify a {level * 100:g}% interval or set, which "
+            f"takes {math.ceil(round(level / (1 - level), 6))}. Ask for a lower level, or give "
+            "`calibrate` more rows.",
+            InputWarning,
+            stacklevel=5,
+        )
+    return rank
 
 
 def conformal_quantile(scores: np.ndarray, level: float, warn: bool = True) -> float:
-    """The split-conformal quantile of sorted |error| / sigma scores; Gaussian if there are none."""
-    gaussian = gaussian_quantile(level)
+    """Of sorted |error| / sigma scores; Gaussian if there are none."""
     if not len(scores):
-        return gaussian
-    rank = math.ceil(round((len(scores) + 1) * level, 9))
+        return gaussian_quantile(level)
+    rank = conformal_rank(len(scores), level, warn)
     if rank <= len(scores):
         return float(scores[rank - 1])
-    if warn:
-        warnings.warn(
-            f"{len(scores)} calibration rows cannot certify a {level * 100:g}% interval, which "
-            f"takes {math.ceil(round(level / (1 - level), 6))}. It may hold fewer targets than "
-            "that. Ask for a lower level, or give `calibrate` more rows.",
-            InputWarning,
-            stacklevel=4,
-        )
-    return max(float(scores[-1]), gaussian)
+    return max(float(scores[-1]), gaussian_quantile(level))

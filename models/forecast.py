@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from configs.errors import InputError
+from models.base_forecast import BaseForecast, prefixed_columns, without_sources
 from models.conformal import LEVEL, conformal_quantile, gaussian_quantile
 from models.folds import chunks
 from models.formulas import gaussian_nll, mixture_moments
@@ -20,22 +21,17 @@ _CHUNK = 2**15
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Forecast:
+class Forecast(BaseForecast):
     """A predictive distribution for each row, in the target's units.
 
     Every spread is a standard deviation, never a variance. A row with no source at all is NaN
-    throughout. Index it like an array to select rows. Get one from a regressor's `predict_dist`.
+    throughout. Get one from a regressor's `predict_dist`. It has all that a `BaseForecast` has.
 
     Attributes:
         mean: The estimate.
         noise: How far the members expect the target to stray from their means.
         disagreement: The spread of the members' means.
         source_sigma: The whole error as seen from each source; NaN where it was not used.
-        novelty: From 0 to 1, how unlike the training rows each source looks.
-        missing: Whether each source was absent.
-        conflict: From 0 to 1, how badly each numeric column sits with all the others.
-        suspect: The source to distrust, or "".
-        suspect_column: The column to check, or "".
         source_mean: The estimate behind each source's sigma. Only per-cluster baselines vary it.
     """
 
@@ -43,19 +39,14 @@ class Forecast:
     noise: np.ndarray
     disagreement: np.ndarray
     source_sigma: pd.DataFrame
-    novelty: pd.DataFrame
-    missing: pd.DataFrame
-    conflict: pd.DataFrame
-    suspect: np.ndarray
-    suspect_column: np.ndarray
     source_mean: pd.DataFrame
     _means: np.ndarray  # this and the next two are (rows, members)
     _sigmas: np.ndarray
     _weights: np.ndarray
     _tails: np.ndarray
-    _score_set: np.ndarray  # which of `_scores` calibrates each row
-    _scores: tuple[np.ndarray, ...] = (np.empty(0),)
     _bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    _TITLE = "Forecast of {:,} rows, with 90% intervals"
 
     @classmethod
     def from_members(
@@ -68,18 +59,14 @@ class Forecast:
         )
         rows, members = means.shape
         limits = bounds or (-np.inf, np.inf)
-        nothing, nobody = pd.DataFrame(index=pd.RangeIndex(rows)), np.full(rows, "", object)
+        nothing = pd.DataFrame(index=pd.RangeIndex(rows))
         mean, within, between = map(np.ravel, mixture_moments(means, sigmas.astype(float) ** 2))
         return cls(
+            **without_sources(nothing.index),
             mean=np.clip(mean, *limits),
             noise=np.sqrt(within),
             disagreement=np.sqrt(between),
             source_sigma=nothing,
-            novelty=nothing,
-            missing=nothing,
-            conflict=nothing,
-            suspect=nobody,
-            suspect_column=nobody,
             source_mean=nothing,
             _means=means,
             _sigmas=sigmas.astype(float),
@@ -88,22 +75,6 @@ class Forecast:
             _score_set=np.zeros(rows, int),
             _bounds=limits,
         )
-
-    @classmethod
-    def concat(cls, forecasts: Sequence[Forecast]) -> Forecast:
-        """One after another. They may come from different fits with equally many members."""
-        joined: dict[str, Any] = {}
-        for name in _PER_ROW:
-            parts = [getattr(forecast, name) for forecast in forecasts]
-            joined[name] = (pd.concat if isinstance(parts[0], pd.DataFrame) else np.concat)(parts)
-        if not joined["missing"].index.is_unique:
-            frames = {name: part for name, part in joined.items() if isinstance(part, pd.DataFrame)}
-            joined |= {name: frame.reset_index(drop=True) for name, frame in frames.items()}
-        joined["missing"] = joined["missing"].fillna(False).astype(bool)
-        offsets = np.cumsum([0] + [len(forecast._scores) for forecast in forecasts[:-1]])
-        joined["_score_set"] += np.repeat(offsets, [len(forecast) for forecast in forecasts])
-        scores = tuple(scores for forecast in forecasts for scores in forecast._scores)
-        return replace(forecasts[0], **joined, _scores=scores)
 
     @property
     def sigma(self) -> np.ndarray:
@@ -150,44 +121,6 @@ class Forecast:
         half = quantiles[self._score_set] * self.sigma
         return np.clip(centre - half, *self._bounds), np.clip(centre + half, *self._bounds)
 
-    def defer(self, width: float | None = None, share: float | None = None) -> np.ndarray:
-        """Which rows to hand to a person. A row with no forecast always is.
-
-        Args:
-            width: Those whose 90% interval is wider than this.
-            share: Or this share of the rows, from 0 to 1, widest first.
-        """
-        if width is not None and share is not None:
-            raise InputError("Give `width` or `share`, not both.")
-        if share is not None and not 0 <= share <= 1:
-            raise InputError(f"`share` lies between 0 and 1, such as 0.1; not {share!r}.")
-        deferred = np.isnan(self.mean)
-        if width is None and share is None:
-            return deferred
-        lower, upper = self.interval()
-        widths = np.where(deferred, np.inf, upper - lower)
-        if width is not None:
-            return deferred | (widths > width)
-        deferred[np.argsort(-widths, kind="stable")[: round((share or 0) * len(self))]] = True
-        return deferred
-
-    def to_frame(self) -> pd.DataFrame:
-        """The columns of predictions.csv, from `mean` to `missing`."""
-        lower, upper = self.interval()
-        columns: dict[str, Any] = {"mean": self.mean, "sigma": self.sigma}
-        columns |= {"lower": lower, "upper": upper}
-        columns |= {"noise": self.noise, "disagreement": self.disagreement}
-        for prefix, frame in (("sigma", self.source_sigma), ("novelty", self.novelty)):
-            columns |= {f"{prefix}_{name}": values.to_numpy() for name, values in frame.items()}
-        if len(self.missing.columns):
-            absent = np.full(len(self), "", object)
-            for name, flags in self.missing.items():
-                rows = flags.to_numpy()
-                absent[rows] = [f"{so_far};{name}" if so_far else name for so_far in absent[rows]]
-            columns |= {"suspect": self.suspect, "suspect_column": self.suspect_column}
-            columns["missing"] = absent
-        return pd.DataFrame(columns, index=self.missing.index)
-
     def plot(self, y: ArrayLike | None = None) -> Any:
         """Estimates with their 90% intervals, against the true values if given."""
         from models.forecast_plots import plot_forecast
@@ -206,20 +139,18 @@ class Forecast:
 
         return plot_calibration(self, y)
 
-    def __len__(self) -> int:
-        return len(self.mean)
+    def _columns(self) -> dict[str, Any]:
+        lower, upper = self.interval()
+        columns = {"mean": self.mean, "sigma": self.sigma, "lower": lower, "upper": upper}
+        columns |= {"noise": self.noise, "disagreement": self.disagreement}
+        return columns | prefixed_columns("sigma", self.source_sigma)
 
-    def __getitem__(self, rows: Any) -> Forecast:
-        chosen = np.atleast_1d(np.arange(len(self))[rows])
-        parts = {name: getattr(self, name).take(chosen, axis=0) for name in _PER_ROW}
-        return replace(self, **parts)
+    def _unanswered(self) -> np.ndarray:
+        return np.isnan(self.mean)
 
-    def __repr__(self) -> str:
-        return f"Forecast of {len(self):,} rows, with 90% intervals\n{self.to_frame()!r}"
-
-    def _repr_html_(self) -> str:
-        table = self.to_frame().to_html(max_rows=10, float_format="{:.4g}".format, na_rep="")
-        return f"<p>Forecast of {len(self):,} rows, with 90% intervals</p>{table}"
+    def _widths(self) -> np.ndarray:
+        lower, upper = self.interval()
+        return upper - lower
 
     def _per_row(self, values: ArrayLike) -> np.ndarray:
         flat = np.asarray(values, float).ravel()
@@ -237,6 +168,3 @@ class Forecast:
             mixture = Mixture(self._means[rows], self._sigmas[rows], self._weights[rows])
             results[rows] = method(mixture.with_tails(self._tails[rows]), given[rows])
         return results
-
-
-_PER_ROW = [field.name for field in fields(Forecast) if field.name not in ("_scores", "_bounds")]

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from features.schema import Schema
+from models.base_forecast import without_sources
 from models.heads.base import Arrays, Bounds, Probe, SourceHead
 from models.layers import in_chunks
 from models.networks.source_layers import UsableSources
@@ -62,12 +63,10 @@ class Predictor:
     ) -> Any:
         """The head's forecast from what `run` or `summarise` gave, and perhaps `conflict`."""
         novelty = np.broadcast_to(answers["novelty"], present.shape).astype(float)
-        trust = {
+        trust = without_sources(index) | {
             "novelty": pd.DataFrame(novelty, index, self.names),
             "missing": pd.DataFrame(~present, index, self.names),
             "suspect": np.array([*self.names, ""], object)[answers["suspect"]],
-            "conflict": pd.DataFrame(index=index),
-            "suspect_column": np.full(len(index), "", object),
         }
         if self.conflict is not None and "conflict" in answers:
             trust["conflict"] = pd.DataFrame(answers["conflict"], index, self.conflict.columns)

@@ -10,6 +10,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array, check_random_state, column_or_1d
 
 from configs.errors import InputError
+from features.columns import to_pandas
 
 MAX_MEMBERS = 200
 
@@ -18,7 +19,7 @@ def checked_inputs(X: Any) -> Any:
     """Tables and dicts pass as they are; anything else becomes an array of numbers or text."""
     if issparse(X):
         raise InputError("X is sparse, and sparse input is not supported. Pass X.toarray().")
-    if isinstance(X, pd.DataFrame | Mapping):
+    if isinstance(X := to_pandas(X), pd.DataFrame | Mapping):
         return X
     try:
         array = np.asarray(X)
@@ -34,7 +35,7 @@ def checked_inputs(X: Any) -> Any:
 def checked_column(y: Any, rows: int) -> np.ndarray:
     if y is None:
         raise InputError("This estimator requires y to be passed, but the target y is None.")
-    values = np.asarray(y)
+    values = np.asarray(to_pandas(y))
     if values.ndim == 2 and values.shape[1] == 1:
         values = column_or_1d(values, warn=True)
     if values.shape != (rows,):
@@ -60,7 +61,7 @@ def checked_groups(groups: Any, rows: int) -> np.ndarray | None:
     """Codes from 0, in order of appearance."""
     if groups is None:
         return None
-    labels = np.asarray(groups, object)
+    labels = np.asarray(to_pandas(groups), object)
     if labels.shape != (rows,):
         raise InputError(f"groups has the shape {labels.shape}; it needs ({rows},).")
     codes = pd.factorize(labels)[0]
