@@ -23,7 +23,7 @@ _CURE = "Correct the YAML there."
 _CIRCUMSTANCES = {"out", "config", "quiet", "jobs", "cluster"}  # they change no result
 _NOT_ARGUMENTS = {"format_version", "command", "settings", "versions", "ran_with"}
 _ALTERNATIVES = ({"data", "demo"}, {"defer_width", "defer_share"})  # a flag displaces both
-_LIBRARIES = (
+LIBRARIES = (
     "deepsplit",
     "tensorflow",
     "keras",
@@ -58,7 +58,7 @@ def installed_version(library: str) -> str:
 @cache
 def code_fingerprint() -> str:
     """Changes with our source code, the presets and the libraries' versions."""
-    versions = [installed_version(library) for library in _LIBRARIES if library != "deepsplit"]
+    versions = [installed_version(library) for library in LIBRARIES if library != "deepsplit"]
     digest = hashlib.sha256(" ".join(versions).encode())
     root = Path(__file__).parents[2]
     for package in ("configs", "evaluation", "features", "models", "pipeline"):
@@ -105,7 +105,7 @@ def describe(command: str, arguments: Options, recorded: Mapping[str, Any]) -> s
         **_plain(recorded),
         "ran_with": {name: value for name, value in values.items() if name in _CIRCUMSTANCES},
         "versions": {"python": platform.python_version()}
-        | {library: installed_version(library) for library in _LIBRARIES},
+        | {library: installed_version(library) for library in LIBRARIES},
     }
     heading = f"# Repeat this run with: deepsplit {command} --config config.yaml --out FOLDER\n"
     return heading + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)

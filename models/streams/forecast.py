@@ -1,0 +1,80 @@
+"""What a monitor predicts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from models.conformal import gaussian_quantile
+from models.forecast import Forecast
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class MonitorForecast(Forecast):
+    """A `Forecast` that is corrected by the labels seen so far, with an alarm for each row.
+
+    Attributes:
+        correction: What was added to the model's own estimate.
+        alarm: The column to check, or "".
+        alarm_source: That column's source, or "".
+        alarm_kind: "shift", "ramp", "frozen", "frozen logger", or "".
+        alarm_start: The row at which the fault began, counted from the monitor's first; or -1.
+    """
+
+    correction: np.ndarray
+    alarm: np.ndarray
+    alarm_source: np.ndarray
+    alarm_kind: np.ndarray
+    alarm_start: np.ndarray
+    _half_widths: np.ndarray  # (rows, 2), at `_level`
+    _level: np.ndarray
+
+    @classmethod
+    def of(cls, model: Forecast, widening: np.ndarray, **own: Any) -> MonitorForecast:
+        """The model's forecast, moved by the correction and `widening` times as wide."""
+        mean = np.clip(model.mean + own["correction"], *model._bounds)
+        own["correction"], by_row = mean - model.mean, widening[:, None]
+        centre = np.sum(model._weights * model._means, axis=1, keepdims=True)
+        parts = {field.name: getattr(model, field.name) for field in fields(model)} | {
+            "mean": mean,
+            "noise": model.noise * widening,
+            "disagreement": model.disagreement * widening,
+            "source_sigma": model.source_sigma * by_row,
+            "source_mean": model.source_mean + own["correction"][:, None],
+            "_means": mean[:, None] + (model._means - centre) * by_row,
+            "_sigmas": model._sigmas * by_row,
+        }
+        return cls(**parts, **own)
+
+    @classmethod
+    def concat(cls, forecasts: Sequence[Any]) -> Any:
+        own: Any = {name: np.concat([getattr(part, name) for part in forecasts]) for name in _OWN}
+        return replace(super().concat(forecasts), **own)
+
+    def interval(self, level: Any = None, conformal: bool = True) -> tuple[np.ndarray, np.ndarray]:
+        """(lower, upper) at the monitor's level. For another, it is stretched as a Gaussian's."""
+        if not conformal:
+            return super().interval(self._level.max(initial=0.5) if level is None else level, False)
+        half = self._half_widths
+        if level is not None:
+            levels, which = np.unique(self._level, return_inverse=True)
+            ratios = gaussian_quantile(level) / np.array(list(map(gaussian_quantile, levels)))
+            half = half * ratios[which, None]
+        lower, upper = self.mean - half[:, 0], self.mean + half[:, 1]
+        return np.clip(lower, *self._bounds), np.clip(upper, *self._bounds)
+
+    def to_frame(self) -> pd.DataFrame:
+        """The columns of predictions.csv, from `mean` to `alarm_start`."""
+        frame = super().to_frame().assign(**{n: getattr(self, n) for n in _OWN if n[0] != "_"})
+        return frame.assign(alarm_start=frame["alarm_start"].astype("Int64").mask(self.alarm == ""))
+
+    def __getitem__(self, rows: Any) -> Any:
+        chosen = np.atleast_1d(np.arange(len(self))[rows])
+        return replace(super().__getitem__(rows), **{n: getattr(self, n)[chosen] for n in _OWN})
+
+
+_OWN = list(MonitorForecast.__annotations__)
