@@ -1,20 +1,43 @@
 """The bias audit: does the model serve one group of people, or of things, worse than another?"""
 
+import warnings
 from contextlib import suppress
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError
-from evaluation.bootstrap import Estimate, bootstrap_means, share_interval
+from configs.errors import InputError, InputWarning, listing
+from evaluation.bootstrap import Estimate
 from evaluation.calibration import entropy
-from evaluation.two_sample import FEWEST_UNITS
+from evaluation.dataset import Dataset, Split
+from evaluation.drift import compare_sources, shift_features
+from evaluation.experiment import Trial
+from evaluation.row_scores import answers, estimate, row_scores
+from evaluation.splits import cross_validation
+from evaluation.study import Estimators, forecast_as
+from evaluation.task import Task
+from evaluation.two_sample import FEWEST_UNITS, Shift
 from features.names import fold, label
 from features.tables.column import RawColumn
-from models.forecast import Forecast
+from models.folds import sample_rows
 
 MOST_GROUPS = 12
+
+_WOMEN = ("female", "f", "woman", "women", "w")  # the paper trains on them
+_FEWEST_TO_TRAIN = 20
+_TRANSFER_FOLDS = 4
+_MOST_COMPARED = 2000  # rows of each group
+
+
+class Transfer(NamedTuple):
+    """Train on the `familiar` group alone, and forecast `new` rows of every group."""
+
+    familiar: str
+    split: Split
+    new: Dataset
 
 
 def as_groups(values: Any) -> np.ndarray:
@@ -35,44 +58,98 @@ def as_groups(values: Any) -> np.ndarray:
     return np.array([*names, None], object)[codes]
 
 
-def group_sizes(sides: np.ndarray, groups: np.ndarray | None = None) -> pd.Series:
-    """Independent rows (or `groups` of rows) on each side, largest first."""
-    units = pd.Series(np.arange(len(sides)) if groups is None else groups)
-    return units.groupby(sides).nunique().sort_values(ascending=False, kind="stable")
+def group_sizes(sides: np.ndarray, units: np.ndarray) -> pd.Series:
+    """Independent units on each side, largest first."""
+    return pd.Series(units).groupby(sides).nunique().sort_values(ascending=False, kind="stable")
 
 
 def score_groups(
-    y: np.ndarray, forecast: Forecast, sides: np.ndarray, groups: np.ndarray | None = None
+    y: np.ndarray, forecast: Any, sides: np.ndarray, units: np.ndarray
 ) -> dict[str, dict[str, Any]]:
-    """By side: `rmse`, `signed_error` (estimate less truth), `coverage90` and entropies.
+    """By side, an `Estimate` of each score. A side of under `FEWEST_UNITS` gets no interval."""
+    scores = row_scores(y, answers(forecast)).iloc[:, :-1].assign(entropy=entropy(forecast.sigma))
+    by_source = pd.DataFrame(entropy(forecast.source_sigma), columns=forecast.source_sigma.columns)
 
-    Each is an `Estimate`, with no interval for a side of under `FEWEST_UNITS`.
-    """
-    errors, (lower, upper) = forecast.mean - y, forecast.interval()
-    inside = np.where(np.isnan(errors), np.nan, (lower <= y) & (y <= upper))
-    units = np.arange(len(y)) if groups is None else groups
+    def estimates(frame: pd.DataFrame, side: np.ndarray) -> dict[Any, Estimate]:
+        found = {}
+        for name, values in frame[side].items():
+            is_enough = len(pd.unique(units[side][values.notna()])) >= FEWEST_UNITS
+            value, *interval = estimate(values, units[side])
+            found[name] = Estimate(value, *(interval if is_enough else (np.nan, np.nan)))
+        return found
 
-    def estimate(values: np.ndarray, side: np.ndarray, function: Any = np.positive) -> Estimate:
-        rows = side & np.isfinite(values)
-        if function is None:
-            result = share_interval(values[rows], units[rows])
-        else:
-            result = bootstrap_means(function, values[rows], groups=units[rows])
-        is_enough = len(pd.unique(units[rows])) >= FEWEST_UNITS
-        return result if is_enough else Estimate(result.value, np.nan, np.nan)
+    return {
+        name: {"n": int(np.sum(side := sides == name))}
+        | estimates(scores, side)
+        | {"entropy_by_source": estimates(by_source, side)}
+        for name in sorted(group_sizes(sides, units).index[:MOST_GROUPS])
+    }
 
-    scores = {}
-    for name in sorted(group_sizes(sides, groups).index[:MOST_GROUPS]):
-        side = sides == name
-        scores[name] = {
-            "n": int(side.sum()),
-            "rmse": estimate(errors**2, side, np.sqrt),
-            "signed_error": estimate(errors, side),
-            "coverage90": estimate(inside, side, None),
-            "entropy": estimate(entropy(forecast.sigma), side),
-            "entropy_by_source": {
-                source: estimate(entropy(sigma), side)
-                for source, sigma in forecast.source_sigma.items()
-            },
-        }
-    return scores
+
+class Audit:
+    """Says at once, before any training, if the groups are too few or too small to show much."""
+
+    def __init__(self, column: str, task: Task, train: Dataset, test: Dataset) -> None:
+        self.column, self.task = column, task
+        both = replace(train, X=None).followed_by(replace(test, X=None))
+        self.units = both.units
+        self.sides = as_groups(both.audit)
+        """The group of each training row and then of each test row; None if it has none."""
+        sizes = group_sizes(self.sides, self.units)
+        self.tested = list(sizes.index[sizes >= FEWEST_UNITS][:MOST_GROUPS])
+        """The groups that are large enough to compare."""
+        if problem := self._problem(sizes, "independent " * (both.groups is not None) + task.noun):
+            warnings.warn(f"--audit {column}: {problem}", InputWarning, stacklevel=2)
+        self.transfer = self._plan_transfer(train, test) if len(self.tested) > 1 else None
+
+    def trials(self, estimators: Estimators) -> list[Trial]:
+        """The paper's experiment: a unified and a split ensemble, trained on one group alone."""
+        if self.transfer is None:
+            return []
+        options = {"trust": False, "set_aside": False, "cv": None}  # `cv` splits other rows
+        return [
+            Trial(estimators(m, **options), self.transfer.split, partial(forecast_as, m, self.task))
+            for m in ("deep_ensemble", "deep_split")
+        ]
+
+    def shifts(self, model: Any, train: Dataset, test: Dataset) -> dict[str, Shift]:
+        """Whether each source differs between the groups. No target plays a part."""
+        if len(self.tested) < 2:
+            return dict.fromkeys(model.sources_, Shift())
+        members = (np.flatnonzero(self.sides == name) for name in self.tested)
+        rows = np.sort(np.concatenate([m[sample_rows(len(m), _MOST_COMPARED)] for m in members]))
+        later = rows >= len(train)
+        parts = (train[rows[~later]], test[rows[later] - len(train)])
+        features = [shift_features(model, part.X) for part in parts if len(part)]
+        return compare_sources(features, self.sides[rows], self.units[rows])
+
+    def _problem(self, sizes: pd.Series, unit: str) -> str:
+        if len(sizes) < 2:
+            found = f"only one group, {listing(sizes.index)}" if len(sizes) else "no values"
+            return f"it has {found}, so there is nothing to compare. Choose another column."
+        if len(self.tested) < 2:
+            return (
+                f"a test takes two groups of at least {FEWEST_UNITS} {unit}s, so none was run. "
+                "Merge small groups, or choose another column."
+            )
+        if left_out := [name for name in sizes.index if name not in self.tested]:
+            return (
+                f"{listing(left_out)} took no part in the tests, which compare at most "
+                f"{MOST_GROUPS} groups of at least {FEWEST_UNITS} {unit}s each."
+            )
+        return ""
+
+    def _plan_transfer(self, train: Dataset, test: Dataset) -> Transfer | None:
+        familiar = next((name for name in self.tested if fold(name) in _WOMEN), self.tested[0])
+        fit = np.flatnonzero(self.sides[: len(train)] == familiar)
+        if len(fit) < _FEWEST_TO_TRAIN:
+            return None
+        new = replace(test, audit=self.sides[len(train) :])
+        if self.task.folds:  # there is no test set, so keep some of the familiar group back
+            fit = fit[cross_validation(train[fit], _TRANSFER_FOLDS, self.task.seed)[0][0]]
+            new = replace(train, audit=self.sides[: len(train)])
+            new = new[~np.isin(train.units, train.units[fit])]
+        new = new[np.isin(new.audit, self.tested)]
+        if not 0 < np.sum(new.audit == familiar) < len(new):
+            return None
+        return Transfer(familiar, Split.blind(train, fit, new), new)

@@ -4,11 +4,12 @@
 each row's class as a position. Entropies are in nats.
 """
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import entr
-from scipy.stats import binomtest
-from sklearn.metrics import roc_auc_score
+from scipy.stats import binomtest, rankdata
 
 _SMALLEST = float(np.finfo(np.float32).tiny)
 
@@ -67,10 +68,20 @@ def pair_disagreement(members: np.ndarray) -> float:
     return float(differing / (count - 1)) if count > 1 else np.nan
 
 
+def auroc(scores: np.ndarray, is_case: np.ndarray) -> Any:
+    """The chance that a case scores above another row, ties counting half; for each column if 2-D.
+
+    It is Mann and Whitney's U, scaled. scikit-learn's checks would dominate a bootstrap's time.
+    """
+    cases = is_case.sum(axis=0)
+    wins = np.sum(rankdata(scores, axis=0), axis=0, where=is_case) - cases * (cases + 1) / 2
+    pairs = cases * (len(is_case) - cases)
+    return wins / np.where(pairs, pairs, np.nan)
+
+
 def detection_auroc(familiar: np.ndarray, unfamiliar: np.ndarray) -> float:
-    """The chance that an unfamiliar input scores above a familiar one, ties counting half."""
-    is_unfamiliar = np.arange(len(familiar) + len(unfamiliar)) >= len(familiar)
-    return float(roc_auc_score(is_unfamiliar, np.concatenate([familiar, unfamiliar])))
+    scores = np.concatenate([familiar, unfamiliar])
+    return float(auroc(scores, np.arange(len(scores)) >= len(familiar)))
 
 
 def fpr_at_95_tpr(familiar: np.ndarray, unfamiliar: np.ndarray) -> float:

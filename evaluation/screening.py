@@ -4,9 +4,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
 
 from evaluation.bootstrap import Estimate, bootstrap, share_interval
+from evaluation.classification import auroc
 
 FLAG_FROM = 0.5
 """A row is flagged when a low score is at least as likely as not. No data chose this."""
@@ -34,13 +34,5 @@ def screen(chance: np.ndarray, is_case: np.ndarray, groups: np.ndarray) -> Scree
         others=int((~is_case).sum()),
         sensitivity=share_interval(flagged[is_case], groups[is_case]),
         specificity=share_interval(~flagged[~is_case], groups[~is_case]),
-        auroc=bootstrap(_auroc, chance, is_case, groups=groups),
+        auroc=bootstrap(auroc, chance, is_case, groups=groups),
     )
-
-
-def _auroc(chance: np.ndarray, is_case: np.ndarray) -> float:
-    """Mann and Whitney's U, scaled. scikit-learn's checks would dominate a bootstrap's time."""
-    cases, others = is_case.sum(), (~is_case).sum()
-    if not (cases and others):
-        return np.nan
-    return (rankdata(chance)[is_case].sum() - cases * (cases + 1) / 2) / (cases * others)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
+from evaluation.classification import auroc
 from models.folds import deal_folds
 
 FEWEST_UNITS = 10
@@ -21,9 +21,9 @@ _LEAST_AUROC = 0.6
 
 
 class Shift(NamedTuple):
-    """`auroc` is 0.5 for sides that look alike and 1 for ones that never do. NaN if untested."""
+    """The AUROC is 0.5 for sides that look alike and 1 for ones that never do. NaN if untested."""
 
-    auroc: float = np.nan
+    shift_auroc: float = np.nan
     p_value: float = np.nan
 
 
@@ -61,7 +61,7 @@ def shifted_sources(shifts: Mapping[str, Shift]) -> list[str]:
     return [
         name
         for name, shift in shifts.items()
-        if shift.p_value <= level and shift.auroc >= _LEAST_AUROC
+        if shift.p_value <= level and shift.shift_auroc >= _LEAST_AUROC
     ]
 
 
@@ -95,13 +95,7 @@ def _out_of_fold_smoother(features: np.ndarray, groups: np.ndarray, seed: int) -
 
 
 def _aurocs(smoother: np.ndarray, labellings: np.ndarray) -> np.ndarray:
-    """For each column of sides, the mean AUROC of a side against the rest (Mann-Whitney)."""
+    """For each column of sides, the mean AUROC of a side against the rest."""
     count = labellings.max() + 1
-    aurocs = []
-    for side in range(1 if count == 2 else count):
-        inside = labellings == side
-        ranks = rankdata((smoother @ inside).round(10), axis=0)
-        size = inside.sum(axis=0)
-        wins = np.sum(ranks, axis=0, where=inside) - size * (size + 1) / 2
-        aurocs.append(wins / (size * (len(inside) - size)))
-    return np.mean(aurocs, axis=0)
+    cases = (labellings == side for side in range(1 if count == 2 else count))
+    return np.mean([auroc((smoother @ inside).round(10), inside) for inside in cases], axis=0)

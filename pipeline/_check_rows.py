@@ -1,13 +1,13 @@
 """Real rows for `export` to check on. They stand beside model/, so sharing a model omits them."""
 
 import warnings
-import zipfile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from configs.errors import InputWarning
+from features.cache import CacheEntry
 from features.files import digest
 from models.export import CheckRows
 
@@ -22,21 +22,16 @@ def save_check_rows(run_folder: Path, model: Any, X: Any, y: Any = None) -> None
     arrays: dict[str, Any] = {f"input_{i}": values for i, values in enumerate(inputs.values())}
     arrays |= {} if targets is None else {"targets": np.array(targets.tolist())}
     arrays |= {"names": np.array(list(inputs)), "model": _identity(run_folder / "model")}
-    np.savez_compressed(run_folder / CHECK_ROWS, **arrays)
+    CacheEntry(run_folder / CHECK_ROWS).write(arrays)
 
 
 def read_check_rows(model_folder: Path) -> CheckRows | None:
     path = model_folder.absolute().parent / CHECK_ROWS
     if not path.is_file():
         return None
-    try:
-        with np.load(path, allow_pickle=False) as stored:
-            if stored["model"] == _identity(model_folder):
-                names = stored["names"].tolist()
-                inputs = {name: stored[f"input_{i}"] for i, name in enumerate(names)}
-                return CheckRows(inputs, stored.get("targets"))
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-        pass
+    if (stored := CacheEntry(path).read()).get("model") == _identity(model_folder):
+        inputs = {name: stored[f"input_{i}"] for i, name in enumerate(stored["names"].tolist())}
+        return CheckRows(inputs, stored.get("targets"))
     message = f"{path} is damaged or from another model, so only invented rows were checked."
     warnings.warn(message, InputWarning, stacklevel=2)
     return None

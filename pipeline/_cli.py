@@ -17,9 +17,10 @@ from cyclopts import App, CycloptsError, Group, Parameter
 from configs.errors import InputError, suggestion
 from features.files import explain
 from pipeline._options import Options, Parallel, Training
+from pipeline._report import printable
 from pipeline._run import open_run
 from pipeline._run.config import installed_version, resolve
-from pipeline._run.terminal import printable, without_chatter
+from pipeline._run.terminal import without_chatter
 
 COMMANDS = {
     "adress": "Estimate MMSE, or another score, from a corpus of speech.",
@@ -37,6 +38,7 @@ _SHARED = Options.model_fields | Training.model_fields | Parallel.model_fields
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status."""
+    os.environ["KERAS_BACKEND"] = "tensorflow"  # whatever the user has set for other work
     try:
         _dispatch(list(sys.argv[1:] if argv is None else argv))
     except InputError as error:

@@ -6,11 +6,21 @@ Each field is a flag and a key of config.yaml, and the string under it is its he
 from pathlib import Path
 from typing import Literal, Self
 
+from models.registry import find_methods
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+
+from configs.errors import suggestion
 
 _MOST_MEMBERS = 200
 _MOST_EPOCHS = 1_000_000
 _MOST_JOBS = 1024
+
+
+def known_method(name: str, family: str = "sources") -> str:
+    """A method's name, checked against the registry as it stands when the command is given."""
+    if name not in (methods := find_methods(family)):
+        raise ValueError(f"There is no such method. {suggestion(name, methods)}")
+    return name
 
 
 class Options(BaseModel):
@@ -80,3 +90,23 @@ class StudyOptions(Training, Parallel, Forecasting):
     """Check for bias between the groups in this column, such as sex."""
     latency: bool = True
     """Time the model as a TFLite file for the report, which takes a second or two."""
+
+
+class PredictOptions(Parallel, Forecasting):
+    """Apply an earlier run's model to new rows or recordings.
+
+    No target is needed. Where there is one, the forecasts are scored against it.
+    """
+
+    model: Path
+    """A run folder of tabular or adress, or a folder written by an estimator's save."""
+    data: Path
+    """A table; or, for a speech model, a folder of recordings, one recording or a manifest."""
+    id: str | None = None
+    """A table's column that names each row; by default the one used in training."""
+    target: str | None = None
+    """A table's column to score against; by default the one used in training, if present."""
+    cache: Path | None = None
+    """Where the features of recordings are kept; by default beside the run folder."""
+    skip_bad: bool = False
+    """Leave out recordings that cannot be read, instead of stopping."""

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pipeline._cli import launch
 from pipeline._options import Parallel, Training
+from pipeline._report import Report
 from pipeline._run import Run
 
 
@@ -15,7 +16,6 @@ class Arguments(Training, Parallel):
 
 
 def execute(arguments: Arguments, run: Run) -> None:
-    from pipeline._report import Report
     from pipeline._toy import product, sine
 
     report = Report(

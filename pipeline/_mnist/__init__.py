@@ -1,3 +1,1 @@
 """The work behind `deepsplit mnist`."""
-
-__all__: list[str] = []

@@ -9,17 +9,17 @@ from evaluation.plots.classes import plot_gallery, plot_histograms, plot_reliabi
 from evaluation.plots.curves import plot_learning
 from features.images.oddities import ODDITIES
 from pipeline._mnist import published
-from pipeline._mnist.findings import COLUMNS, METHODS, SETS, Findings
+from pipeline._mnist.results import COLUMNS, METHODS, SETS, DigitResults
 from pipeline._report import Report, Section
 
 _SIGNIFICANT = 0.05
 _SHOWN = 12
 
 
-def summary(findings: Findings) -> list[str]:
+def summary(found: DigitResults) -> list[str]:
     lines = []
-    for method, scores in findings.scores.items():
-        aurocs = scores.uncertainty.loc[findings.chief_strangers, "auroc_ood_score"]
+    for method, scores in found.scores.items():
+        aurocs = scores.uncertainty.loc[found.main_ood_sets, "auroc_ood_score"]
         detection = ", ".join(f"{SETS[name]} {auroc:.4f}" for name, auroc in aurocs.items())
         lines.append(
             f"{METHODS[method]}: accuracy {scores.row['accuracy']:.2%}, "
@@ -28,8 +28,8 @@ def summary(findings: Findings) -> list[str]:
     return lines
 
 
-def describe(findings: Findings) -> Report:
-    digits, model = findings.digits, findings.model
+def describe(found: DigitResults) -> Report:
+    digits, model = found.digits, found.model
     report = Report(
         f"Divergent ensembles on {digits.name}",
         f"{len(digits.train.labels):,} training images, {len(model.held_out_rows_):,} of them held "
@@ -42,26 +42,26 @@ def describe(findings: Findings) -> Report:
         _verdict,
         _accuracy,
         _calibration,
-        _strangers,
+        _unfamiliar,
         _gallery,
         _rotation,
         _cost,
         _scaling,
     ):
-        add(report, findings)
+        add(report, found)
     report.section("Training", folded=True).figure(
         plot_learning(model.history_),
-        f"{METHODS[next(iter(findings.scores))]}: cross-entropy by epoch",
+        f"{METHODS[next(iter(found.scores))]}: cross-entropy by epoch",
         "A line for each member. Warped training images are harder than the held-out ones. The "
         "epoch that did best on those is kept.",
     )
     return report
 
 
-def _verdict(report: Report, findings: Findings) -> None:
-    method, main = next(iter(findings.scores.items()))
+def _verdict(report: Report, found: DigitResults) -> None:
+    method, main = next(iter(found.scores.items()))
     row, sentences, worse = main.row, [], False
-    if method == "den" and (rival := findings.scores.get("deep_ensemble")):
+    if method == "den" and (rival := found.scores.get("deep_ensemble")):
         p = mcnemar_p_value(main.correct, rival.correct)
         worse = p < _SIGNIFICANT and row["accuracy"] < rival.row["accuracy"]
         sentences.append(
@@ -77,16 +77,16 @@ def _verdict(report: Report, findings: Findings) -> None:
     report.stat(
         "Accuracy", f"{interval.value:.2%}", f"95%: {interval.low:.2%} to {interval.high:.2%}"
     )
-    for name in findings.chief_strangers:
+    for name in found.main_ood_sets:
         auroc = main.uncertainty.loc[name, "auroc_ood_score"]
         report.stat(SETS[name], f"{auroc:.4f}", "AUROC against test digits")
-    if findings.timing:
-        report.stat("One image", f"{findings.results['latency_us'][0]:.0f} µs", "TFLite, float32")
+    if found.timing:
+        report.stat("One image", f"{found.table['latency_us'][0]:.0f} µs", "TFLite, float32")
 
 
-def _accuracy(report: Report, findings: Findings) -> None:
-    results = findings.results
-    if findings.digits.name == "MNIST":
+def _accuracy(report: Report, found: DigitResults) -> None:
+    results = found.table
+    if found.digits.name == "MNIST":
         results = results.join(published.ON_MNIST, on="method", rsuffix="_paper")
     _table(
         report.section("Accuracy", "All methods have the same layers, schedule and augmentation."),
@@ -98,23 +98,23 @@ def _accuracy(report: Report, findings: Findings) -> None:
     )
 
 
-def _calibration(report: Report, findings: Findings) -> None:
+def _calibration(report: Report, found: DigitResults) -> None:
     section = report.section("Calibration", "One temperature is fitted on the held-out images.")
     _table(
         section,
-        findings.results,
+        found.table,
         "method temperature nll_unscaled nll ece_unscaled ece mutual_information",
         "Before and after temperature scaling",
         "Lower is better for NLL and for ECE, the mean gap between confidence and accuracy in 15 "
         "bins. Mutual information is the part of the entropy due to disagreement, in nats.",
     )
-    labels = np.searchsorted(findings.model.classes_, findings.digits.test.labels)
+    labels = np.searchsorted(found.model.classes_, found.digits.test.labels)
     panels = {
         METHODS[method]: {
-            "Before scaling": reliability(labels, scores.opinions["test"].probabilities),
-            "After": reliability(labels, scores.opinions["test"].calibrated),
+            "Before scaling": reliability(labels, scores.predictions["test"].probabilities),
+            "After": reliability(labels, scores.predictions["test"].calibrated),
         }
-        for method, scores in findings.scores.items()
+        for method, scores in found.scores.items()
     }
     section.figure(
         plot_reliability(panels),
@@ -123,25 +123,25 @@ def _calibration(report: Report, findings: Findings) -> None:
     )
 
 
-def _strangers(report: Report, findings: Findings) -> None:
+def _unfamiliar(report: Report, found: DigitResults) -> None:
     section = report.section("Unfamiliar images", "None of these is a digit, or was trained on.")
-    found, chief = findings.uncertainty, findings.chief_strangers
-    first = found[found["set"] == chief[0]]
-    if chief[0] == "notmnist":
+    table, main = found.uncertainty, found.main_ood_sets
+    first = table[table["set"] == main[0]]
+    if main[0] == "notmnist":
         first = first.join(published.ON_NOTMNIST, on="method", rsuffix="_paper")
     _table(
         section,
         first,
         "method accuracy confidence variance entropy confidence_paper variance_paper entropy_paper",
-        f"On {SETS[chief[0]]} (the paper's Table 2)",
+        f"On {SETS[main[0]]} (the paper's Table 2)",
         "Low confidence and high entropy are good here. Variance is that of a class's probability "
         "over the members. Any accuracy is luck. No temperature is applied.",
     )
     columns = "set method auroc_ood_score fpr95_ood_score auroc_entropy auroc_mutual_information"
-    by_set = found.sort_values("set", key=lambda names: names.map(list(SETS).index), kind="stable")
+    by_set = table.sort_values("set", key=lambda names: names.map(list(SETS).index), kind="stable")
     _table(
         section,
-        by_set[by_set["set"].isin(chief)],
+        by_set[by_set["set"].isin(main)],
         columns,
         "Telling them from test digits by ood_score",
         "AUROC is the chance that a stranger scores above a digit: 1 is perfect, 0.5 a guess. FPR "
@@ -149,16 +149,18 @@ def _strangers(report: Report, findings: Findings) -> None:
     )
     _table(
         section,
-        by_set[by_set["set"].isin(ODDITIES) & (by_set["method"] == found["method"][0])],
+        by_set[by_set["set"].isin(ODDITIES) & (by_set["method"] == table["method"][0])],
         columns.replace(" method", ""),
-        f"{METHODS[found['method'][0]]} on other kinds of image",
+        f"{METHODS[table['method'][0]]} on other kinds of image",
         "The score was designed on noise and spoilt validation digits, so only the photographs "
         "and stripes are an independent check.",
     )
     for sign, quantity in (("entropy", "Entropy (nats)"), ("ood_score", "ood_score")):
         panels = {
-            METHODS[method]: {SETS[n]: getattr(scores.opinions[n], sign) for n in ("test", *chief)}
-            for method, scores in findings.scores.items()
+            METHODS[method]: {
+                SETS[n]: getattr(scores.predictions[n], sign) for n in ("test", *main)
+            }
+            for method, scores in found.scores.items()
         }
         section.figure(
             plot_histograms(panels, quantity),
@@ -167,21 +169,19 @@ def _strangers(report: Report, findings: Findings) -> None:
         )
 
 
-def _gallery(report: Report, findings: Findings) -> None:
-    method, scores = next(iter(findings.scores.items()))
-    test, classes = findings.digits.test, findings.model.classes_
-    named = {
-        n: classes[opinion.calibrated.argmax(axis=1)] for n, opinion in scores.opinions.items()
-    }
+def _gallery(report: Report, found: DigitResults) -> None:
+    method, scores = next(iter(found.scores.items()))
+    test = found.digits.test
+    named = {name: prediction.labels for name, prediction in scores.predictions.items()}
     strips = {}
     for title, sign in (("Least certain digits", "entropy"), ("Strangest digits", "ood_score")):
-        rows = np.argsort(-getattr(scores.opinions["test"], sign))[:_SHOWN]
+        rows = np.argsort(-getattr(scores.predictions["test"], sign))[:_SHOWN]
         captions = [f"{named['test'][row]} (is {test.labels[row]})" for row in rows]
         strips[title] = (test.images[rows], captions)
-    for name in findings.chief_strangers:
-        rows = np.argsort(scores.opinions[name].ood_score)[:_SHOWN]
+    for name in found.main_ood_sets:
+        rows = np.argsort(scores.predictions[name].ood_score)[:_SHOWN]
         captions = [str(label) for label in named[name][rows]]
-        strips[f"{SETS[name]}: most like digits"] = (findings.strangers[name][rows], captions)
+        strips[f"{SETS[name]}: most like digits"] = (found.ood_images[name][rows], captions)
     report.section("The hardest images").figure(
         plot_gallery(strips),
         METHODS[method],
@@ -190,8 +190,8 @@ def _gallery(report: Report, findings: Findings) -> None:
     )
 
 
-def _rotation(report: Report, findings: Findings) -> None:
-    by_method = findings.rotation.groupby("method", sort=False)
+def _rotation(report: Report, found: DigitResults) -> None:
+    by_method = found.rotation.groupby("method", sort=False)
     titles = {name: COLUMNS[name][0] for name in ("accuracy", "entropy", "mutual_information")}
     report.section("Rotation").figure(
         plot_trends(
@@ -206,10 +206,10 @@ def _rotation(report: Report, findings: Findings) -> None:
     )
 
 
-def _cost(report: Report, findings: Findings) -> None:
+def _cost(report: Report, found: DigitResults) -> None:
     _table(
-        report.section("Cost", findings.timing),
-        findings.results,
+        report.section("Cost", found.timing),
+        found.table,
         "method parameters multiply_adds latency_us latency_p99_us latency_int8_us accuracy_int8",
         "For one image",
         "The counts are the members' own. Times are of the whole TFLite file, ood_score included. "
@@ -217,15 +217,15 @@ def _cost(report: Report, findings: Findings) -> None:
     )
 
 
-def _scaling(report: Report, findings: Findings) -> None:
-    if findings.scaling.empty:
+def _scaling(report: Report, found: DigitResults) -> None:
+    if found.scaling.empty:
         return
     section = report.section("Scaling", "One seed each: small differences may be chance.")
-    detection = "auroc_fashion" if "fashion" in findings.digits.unfamiliar else "auroc_made"
+    detection = "auroc_fashion" if "fashion" in found.digits.unfamiliar else "auroc_made"
     titles = {"accuracy": "Accuracy", detection: COLUMNS[detection][0]}
     titles |= {"thousands": "Multiply-adds (k)"}
-    titles |= {"latency_us": "Latency (µs)"} if findings.timing else {}
-    scaling = findings.scaling.assign(thousands=findings.scaling["multiply_adds"] / 1000)
+    titles |= {"latency_us": "Latency (µs)"} if found.timing else {}
+    scaling = found.scaling.assign(thousands=found.scaling["multiply_adds"] / 1000)
     for varying, name in (("branches", "Branches"), ("trunk_depth", "Layers in the trunk")):
         section.figure(
             plot_trends({"": scaling[scaling["varying"] == varying]}, varying, name, titles),

@@ -1,43 +1,28 @@
 """Trains the methods, measures them, and fills the run folder."""
 
-from __future__ import annotations
-
-import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from models.registry import find_methods
 from sklearn.base import clone
 
 from configs.den import DenSettings
+from evaluation.dataset import Split
+from evaluation.digits import Scores, ood_images, score, under_rotation
+from evaluation.experiment import Trial, keep_model
 from evaluation.latency import describe_timing, measure_latency
 from features.images.digits import Digits, ImageSet
-from models.den.classifiers import DEN_CLASSIFIERS
 from pipeline._check_rows import save_check_rows
-from pipeline._mnist.findings import Findings
+from pipeline._mnist.arguments import Arguments
 from pipeline._mnist.report import describe, summary
-from pipeline._mnist.scoring import Scores, score, strangers, under_rotation
+from pipeline._mnist.results import DigitResults
 from pipeline._run import Run
-
-if TYPE_CHECKING:
-    from pipeline.mnist import Arguments
 
 _BRANCH_COUNTS = (1, 2, 5, 10, 20)
 _NARROWING = 0.6
 _TIMING_SECONDS = 0.25  # for each file
-
-
-@dataclass(frozen=True)
-class _Fit:
-    """A task: it can be sent to another machine."""
-
-    train: ImageSet
-
-    def __call__(self, model: Any) -> tuple[Any, float]:
-        started = time.perf_counter()
-        return model.fit(self.train.images, self.train.labels), time.perf_counter() - started
 
 
 def compare(run: Run, arguments: Arguments, digits: Digits, settings: DenSettings) -> None:
@@ -49,24 +34,24 @@ def compare(run: Run, arguments: Arguments, digits: Digits, settings: DenSetting
         "settings": settings,
         "random_state": arguments.seed,
     }
-    methods = list(DEN_CLASSIFIERS) if arguments.method == "all" else [arguments.method]
-    models = {name: kind(**options) for name, kind in DEN_CLASSIFIERS.items() if name in methods}
-    variants = _variants(DEN_CLASSIFIERS["den"](**options)) if arguments.scaling else {}
+    known = find_methods("trunk", "classes")
+    methods = list(known) if arguments.method == "all" else [arguments.method]
+    models = {name: known[name].estimator("classes")(**options) for name in methods}
+    variants = _variants(known["den"].estimator("classes")(**options)) if arguments.scaling else {}
     # The usual divergent ensemble stands in several places, and is trained once.
     distinct = {_identity(model): model for model in [*models.values(), *variants.values()]}
     keys = {method: _identity(model) for method, model in models.items()}
     with run.stage("fit"):
-        done = run.gather(_Fit(digits.train), list(distinct.values()), "Training")
-    fitted = {key: model for key, (model, _) in zip(distinct, done, strict=True)}
+        split = Split.whole(digits.train.images, digits.train.labels)
+        trials = [Trial(model, split, keep_model) for model in distinct.values()]
+        done = dict(zip(distinct, run.fit(trials, "Training"), strict=True))
+    fitted = {key: measured.value for key, measured in done.items()}
 
-    others = strangers(digits, arguments.seed)
+    others = ood_images(digits, arguments.seed)
     with run.stage("score", "Scoring"):
         scores = {key: score(model, digits, others) for key, model in fitted.items()}
         rotation = under_rotation({method: fitted[key] for method, key in keys.items()}, digits)
-    rows = {
-        key: scores[key].row | {"fit_seconds": seconds}
-        for key, (_, seconds) in zip(distinct, done, strict=True)
-    }
+    rows = {key: scores[key].row | {"fit_seconds": done[key].seconds} for key in distinct}
     timing = ""
     if arguments.latency:
         with run.stage("latency", "Converting to TFLite and timing"):
@@ -81,20 +66,20 @@ def compare(run: Run, arguments: Arguments, digits: Digits, settings: DenSetting
     )
     by_method = {method: scores[key] for method, key in keys.items()}
     main = fitted[keys[methods[0]]]
-    _write(run, Findings(digits, others, main, results, by_method, rotation, scaling, timing))
+    _write(run, DigitResults(digits, others, main, results, by_method, rotation, scaling, timing))
 
 
-def _write(run: Run, findings: Findings) -> None:
-    digits, model, main = findings.digits, findings.model, next(iter(findings.scores.values()))
-    run.write_csv("results.csv", findings.results)
-    run.write_csv("uncertainty.csv", findings.uncertainty)
-    run.write_csv("rotation.csv", findings.rotation)
-    if len(findings.scaling):
-        run.write_csv("scaling.csv", findings.scaling)
+def _write(run: Run, found: DigitResults) -> None:
+    digits, model, main = found.digits, found.model, next(iter(found.scores.values()))
+    run.write_csv("results.csv", found.table)
+    run.write_csv("uncertainty.csv", found.uncertainty)
+    run.write_csv("rotation.csv", found.rotation)
+    if len(found.scaling):
+        run.write_csv("scaling.csv", found.scaling)
     run.write_csv("predictions.csv", _predictions(model, main, digits.test))
     model.save(run.folder / "model")
     save_check_rows(run.folder, model, digits.test.images, digits.test.labels)
-    rows = findings.results.set_index("method").to_dict("index")
+    rows = found.table.set_index("method").to_dict("index")
     first, *baselines = rows
     run.metrics |= {
         "data": digits.name,
@@ -102,21 +87,21 @@ def _write(run: Run, findings: Findings) -> None:
         "test": {"n": len(digits.test.labels), **rows[first]},
         "baselines": {name: rows[name] for name in baselines},
     }
-    for line in summary(findings):
+    for line in summary(found):
         run.say(line)
-    run.write_report(describe(findings))
+    run.write_report(describe(found))
 
 
 def _predictions(model: Any, scores: Scores, test: ImageSet) -> pd.DataFrame:
-    opinion = scores.opinions["test"]
+    prediction = scores.predictions["test"]
     return pd.DataFrame(
         {
             "id": np.arange(len(test.labels)),
             "split": "test",
             "target": test.labels,
-            "prediction": model.classes_[opinion.calibrated.argmax(axis=1)],
-            "confidence": opinion.calibrated.max(axis=1),
-            "ood_score": opinion.ood_score,
+            "prediction": prediction.labels,
+            "confidence": prediction.calibrated.max(axis=1),
+            "ood_score": prediction.ood_score,
         }
     )
 
@@ -159,23 +144,18 @@ def _add_latency(
     """Adds each converted file's times to its row, and says how they were taken."""
     from models.export import LiteModel, convert
 
-    calls: dict[str, Callable[[], object]] = {}
-    places = {}
+    calls: dict[Any, Callable[[], object]] = {}
     for key, model in models.items():
         for quantize in (None, "int8") if key in in_int8 else (None,):
             lite, suffix = LiteModel(convert(model, quantize)), "_int8" if quantize else ""
-            name = str(len(calls))
-            calls[name], places[name] = (
-                lite.caller({"inputs": digits.test.images[:1]}),
-                (key, suffix),
-            )
+            calls[key, suffix] = lite.caller({"inputs": digits.test.images[:1]})
             rows[key][f"bytes{suffix}"] = lite.size
             if quantize:
                 found = lite.predict({"inputs": digits.test.images})["probabilities"]
                 named = model.classes_[found.argmax(axis=1)]
                 rows[key]["accuracy_int8"] = float(np.mean(named == digits.test.labels))
-    timed = measure_latency(calls, _TIMING_SECONDS * len(calls))
-    for name, (key, suffix) in places.items():
-        rows[key][f"latency{suffix}_us"] = timed[name].median_us
-        rows[key][f"latency{suffix}_p99_us"] = timed[name].p99_us
+    timed: dict[Any, Any] = measure_latency(calls, _TIMING_SECONDS * len(calls))
+    for (key, suffix), latency in timed.items():
+        rows[key][f"latency{suffix}_us"] = latency.median_us
+        rows[key][f"latency{suffix}_p99_us"] = latency.p99_us
     return describe_timing(timed)

@@ -1,6 +1,6 @@
 """The one report builder: a self-contained page with the verdict first."""
 
-from pipeline._report.numbers import counted, joined, number, span, spec_for
+from pipeline._report.numbers import counted, joined, number, printable, span, with_interval
 from pipeline._report.report import Report, Section
 
-__all__ = ["Report", "Section", "counted", "joined", "number", "span", "spec_for"]
+__all__ = ["Report", "Section", "counted", "joined", "number", "printable", "span", "with_interval"]

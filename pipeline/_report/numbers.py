@@ -1,10 +1,12 @@
-"""Numbers and lists as a reader wants them."""
+"""Numbers, lists and text as a reader wants them."""
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 UNKNOWN = "–"
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def number(value: float, spec: str = "") -> str:
@@ -47,3 +49,15 @@ def joined(names: Iterable[object], most: int = 6) -> str:
     if len(items) > most:
         items[most - 1 :] = [f"{len(items) - most + 1:,} more"]
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def with_interval(estimate: Sequence[float], spec: str = "") -> str:
+    """Such as: 2.5 (2.1 to 3.0)."""
+    value, low, high = estimate
+    spec = spec or spec_for(value, low, high)
+    return number(value, spec) + ("" if math.isnan(low) else f" ({span(low, high, spec)})")
+
+
+def printable(text: str) -> str:
+    """Without the characters that would steer a terminal or that cannot be encoded."""
+    return _CONTROL_CHARACTERS.sub("?", text)

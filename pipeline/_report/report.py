@@ -9,9 +9,7 @@ from importlib import resources
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, Self
 
-from pipeline._report.numbers import UNKNOWN, number
-from pipeline._run.config import installed_version
-from pipeline._run.terminal import printable
+from pipeline._report.numbers import UNKNOWN, number, printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -126,7 +124,7 @@ class Report:
         self._sections.insert(titles.index(after) + 1 if after in titles else len(titles), section)
         return section
 
-    def render(self, command: str, warnings: Sequence[str] = ()) -> str:
+    def render(self, command: str, warnings: Sequence[str] = (), version: str = "") -> str:
         import jinja2
 
         files = resources.files(__package__)
@@ -144,7 +142,7 @@ class Report:
             warnings=warnings,
             sections=self._sections,
             command=command,
-            version=installed_version("deepsplit"),
+            version=version,
         )
         return printable(page)
 

@@ -8,21 +8,23 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from configs.errors import InputError
 from features.files import atomic_folder, written_by_us
 from pipeline._options import Options, Parallel, Training
+from pipeline._report import Report, printable
 from pipeline._run import cluster, config, parallel
 from pipeline._run.parallel import Item, Result
-from pipeline._run.terminal import Terminal, printable
+from pipeline._run.terminal import Terminal
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from configs.settings import Settings
-    from pipeline._report import Report
+    from evaluation.experiment import Measured, Trial
 
 _KIND = "run"
 
@@ -115,17 +117,15 @@ class Run:
                 reached(position, 1.0)
                 yield position, result
 
-    def gather(
-        self,
-        function: Callable[[Item], Result],
-        items: Sequence[Item],
-        label: str,
-        *,
-        at_once: int | None = None,
-    ) -> list[Result]:
-        """The results of `map`, in the order of `items`."""
-        results = dict(self.map(function, items, label, at_once=at_once))
-        return [results[position] for position in range(len(items))]
+    def fit(
+        self, trials: Sequence[Trial], label: str, at_once: int | None = None
+    ) -> list[Measured]:
+        """Runs the trials through `map`, showing how far each fit has come."""
+        from evaluation.experiment import run_trials
+
+        for trial in trials:
+            trial.estimator.set_params(verbose=parallel.report_progress)
+        return run_trials(trials, partial(self.map, label=label, at_once=at_once))
 
     def say(self, line: str) -> None:
         """Adds to the summary, which goes to stdout once the run is in place."""
@@ -144,7 +144,8 @@ class Run:
     def write_report(self, report: Report) -> None:
         """Writes report.html, with the warnings raised so far."""
         with self.stage("report", "Writing the report"):
-            page = report.render(self.command, self.terminal.warnings)
+            version = config.installed_version("deepsplit")
+            page = report.render(self.command, self.terminal.warnings, version)
             (self.folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
 
     def _finish(self) -> None:

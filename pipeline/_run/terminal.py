@@ -3,7 +3,6 @@
 import faulthandler
 import logging
 import os
-import re
 import sys
 import time
 import warnings
@@ -14,14 +13,9 @@ from rich import progress
 from rich.console import Console
 
 from configs.errors import InputWarning
+from pipeline._report import printable
 
-_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _LOG_EVERY_SECONDS = 20
-
-
-def printable(text: str) -> str:
-    """Without the characters that would steer a terminal or that cannot be encoded."""
-    return _CONTROL_CHARACTERS.sub("?", text)
 
 
 class Terminal:

@@ -5,26 +5,28 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from evaluation.comparison import compare
+from evaluation.dataset import Dataset
 from evaluation.metrics import score
+from evaluation.study import Outcome
+from evaluation.task import Task
 from evaluation.two_sample import Shift
 from models.forecast import Forecast
 from pipeline._options import Forecasting
 from pipeline._report import Report
 from pipeline._run import Run
-from pipeline._study.data import Outcome, Rows, Task
 from pipeline._study.sections import accuracy, decisions, trust, uncertainty, verdict
-from pipeline._study.shifts import as_metrics
 
 
 def write_predictions(
-    run: Run, arguments: Forecasting, outcome: Outcome, train: Rows | None = None
+    run: Run, arguments: Forecasting, outcome: Outcome, train: Dataset | None = None
 ) -> None:
     """The forecast rows and then, given `train`, those training rows that some members held out."""
     frames = [_frame(arguments, outcome.task, outcome.rows, outcome.forecast, "test")]
     if outcome.fold is not None:
         frames[0]["fold"] = pd.Series(outcome.fold, dtype="Int64").mask(outcome.fold == 0)
     if train is not None and len(held_out := outcome.model.held_out_rows_):
-        rows = Rows(None, train.ids, train.y)[held_out]
+        rows = Dataset(None, train.ids, train.y)[held_out]
         frames.append(_frame(arguments, outcome.task, rows, outcome.model.held_out_, "train"))
     frame = pd.concat(frames, ignore_index=True)
     run.write_csv(
@@ -49,13 +51,13 @@ def present(
     }
     if outcome.task.folds:
         run.metrics["folds"] = outcome.task.folds
-    if outcome.without:
-        run.metrics["without"] = outcome.without
+    if outcome.task.without:
+        run.metrics["without"] = outcome.task.without
     if drift is not None:
-        run.metrics["drift"] = as_metrics(drift)
-    comparison = accuracy.compare(outcome)
+        run.metrics["drift"] = drift
+    comparison = compare(outcome)
     if comparison:
-        run.metrics["intervals"] = comparison.as_metrics()
+        run.metrics["intervals"] = comparison
     verdict.give_verdict(run, report, outcome, comparison, drift)
     if np.isnan(outcome.forecast.mean).all():
         return
@@ -70,7 +72,7 @@ def present(
 
 
 def _frame(
-    arguments: Forecasting, task: Task, rows: Rows, forecast: Forecast, split: str
+    arguments: Forecasting, task: Task, rows: Dataset, forecast: Forecast, split: str
 ) -> pd.DataFrame:
     who = pd.DataFrame({"id": rows.ids, "split": split, "target": rows.y})
     more = {"defer": forecast.defer(arguments.defer_width, arguments.defer_share)}

@@ -1,12 +1,8 @@
 """The table of --demo, which ships with scikit-learn."""
 
-from __future__ import annotations
-
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pipeline.tabular import Arguments
+from pipeline._table.arguments import Arguments
 
 NOTICE = (
     "A demonstration on scikit-learn's diabetes table: 442 patients, and a measure of how far the "

@@ -1,11 +1,8 @@
 """Which columns of a training table the model gets, and in which sources."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -14,17 +11,16 @@ from features.clustering import MAX_AUTO_SOURCES, FeatureTree
 from features.schema import Schema, resolve_sources
 from features.tables.reader import Table
 from features.tables.sources_file import read_sources
+from pipeline._study import Dataset, Task
 from pipeline._table import suspicions
+from pipeline._table.arguments import Arguments
 from pipeline._table.roles import Roles, check_range
-
-if TYPE_CHECKING:
-    from pipeline.tabular import Arguments
 
 _IF_MIXED = "If it holds categories, give it to --categorical; to leave it out, to --ignore."
 
 
 @dataclass
-class Inputs:
+class ColumnChoice:
     """The columns that may be inputs, and why each of the others is not."""
 
     listed: dict[str, list[str]] | None
@@ -39,6 +35,18 @@ class Inputs:
             warnings.warn(f"Left out ({reason}): {listing(names)}.", InputWarning, stacklevel=2)
 
 
+@dataclass
+class Prepared:
+    """A table made ready for a study. Under --time, the training rows are in order."""
+
+    roles: Roles
+    inputs: ColumnChoice
+    schema: Schema
+    task: Task
+    train: Dataset
+    test: Dataset
+
+
 def find_roles(arguments: Arguments, table: Table) -> Roles:
     """The columns that the flags name, as the table spells them."""
     flags = {role: getattr(arguments, role) for role in ("target", "id", "group", "time", "audit")}
@@ -49,7 +57,9 @@ def find_roles(arguments: Arguments, table: Table) -> Roles:
     return Roles(**names, notation=table.notation)
 
 
-def read_inputs(arguments: Arguments, table: Table, roles: Roles) -> tuple[pd.DataFrame, Inputs]:
+def read_inputs(
+    arguments: Arguments, table: Table, roles: Roles
+) -> tuple[pd.DataFrame, ColumnChoice]:
     """The candidate columns, typed. One that plainly names the rows becomes `roles.id`."""
     ignored = {table[name].name: "--ignore" for name in arguments.ignore}
     categorical = {table[name].name for name in arguments.categorical}
@@ -58,7 +68,9 @@ def read_inputs(arguments: Arguments, table: Table, roles: Roles) -> tuple[pd.Da
             f"{roles.target!r} is the target, so drop it from --ignore and --categorical."
         )
     taken = {name: f"--{role}" for role, name in roles if isinstance(name, str)}
-    inputs = Inputs(_listed_sources(arguments.sources, table, roles, ignored), ignored | taken)
+    inputs = ColumnChoice(
+        _listed_sources(arguments.sources, table, roles, ignored), ignored | taken
+    )
     if inputs.listed:
         names = [name for listed in inputs.listed.values() for name in listed]
         unlisted = dict.fromkeys(table.names).keys() - inputs.left_out - set(names)
@@ -79,7 +91,7 @@ def read_inputs(arguments: Arguments, table: Table, roles: Roles) -> tuple[pd.Da
     return pd.DataFrame(columns, index=table.rows, copy=False), inputs
 
 
-def divide(arguments: Arguments, inputs: Inputs, train: pd.DataFrame, path: Path) -> Schema:
+def divide(arguments: Arguments, inputs: ColumnChoice, train: pd.DataFrame, path: Path) -> Schema:
     """The sources, from the training rows alone."""
     varying = {name for name in train if _varies(train[name])}
     if not varying:

@@ -1,11 +1,9 @@
 """A later table, read as the training table was."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,18 +15,16 @@ from features.schema import Schema
 from features.sources import UNSEEN, Column
 from features.tables.column import RawColumn
 from features.tables.reader import Table, read_table
+from pipeline._options import PredictOptions
 from pipeline._report import Report
 from pipeline._run import Run
 from pipeline._study import Task, apply_model, check_study
 from pipeline._table.roles import Roles, check_range
 
-if TYPE_CHECKING:
-    from pipeline.predict import Arguments
-
 
 def predict_table(
     run: Run,
-    arguments: Arguments,
+    arguments: PredictOptions,
     report: Report,
     folder: Path,
     saved: Mapping[str, Any],

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from configs.errors import InputError, listing
 from features.tables.notation import Notation
 from features.tables.reader import Table
-from pipeline._study import Rows
+from pipeline._study import Dataset
 
 FILE = "table.json"
 
@@ -41,9 +41,9 @@ class Roles(BaseModel):
         absent = [role for role in optional if (getattr(self, role) or "") not in table]
         return self.model_copy(update=dict.fromkeys(absent))
 
-    def rows(self, table: Table, inputs: pd.DataFrame) -> Rows:
+    def rows(self, table: Table, inputs: pd.DataFrame) -> Dataset:
         """The inputs with their IDs, targets and groups. With no ID, rows count from 0."""
-        return Rows(
+        return Dataset(
             inputs,
             ids=table[self.id].text() if self.id else np.arange(len(table)),
             y=read_target(table, self.target) if self.target else None,

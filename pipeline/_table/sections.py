@@ -1,18 +1,12 @@
 """The report's account of a table: how it was split, how each column was read, and its sources."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from features.sources import Column
 from pipeline._report import Report, counted, joined, span
-
-if TYPE_CHECKING:
-    from pipeline._table.study import Prepared
-    from pipeline.tabular import Arguments
+from pipeline._table.arguments import Arguments
+from pipeline._table.inputs import Prepared
 
 
 def add_table(report: Report, arguments: Arguments, ready: Prepared) -> None:

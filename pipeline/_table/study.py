@@ -1,45 +1,29 @@
 """`deepsplit tabular`, from the file to the report."""
 
-from __future__ import annotations
-
 import warnings
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from configs.errors import InputError, InputWarning, listing
+from evaluation.splits import blocks, highest, rank_units
 from features.names import fold
 from features.schema import Schema
 from features.tables.reader import Table, read_table
 from pipeline._report import Report, counted, joined
 from pipeline._run import Run
-from pipeline._study import Rows, Task, check_study, run_study
+from pipeline._study import Dataset, Task, check_study, run_study
 from pipeline._table import demo, sections, splitting, suspicions
-from pipeline._table.inputs import Inputs, divide, find_roles, read_inputs
+from pipeline._table.arguments import Arguments
+from pipeline._table.inputs import Prepared, divide, find_roles, read_inputs
 from pipeline._table.new_rows import read_like
 from pipeline._table.roles import FILE, Roles
 
-if TYPE_CHECKING:
-    from pipeline.tabular import Arguments
-
 MIN_TRAINING_ROWS = 10
 MIN_TRAINING_UNITS = 2  # groups or distinct times: one to learn from, one to validate on
-
-
-@dataclass
-class Prepared:
-    """A table made ready for a study. Under --time, the training rows are in order."""
-
-    roles: Roles
-    inputs: Inputs
-    schema: Schema
-    task: Task
-    train: Rows
-    test: Rows
 
 
 def study_table(arguments: Arguments, run: Run) -> None:
@@ -88,16 +72,16 @@ def prepare(arguments: Arguments) -> Prepared:
     if roles.time:
         from sklearn.model_selection import PredefinedSplit
 
-        latest = splitting.highest(ranks, splitting.VALIDATION_SHARE)
+        latest = highest(ranks, splitting.VALIDATION_SHARE)
         task = replace(task, ordered=True, cv=PredefinedSplit(np.where(latest, 0, -1)))
         if not roles.group:
-            train.groups = splitting.blocks(ranks)
-            test.groups = len(train) + splitting.blocks(np.arange(len(test)))
+            train.groups = blocks(ranks)
+            test.groups = len(train) + blocks(np.arange(len(test)))
     return Prepared(roles, inputs, schema, task, train, test)
 
 
 def _split(
-    arguments: Arguments, table: Table, roles: Roles, rows: Rows
+    arguments: Arguments, table: Table, roles: Roles, rows: Dataset
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
     """Positions of the training rows and of the rest; then the training rows' ranks and times."""
     known = np.isfinite(rows.y)
@@ -111,7 +95,7 @@ def _split(
         every_time = splitting.read_times(table, roles.time).to_numpy()
         splitting.require_filled(table, roles.time, "--time", known & pd.isna(every_time))
         times = every_time[known]
-    ranks = splitting.rank_units(int(known.sum()), groups, times, arguments.seed)
+    ranks = rank_units(int(known.sum()), groups, times, arguments.seed)
     if (units := ranks.max() + 1) < MIN_TRAINING_UNITS + holds_out:
         raise InputError(
             f"{table.path}, column {roles.group or roles.time!r} has {counted(units, 'value')}, "
@@ -120,7 +104,7 @@ def _split(
         )
     is_test = np.zeros(len(ranks), dtype=bool)
     if holds_out:
-        is_test = splitting.highest(ranks, arguments.test_share) & (ranks >= MIN_TRAINING_UNITS)
+        is_test = highest(ranks, arguments.test_share) & (ranks >= MIN_TRAINING_UNITS)
     _require_rows(table, roles, len(ranks), int(np.sum(~is_test)))
     order = np.arange(len(ranks)) if times is None else np.lexsort((times, ranks))
     fit, held = order[~is_test[order]], order[is_test[order]]
@@ -147,10 +131,10 @@ def _with_test_table(
     arguments: Arguments,
     roles: Roles,
     schema: Schema,
-    train: Rows,
-    unlabelled: Rows,
+    train: Dataset,
+    unlabelled: Dataset,
     times: np.ndarray | None,
-) -> Rows:
+) -> Dataset:
     """The rows of --test, then those of --data that have no target."""
     assert arguments.test
     table = read_table(arguments.test, roles.notation)

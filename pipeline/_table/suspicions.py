@@ -10,7 +10,7 @@ import pandas as pd
 from configs.errors import InputWarning, listing
 from features.tables.grid import UNNAMED
 from pipeline._report import counted
-from pipeline._study import Rows
+from pipeline._study import Dataset
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|idx|index|key|no|nr|uuid)\.?$|^id[\W_]|^row[\W_]?(names?|num(ber)?)?$|^#$)"
@@ -59,7 +59,9 @@ def warn_of_columns(path: Path, inputs: pd.DataFrame, target: pd.Series) -> None
         )
 
 
-def warn_of_shared_rows(train: Rows, test: Rows, id_column: str | None, grouped: bool) -> None:
+def warn_of_shared_rows(
+    train: Dataset, test: Dataset, id_column: str | None, grouped: bool
+) -> None:
     """Test rows that the model will have met in training."""
     test = test[np.isfinite(test.y)]
     if not len(test):
@@ -79,7 +81,7 @@ def warn_of_shared_rows(train: Rows, test: Rows, id_column: str | None, grouped:
             )
 
 
-def _fingerprints(rows: Rows) -> np.ndarray:
+def _fingerprints(rows: Dataset) -> np.ndarray:
     return pd.util.hash_pandas_object(rows.X, index=False).to_numpy() ^ pd.util.hash_array(rows.y)
 
 

@@ -1,3 +1,1 @@
 """The work behind `deepsplit toy`. Each `study` adds a section and returns its finding."""
-
-__all__: list[str] = []

@@ -7,7 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from models.registry import find_methods
 
+from evaluation.dataset import Dataset, Split
+from evaluation.experiment import Trial
 from evaluation.metrics import nll, rmse
 from evaluation.plots import ACCENT, INK, MUTED, canvas
 from features.benchmarks.toys import PRODUCT_RANGE, product_noise, product_toy
@@ -27,15 +30,14 @@ _GRID = pd.MultiIndex.from_product([_AXIS, _AXIS], names=list(_INPUTS)).to_frame
 class _Fit:
     power: int
     method: str
-    X: pd.DataFrame
-    y: np.ndarray
+    train: Dataset
     on_grid: Forecast
     scores: dict[str, float]
 
 
 def study(run: Run, report: Report, options: dict[str, Any]) -> str:
-    cases = [(power, method) for power in _POWERS for method in _KINDS]
-    fits = run.gather(partial(_fit, options=options), cases, "Fitting the products")
+    trials = [_trial(power, method, options) for power in _POWERS for method in _KINDS]
+    fits = [measured.value for measured in run.fit(trials, "Fitting the products")]
     scores = pd.DataFrame({"power": fit.power, "method": fit.method} | fit.scores for fit in fits)
     run.metrics["product"] = scores.to_dict("records")
 
@@ -74,19 +76,22 @@ def study(run: Run, report: Report, options: dict[str, Any]) -> str:
     )
 
 
-def _fit(case: tuple[int, str], options: dict[str, Any]) -> _Fit:
-    from models.regressors import REGRESSORS
-
-    power, method = case
+def _trial(power: int, method: str, options: dict[str, Any]) -> Trial:
     rng = np.random.default_rng([options["random_state"], power])
-    X, y = product_toy(power, _TRAINING_ROWS, rng)
-    X_test, y_test = product_toy(power, _TEST_ROWS, rng)
-    model = REGRESSORS[method](sources="each", trust=False, **options).fit(X, y)
+    split = Split.whole(*product_toy(power, _TRAINING_ROWS, rng))
+    estimator = find_methods()[method].estimator()(sources="each", trust=False, **options)
+    return Trial(
+        estimator, split, partial(_measure, power, method, product_toy(power, _TEST_ROWS, rng))
+    )
+
+
+def _measure(power: int, method: str, test: Any, model: Any, split: Split) -> _Fit:
+    X_test, y_test = test
     forecast = model.predict_dist(X_test)
     scores = {"rmse": rmse(y_test, forecast.mean), "nll": nll(y_test, forecast)}
     for name, sigma in forecast.source_sigma.items():
         scores[f"within_3_sigma_{name}"] = np.mean(np.abs(y_test - forecast.mean) <= 3 * sigma)
-    return _Fit(power, method, X, y, model.predict_dist(_GRID), scores)
+    return _Fit(power, method, split.train, model.predict_dist(_GRID), scores)
 
 
 def _along(name: str, values: Any) -> np.ndarray:
@@ -106,7 +111,7 @@ def _plot_bands(fits: list[_Fit]) -> Figure:
             )
             low, high = (mean - 3 * sigma).min(axis=1), (mean + 3 * sigma).max(axis=1)
             ax.fill_between(_AXIS, low, high, color=colour, alpha=0.3, linewidth=0)
-            ax.scatter(fit.X[name], fit.y, 10, color=INK)
+            ax.scatter(fit.train.X[name], fit.train.y, 10, color=INK)
             ax.set(title=f"{kind}, {_INPUTS[name]}", xlabel=_INPUTS[name])
         axes[0].set_ylabel("y")
     return figure

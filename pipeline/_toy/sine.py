@@ -7,13 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from models.registry import find_methods
 
-from evaluation.latency import Latency, describe_timing, measure_latency
+from evaluation.dataset import Split
+from evaluation.experiment import Trial
+from evaluation.latency import describe_timing, measure_latency
 from evaluation.metrics import mae, nll, r2, rmse
 from evaluation.plots import ACCENT, ALERT, INK, MUTED, canvas
 from features.benchmarks.toys import SINE_RANGE, sine_mean, sine_noise, sine_toy
+from models.den.cost import multiply_adds, parameters
+from models.export import LiteModel, convert
 from models.forecast import Forecast
-from pipeline._mnist.findings import METHODS
+from pipeline._mnist.results import METHODS
 from pipeline._report import Report, number
 from pipeline._run import Run
 
@@ -39,11 +44,18 @@ def study(run: Run, report: Report, options: dict[str, Any]) -> str:
     options = {name: value for name, value in options.items() if name != "settings"}
     rng = np.random.default_rng(options["random_state"])
     (x, y), (_, y_test) = sine_toy(rng), sine_toy(rng)
-    fit = partial(_fit, x=x, y=y, y_test=y_test, options=options)
-    fits = dict(zip(METHODS, run.gather(fit, list(METHODS), "Fitting the sine"), strict=True))
-    scores = pd.DataFrame([fit.scores for fit in fits.values()])
-    latencies = _time_exports(fits)
-    scores["latency_us"] = [latencies[method].median_us for method in fits]
+    split, methods = Split.whole(x[:, None], y), find_methods("trunk")
+    trials = [
+        Trial(method.estimator()(**options), split, partial(_measure, y_test))
+        for method in methods.values()
+    ]
+    measured = run.fit(trials, "Fitting the sine")
+    fits = {name: found.value for name, found in zip(methods, measured, strict=True)}
+    latencies = measure_latency({n: LiteModel(fit.exported).caller() for n, fit in fits.items()})
+    scores = pd.DataFrame(
+        {"method": name, **fit.scores, "latency_us": latencies[name].median_us}
+        for name, fit in fits.items()
+    )
     floor = rmse(y_test, sine_mean(x)) ** 2
     run.write_csv("results.csv", scores)
     run.metrics["sine"] = {"true_function_mse": floor, "methods": scores.to_dict("records")}
@@ -89,17 +101,10 @@ def study(run: Run, report: Report, options: dict[str, Any]) -> str:
     )
 
 
-def _fit(
-    method: str, x: np.ndarray, y: np.ndarray, y_test: np.ndarray, options: dict[str, Any]
-) -> _Fit:
-    from models.den.cost import multiply_adds, parameters
-    from models.den.regressors import DEN_REGRESSORS
-    from models.export import convert
-
-    model = DEN_REGRESSORS[method](**options).fit(x[:, None], y)
+def _measure(y_test: np.ndarray, model: Any, split: Split) -> _Fit:
+    x = split.train.X[:, 0]
     forecast, on_axis = model.predict_dist(x[:, None]), model.predict_dist(_AXIS[:, None])
     scores = {
-        "method": method,
         "mse": rmse(y_test, forecast.mean) ** 2,
         "mae": mae(y_test, forecast.mean),
         "r2": r2(y_test, forecast.mean),
@@ -114,14 +119,8 @@ def _fit(
     return _Fit(on_axis, scores, convert(model))
 
 
-def _time_exports(fits: dict[str, _Fit]) -> dict[str, Latency]:
-    from models.export import LiteModel
-
-    return measure_latency({name: LiteModel(fit.exported).caller() for name, fit in fits.items()})
-
-
 def _beside_the_paper(scores: pd.DataFrame) -> pd.DataFrame:
-    printed = np.array([_PUBLISHED[method] for method in scores["method"]])
+    printed = np.array([_PUBLISHED.get(method, [np.nan] * 4) for method in scores["method"]])
     table = {"Method": scores["method"].map(METHODS)}
     for position, (key, title) in enumerate({"mse": "MSE", "mae": "MAE", "r2": "R²"}.items()):
         table |= {title: scores[key], f"{title}, published": printed[:, position]}
@@ -135,7 +134,9 @@ def _costs(scores: pd.DataFrame) -> pd.DataFrame:
             "Parameters": scores["parameters"],
             "Multiply-adds": scores["multiply_adds"],
             "Latency (µs)": scores["latency_us"],
-            "Seconds, published": [_PUBLISHED[method][3] for method in scores["method"]],
+            "Seconds, published": [
+                _PUBLISHED.get(method, [np.nan] * 4)[3] for method in scores["method"]
+            ],
         }
     )
 

@@ -2,26 +2,24 @@
 
 import os
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from configs.errors import InputError
-from features.cache import CacheEntry
+from evaluation.uci import Experiment
+from evaluation.uci_results import Result
 from features.files import writing
 from pipeline._run import Run
-from pipeline._uci.folds import Experiment, score_fold
+from pipeline._run.config import code_fingerprint
+from pipeline._uci.arguments import Arguments
 from pipeline._uci.plan import other_sizes, plan
 from pipeline._uci.report import build_report
-from pipeline._uci.results import Result
 from pipeline._uci.tables import plus_minus
 
-if TYPE_CHECKING:
-    from pipeline.uci import Arguments
 
-
-def benchmark(arguments: "Arguments", run: Run) -> None:
+def benchmark(arguments: Arguments, run: Run) -> None:
     with run.stage("reading"):
         experiments = plan(arguments, run)
         cache = _cache_folder(arguments.cache, run.out)
@@ -58,22 +56,18 @@ def _cache_folder(given: Path | None, out: Path) -> Path:
 
 
 def _complete(experiments: Sequence[Experiment], cache: Path, run: Run) -> list[Result]:
-    folds = {experiment: experiment.folds() for experiment in experiments}
-    entries = {
-        fold: CacheEntry.locate(cache, *fold.determinants())
-        for group in folds.values()
-        for fold in group
+    trials = {
+        experiment: experiment.trials(cache, code_fingerprint()) for experiment in experiments
     }
-    done = {fold: arrays for fold, entry in entries.items() if (arrays := entry.read())}
-    run.metrics["reused_splits"] = len(done)
-    if done:
-        run.say(f"Reused {len(done)} of {len(entries)} splits from {cache}.")
-    # Largest first, so that no worker is left alone with a long fit at the end.
-    waiting = sorted((fold for fold in entries if fold not in done), key=lambda f: -len(f.train))
-    for position, arrays in run.map(score_fold, waiting, "Fitting splits"):
-        entries[waiting[position]].write(arrays)
-        done[waiting[position]] = arrays
-    return [Result(key, [done[fold] for fold in group]) for key, group in folds.items()]
+    every = list(chain(*trials.values()))
+    done = dict(zip(every, run.fit(every, "Fitting splits"), strict=True))
+    run.metrics["reused_splits"] = reused = sum(measured.is_cached for measured in done.values())
+    if reused:
+        run.say(f"Reused {reused} of {len(done)} splits from {cache}.")
+    return [
+        Result(experiment, [done[t].value for t in own], sum(done[t].seconds for t in own))
+        for experiment, own in trials.items()
+    ]
 
 
 def _record(result: Result, run: Run) -> None:

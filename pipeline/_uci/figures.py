@@ -11,8 +11,7 @@ from evaluation.calibration import entropy
 from evaluation.plots import ACCENT, INK, MUTED, canvas, draw_calibration
 from evaluation.plots.curves import plot_entropies
 from evaluation.shift import FAULTS
-from pipeline._uci.folds import METHODS
-from pipeline._uci.results import Result
+from evaluation.uci_results import Result
 
 
 def plot_calibration(results: Sequence[Result]) -> Figure:
@@ -20,7 +19,7 @@ def plot_calibration(results: Sequence[Result]) -> Figure:
     with canvas(len(results)) as (figure, axes):
         for ax, result in zip(axes, results, strict=True):
             draw_calibration(ax, result.calibration())
-            ax.set_title(f"{result.name}: {METHODS[result.experiment.method]}")
+            ax.set_title(f"{result.name}: {result.experiment.title}")
     return figure
 
 

@@ -3,26 +3,26 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+from models.registry import find_methods
 
 from configs.errors import InputError, suggestion
 from configs.settings import Settings, load_settings, merged
 from configs.uci import paper_settings, set_names
+from evaluation.uci import Experiment
 from features.benchmarks.uci import UciSet, expert_sets, load_uci
 from pipeline._run import Run
-from pipeline._uci.folds import METHODS, Experiment
-
-if TYPE_CHECKING:
-    from pipeline.uci import Arguments
+from pipeline._uci.arguments import Arguments
 
 _MEMBER_COUNTS = (1, 5, 10)
 _STRESS_ROWS = 500
 _MOST_STRESS_SPLITS = 5
 
 
-def plan(arguments: "Arguments", run: Run) -> list[Experiment]:
+def plan(arguments: Arguments, run: Run) -> list[Experiment]:
     """The experiments of results.csv, by set and then by method."""
-    methods = _chosen("--method", arguments.method, list(METHODS))
+    methods = _chosen("--method", arguments.method, list(find_methods()))
     names = _chosen("--dataset", arguments.dataset, set_names())
     if arguments.sources == "expert" and "all" in arguments.dataset:
         names = expert_sets()
@@ -70,7 +70,7 @@ def _chosen(flag: str, given: Sequence[str], choices: list[str]) -> list[str]:
     return [name for name in choices if name in given or "all" in given]
 
 
-def _load(names: Sequence[str], arguments: "Arguments") -> list[UciSet]:
+def _load(names: Sequence[str], arguments: Arguments) -> list[UciSet]:
     loaded, faults = [], []
     for name in names:
         try:
@@ -84,10 +84,10 @@ def _load(names: Sequence[str], arguments: "Arguments") -> list[UciSet]:
     return loaded
 
 
-def _settings_by_set(arguments: "Arguments", run: Run) -> dict[tuple[str, str], Settings]:
+def _settings_by_set(arguments: Arguments, run: Run) -> dict[tuple[str, str], Settings]:
     """The preset, then under `paper` the set's own published settings, then those of --config."""
     shared = run.settings("table")
-    cases = [(name, method) for name in set_names() for method in METHODS]
+    cases = [(name, method) for name in set_names() for method in find_methods()]
     if arguments.preset != "paper":
         return dict.fromkeys(cases, shared)
     by_set = {

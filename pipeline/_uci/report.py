@@ -2,21 +2,18 @@
 
 from collections.abc import Sequence
 from itertools import groupby
-from typing import TYPE_CHECKING
 
 import pandas as pd
+from models.registry import find_methods
 
 from configs.uci import record
 from evaluation.dendrogram import plot_dendrogram
 from evaluation.shift import FAULTS, SIGNALS
+from evaluation.uci_results import Result
 from features.clustering import FeatureTree
 from pipeline._report import Report, counted, joined, number
 from pipeline._uci import figures, tables
-from pipeline._uci.folds import METHODS
-from pipeline._uci.results import Result
-
-if TYPE_CHECKING:
-    from pipeline.uci import Arguments
+from pipeline._uci.arguments import Arguments
 
 _BESIDE_THE_PAPER = (
     "Mean ± standard error over splits; lower is better. NLL is that of the whole forecast. The "
@@ -29,7 +26,7 @@ _BY_CLUSTER = (
 
 
 def build_report(
-    arguments: "Arguments", results: Sequence[Result], by_size: Sequence[Result]
+    arguments: Arguments, results: Sequence[Result], by_size: Sequence[Result]
 ) -> Report:
     method = results[0].experiment.method
     leading = [result for result in results if result.experiment.method == method]
@@ -75,7 +72,7 @@ def _verdict(report: Report, leading: Sequence[Result]) -> None:
         scores = (f"{number(r.average('nll').value)} on {r.name}" for r in leading)
         finding = f"NLL {joined(scores, 9)}"
     report.verdict(
-        f"{METHODS[leading[0].experiment.method]}: {finding}.",
+        f"{leading[0].experiment.title}: {finding}.",
         f"Its 90% intervals hold {held} of the test rows.",
     )
     report.stat("90% coverage", held, "lowest to highest set")
@@ -95,7 +92,7 @@ def _scores(
     section.table(tables.scores(results, rule), title, _BESIDE_THE_PAPER)
     section.table(
         tables.records(leading),
-        f"{METHODS[leading[0].experiment.method]} beside the records",
+        f"{leading[0].experiment.title} beside the records",
         "A record is the best figure we know of for a method trained on the set alone. Several "
         "are second-hand, and their splits are unchecked. The deep split paper's own figures "
         "are not counted, for the reasons under Protocol.",
@@ -111,7 +108,7 @@ def _scores(
 
 
 def _protocol(
-    report: Report, arguments: "Arguments", results: Sequence[Result], leading: Sequence[Result]
+    report: Report, arguments: Arguments, results: Sequence[Result], leading: Sequence[Result]
 ) -> None:
     schedule = (
         "Rates, epochs and batches are those of the paper's Table 8, and Pearce et al.'s for the "
@@ -245,8 +242,8 @@ def _clusters(report: Report, leading: Sequence[Result], rule: str) -> None:
         )
 
 
-def _rest_of_the_paper(report: Report, arguments: "Arguments", results: Sequence[Result]) -> None:
-    lacks_methods = bool(METHODS.keys() - {result.experiment.method for result in results})
+def _rest_of_the_paper(report: Report, arguments: Arguments, results: Sequence[Result]) -> None:
+    lacks_methods = bool(find_methods().keys() - {result.experiment.method for result in results})
     absent = {
         "--method all adds the baselines of Tables 1, 2 and 14 and their figures.": lacks_methods,
         "--compare-members adds Tables 12 and 13.": not arguments.compare_members,

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from configs.uci import Published, published, record
-from pipeline._uci.folds import METHODS
-from pipeline._uci.results import Average, Result
+from evaluation.uci_results import Average, Result
 
 _QUOTED = {
     "vi": "VI",
@@ -105,7 +104,7 @@ def sizes(results: Sequence[Result]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Set": result.name,
-            "Rows": len(result.experiment.data.y),
+            "Dataset": len(result.experiment.data.y),
             "Columns": result.experiment.data.X.shape[1],
             "Target": result.experiment.data.entry.target,
             "Test rows in a split": len(result.splits[0]["id"]),
@@ -141,7 +140,7 @@ def _heading(results: Sequence[Result], result: Result) -> dict[str, object]:
     """The set, and whatever else tells this row from the others."""
     heading: dict[str, object] = {"Set": result.name}
     if len({other.experiment.method for other in results}) > 1:
-        heading["Method"] = METHODS[result.experiment.method]
+        heading["Method"] = result.experiment.title
     if len({other.experiment.members for other in results}) > 1:
         heading["Members"] = result.experiment.members
     return heading

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,14 +7,22 @@ from sklearn.datasets import load_diabetes
 from sklearn.linear_model import RidgeCV
 from sklearn.preprocessing import scale
 
-from evaluation.baselines import covariate_features, flat_features, mean_forecast, ridge_forecast
+from evaluation.baselines import baselines
+from evaluation.baselines.ridge import flat_features
+from evaluation.dataset import Dataset, Split
+from evaluation.linear import linear_forecast, standardised
 from evaluation.metrics import rmse, score
+from evaluation.task import Task
+
+
+def linear(X, y, new, groups=None, **task):
+    return linear_forecast(Task(**task), Dataset(None, np.arange(len(y)), y, groups), X, new)
 
 
 def test_ridge_is_as_good_as_scikit_learns_and_calibrated():
     X, y = load_diabetes(return_X_y=True)
     X = scale(X)
-    scores = score(y[300:], ridge_forecast(X[:300], y[:300], X[300:]))
+    scores = score(y[300:], linear(X[:300], y[:300], X[300:]))
     theirs = RidgeCV(np.logspace(-3, 5, 25)).fit(X[:300], y[:300]).predict(X[300:])
     assert scores["rmse"] == pytest.approx(rmse(y[300:], theirs), rel=0.01)
     assert 0.85 < scores["coverage90"] < 0.96
@@ -22,24 +32,28 @@ def test_ridge_is_not_flattered_by_repeated_visits():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(30), 4)
     X, y = rng.normal(size=(30, 60))[groups], rng.normal(size=30)[groups]
-    assert ridge_forecast(X, y, X[:1]).sigma[0] < 0.5
-    assert ridge_forecast(X, y, X[:1], groups=groups).sigma[0] > 0.8 * y.std()
+    assert linear(X, y, X[:1]).sigma[0] < 0.5
+    assert linear(X, y, X[:1], groups=groups).sigma[0] > 0.8 * y.std()
 
 
 def test_ridge_validates_forwards_in_time():
     time = np.linspace(0, 1, 200)[:, None]
     y = 10 * time[:, 0] ** 4
-    forwards = ridge_forecast(time, y, time[:1], ordered=True)
-    assert forwards.sigma[0] > 1.5 * ridge_forecast(time, y, time[:1]).sigma[0]
+    forwards = linear(time, y, time[:1], ordered=True)
+    assert forwards.sigma[0] > 1.5 * linear(time, y, time[:1]).sigma[0]
 
 
 def test_a_constant_target_has_a_finite_score():
-    assert np.isfinite(mean_forecast(np.full(9, 3.0), 2).logpdf(3.0)).all()
+    rows = Dataset(None, np.arange(9), np.full(9, 3.0))
+    forecast = baselines()["mean"].forecast(Task(), Split.blind(rows, None, rows[:2]), None)
+    assert np.isfinite(forecast.logpdf(3.0)).all()
 
 
 def test_features_are_finite_and_scaled_by_training_rows_alone():
     train = pd.DataFrame({"age": [60, 70, 80, None], "sex": ["F", "m", " f", None]})
-    _, new = covariate_features(train, pd.DataFrame({"age": [90, None], "sex": ["M", "x"]}))
+    _, new = standardised(train, pd.DataFrame({"age": [90, None], "sex": ["M", "x"]}))
     np.testing.assert_allclose(new[:, 1:], [[2, 0, 1], [0, 0, 0]])
     sources = {"steps": np.arange(12.0).reshape(2, 3, 2), "flat": np.array([[1], [np.nan]])}
-    np.testing.assert_allclose(flat_features(sources), [[2, 3, 1], [8, 9, 0]])
+    np.testing.assert_allclose(
+        flat_features(SimpleNamespace(source_features=dict), sources, ()), [[2, 3, 1], [8, 9, 0]]
+    )

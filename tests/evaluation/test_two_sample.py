@@ -14,7 +14,7 @@ def test_auroc_nears_the_best_possible():
     features = rng.normal(size=(1000, 5))
     features[:, 0] += 1.5 * sides
     shift = two_sample_test(features, sides)
-    assert shift.auroc == pytest.approx(stats.norm.cdf(1.5 / np.sqrt(2)), abs=0.025)
+    assert shift.shift_auroc == pytest.approx(stats.norm.cdf(1.5 / np.sqrt(2)), abs=0.025)
     assert shift.p_value == 0.001
 
 
@@ -65,7 +65,9 @@ def test_groups_ignore_spelling_and_measures_are_halved():
 def test_group_scores_find_a_bias_and_give_tiny_groups_no_interval():
     sides = np.array(["a"] * 50 + ["b"] * 50 + ["c"] * 3, object)
     y = np.random.default_rng(0).normal(size=103)
-    scores = score_groups(y, Forecast.from_members(2.0 * (sides == "b"), 1.0), sides)
+    scores = score_groups(
+        y, Forecast.from_members(2.0 * (sides == "b"), 1.0), sides, np.arange(103)
+    )
     assert scores["b"]["signed_error"].value == pytest.approx(2 - y[50:100].mean())
     assert scores["b"]["signed_error"].low > scores["a"]["signed_error"].high
     assert scores["b"]["coverage90"].high < 0.6 < scores["a"]["coverage90"].low

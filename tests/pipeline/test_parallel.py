@@ -29,9 +29,10 @@ def square():
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_results_warnings_and_errors_come_home(tmp_path, square, jobs):
     with open_run("toy", Parallel(out=tmp_path / "run", jobs=jobs)) as run:
-        assert [result for result, _ in run.gather(square, range(5), "Sums")] == [0, 1, 4, 9, 16]
+        done = sorted(run.map(square, range(5), "Sums"))
+        assert [result for _, (result, _) in done] == [0, 1, 4, 9, 16]
         with pytest.raises(InputError, match="Negative"):
-            run.gather(square, [1, -1], "Sums")
+            list(run.map(square, [1, -1], "Sums"))
     assert run.terminal.warnings == ["Three is odd."]
 
 
@@ -86,7 +87,7 @@ def test_a_cluster_loses_nothing_when_a_worker_is_killed(tmp_path, square, monke
             results[position] = result
         monkeypatch.setattr(cluster, "code_fingerprint", lambda: "another release")
         with pytest.raises(InputError, match="worker has another version"):
-            run.gather(square, [1], "Sums")
+            list(run.map(square, [1], "Sums"))
     assert results == {number: number**2 for number in range(16)}
     assert run.terminal.warnings == ["Three is odd."]
 

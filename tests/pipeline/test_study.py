@@ -10,14 +10,14 @@ import pytest
 from sklearn.metrics import root_mean_squared_error
 
 from configs.errors import InputError, InputWarning
-from evaluation.audit import score_groups
+from evaluation.audit import Audit, score_groups
+from evaluation.comparison import compare
+from evaluation.experiment import Trial
 from models.forecast import Forecast
-from pipeline._options import Forecasting
+from pipeline._options import Forecasting, StudyOptions
 from pipeline._report import Report, Section
 from pipeline._run import open_run
-from pipeline._study import Outcome, Rows, StudyOptions, Task, apply_model, fits, run_study
-from pipeline._study.audit import plan_audit
-from pipeline._study.sections.accuracy import compare
+from pipeline._study import Dataset, Outcome, Task, apply_model, run_study
 from pipeline._study.sections.audit import _unequal_service
 from pipeline._study.sections.verdict import give_verdict
 
@@ -32,13 +32,13 @@ def make_rows(count, seed):
     X = pd.DataFrame(rng.normal(size=(count, 4)), columns=list("abcd"))
     is_male = np.arange(count) // 2 % 2 == 1
     X["c"] += 2.5 * is_male
-    return Rows(
+    return Dataset(
         X,
         ids=[f"={seed}-{number}" for number in range(count)],
         y=50 + 4 * X["a"] + 2 * X["b"] + rng.normal(size=count),
         groups=[f"person {seed}-{number // 2}" for number in range(count)],
         audit=np.where(is_male, "male", "Female"),
-        covariates=pd.DataFrame({"age": rng.normal(size=count)}),
+        tables={"covariates": pd.DataFrame({"age": rng.normal(size=count)})},
     )
 
 
@@ -70,7 +70,7 @@ def predict(folder, trained, rows, **options):
     return run_in(
         folder,
         arguments,
-        lambda run, r: apply_model(run, arguments, r, TASK, model, rows, trained.folder / "model"),
+        lambda run, r: apply_model(run, arguments, r, TASK, model, rows, trained.folder),
     )
 
 
@@ -140,11 +140,9 @@ def test_test_targets_change_no_forecast(tmp_path, trained, unrendered):
 
 
 def test_folds_keep_groups_whole_and_rows_in_order(tmp_path, monkeypatch, unrendered):
-    splits, fit_ours = [], fits.fit_ours
-    monkeypatch.setattr(
-        "pipeline._study.flow.fit_ours", lambda r, split: splits.append(split) or fit_ours(r, split)
-    )
-    unlabelled = replace(TEST[:3], y=None, groups=None, covariates=None)
+    splits, run = [], Trial.run
+    monkeypatch.setattr(Trial, "run", lambda trial: splits.append(trial.split) or run(trial))
+    unlabelled = replace(TEST[:3], y=None, groups=None, tables={})
     result = study(
         tmp_path / "run", replace(TASK, folds=2), test=unlabelled, without=(IDLE.upper(),)
     )
@@ -167,7 +165,7 @@ def test_predict_repeats_the_run_and_finds_drift(tmp_path, trained, unrendered):
     assert "Drift since training" not in same.page
     X = TEST.X.assign(b=TEST.X["b"] * 3)
     X.iloc[0] = np.nan
-    drifted = predict(tmp_path / "drifted", trained, Rows(X, TEST.ids))
+    drifted = predict(tmp_path / "drifted", trained, Dataset(X, TEST.ids))
     assert "Drift since training in signal:" in drifted.page
     assert "1 row had no source at all" in drifted.page
     assert "target" not in drifted.predictions
@@ -198,7 +196,7 @@ def test_rows_with_no_source_still_get_a_report(tmp_path, trained):
     ],
 )
 def test_bad_requests_are_refused_before_any_fit(tmp_path, monkeypatch, task, options, message):
-    monkeypatch.delattr(fits, "fit_network")
+    monkeypatch.delattr(Trial, "run")
     with pytest.raises(InputError, match=message):
         study(tmp_path / "run", task, **options)
 
@@ -209,9 +207,9 @@ def test_bad_requests_are_refused_before_any_fit(tmp_path, monkeypatch, task, op
 )
 def test_an_audit_of_too_little_gives_a_message_and_no_p_value(trained, values, message):
     with pytest.warns(InputWarning, match=message):
-        audit = plan_audit(StudyOptions(audit="sex"), TASK, replace(TRAIN, audit=values), TEST[:0])
+        audit = Audit("sex", TASK, replace(TRAIN, audit=values), TEST[:0])
     assert audit.transfer is None
-    assert np.isnan(list(audit.shifts(trained.outcome.model).values())).all()
+    assert np.isnan(list(audit.shifts(trained.outcome.model, TRAIN, TEST).values())).all()
 
 
 @pytest.mark.parametrize(
@@ -226,7 +224,9 @@ def test_an_audit_of_too_little_gives_a_message_and_no_p_value(trained, values, 
 )
 def test_the_verdict_follows_the_evidence(error, sigma, tone, words):
     y, ours, ridge = np.random.default_rng(0).normal(size=(3, 400))
-    outcome = Outcome(TASK, None, Rows(None, y, y), Forecast.from_members(y + error * ours, sigma))
+    outcome = Outcome(
+        TASK, None, Dataset(None, y, y), Forecast.from_members(y + error * ours, sigma)
+    )
     outcome.baselines["mean"] = Forecast.from_members(0 * y, 1)
     outcome.baselines["ridge"] = Forecast.from_members(y + 0.4 * ridge, 0.4)
     report = Report("Study")
@@ -240,7 +240,7 @@ def test_a_group_that_is_served_worse_is_named():
 
     def findings(bias):
         forecast = Forecast.from_members(bias * (sides == "m"), 1.0)
-        return list(_unequal_service("sex", score_groups(y, forecast, sides)))
+        return list(_unequal_service("sex", score_groups(y, forecast, sides, np.arange(120))))
 
     assert findings(0) == []
     assert "Signed error differs by sex: 0 for f, and 2.00 for m." in findings(2)

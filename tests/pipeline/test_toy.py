@@ -1,4 +1,5 @@
 import json
+import re
 
 import pandas as pd
 import pytest
@@ -34,4 +35,14 @@ def test_both_products_are_drawn_unified_and_split(run):
     page = (run / "report.html").read_text()
     assert "x³: unified beside split" in page
     assert "x⁴: unified beside split" in page
-    assert "5.348" in page  # the paper's MSE for DEN
+
+
+def test_the_page_sets_each_measured_error_beside_the_published_one(run):
+    results = pd.read_csv(run / "results.csv", index_col="method")
+    lines = (
+        re.findall(r">([^<>]+)</td>", line)
+        for line in (run / "report.html").read_text().splitlines()
+    )
+    shown = [cells[1:3] for cells in lines if len(cells) == 8]
+    published = ["5.348", "5.185", "5.489", "5.242"]  # the paper's Table 3
+    assert shown == [[f"{mse:.3f}", p] for mse, p in zip(results["mse"], published, strict=True)]

@@ -2,19 +2,19 @@ import json
 import shutil
 import subprocess
 import sys
-from importlib import import_module
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from models.registry import find_methods
 
 from configs.settings import load_settings
 from configs.uci import entry, published, set_names
+from evaluation.experiment import Measured, Trial
+from evaluation.uci_results import Result
 from features.benchmarks.uci import standard_splits
 from pipeline._cli import main
-from pipeline._uci import folds
-from pipeline._uci.results import Result
 
 ROWS = 200
 
@@ -64,7 +64,7 @@ def test_results_follow_from_the_predictions(real):
         "sigma",
         "nll",
     ]
-    assert list(results.index) == list(folds.METHODS)
+    assert list(results.index) == list(find_methods())
     test_rows = np.concatenate([test for _, test in standard_splits(ROWS, 2)])
     for method, rows in predictions.groupby("method"):
         np.testing.assert_array_equal(rows["id"], test_rows)
@@ -99,19 +99,18 @@ def test_neither_test_targets_nor_the_stress_test_move_a_forecast(real, tmp_path
 
 @pytest.fixture
 def fitted(tmp_path, monkeypatch):
-    """Swaps the fits for a constant forecast and skips the plots; lists the folds asked for."""
+    """Swaps the fits for a constant forecast and skips the plots; lists the trials asked for."""
     asked = []
 
-    def score_fold(fold):
-        asked.append(fold)
-        target = fold.experiment.data.y[fold.test]
-        ones = np.ones(len(target))
-        by_source = np.ones((len(target), len(fold.experiment.sources)))
-        arrays = dict.fromkeys(("mean", "sigma", "nll", "crps", "covered", "seconds"), ones)
+    def run(trial):
+        asked.append(trial)
+        new, ones = trial.split.new, np.ones(len(trial.split.new))
+        by_source = np.ones((len(new), len(trial.estimator.sources)))
+        arrays = dict.fromkeys(("mean", "sigma", "nll", "crps", "covered"), ones)
         arrays |= {"source_sigma": by_source, "source_nll": by_source}
-        return arrays | {"id": fold.test, "target": target}
+        return Measured(arrays | {"id": new.ids, "target": new.y}, 1.0)
 
-    monkeypatch.setattr(import_module("pipeline._uci.benchmark"), "score_fold", score_fold)
+    monkeypatch.setattr(Trial, "run", run)
     for name in ("figures.plot_calibration", "report.plot_dendrogram"):
         monkeypatch.setattr(f"pipeline._uci.{name}", lambda *_: None)
     monkeypatch.setattr("pipeline._report.Section.figure", lambda *_: None)
@@ -121,20 +120,19 @@ def fitted(tmp_path, monkeypatch):
 
 
 def test_a_stopped_run_resumes(fitted, tmp_path, monkeypatch, capsys):
-    module = import_module("pipeline._uci.benchmark")
-    score_fold = module.score_fold
+    run = Trial.run
 
-    def stop_at_the_fourth(fold):
-        if fold.number == 3:
+    def stop_at_the_fourth(trial):
+        if "split 3" in trial.name:
             raise KeyboardInterrupt
-        return score_fold(fold)
+        return run(trial)
 
     with monkeypatch.context() as patch:
-        patch.setattr(module, "score_fold", stop_at_the_fourth)
+        patch.setattr(Trial, "run", stop_at_the_fourth)
         assert uci(tmp_path, "--dataset", "protein", "--jobs", "1") == 130
     assert not (tmp_path / "run").exists()
     assert uci(tmp_path, "--dataset", "protein", "--jobs", "1") == 0
-    assert [fold.number for fold in fitted] == [0, 1, 2, 3, 4]
+    assert [trial.name.split()[3] for trial in fitted] == list("01234")
     assert "Reused 3 of 5 splits" in capsys.readouterr().out
 
 
@@ -165,7 +163,7 @@ def test_a_stale_split_is_never_reused(fitted, tmp_path, monkeypatch, change):
     elif change == "data":
         write_set(tmp_path / "data", "power", seed=1)
     elif change == "code":
-        monkeypatch.setattr(folds, "_fingerprint", lambda: "edited")
+        monkeypatch.setattr("pipeline._uci.benchmark.code_fingerprint", lambda: "edited")
     elif change == "damage":
         (kept,) = (tmp_path / "run.cache").rglob("*.npz")
         kept.write_bytes(kept.read_bytes()[:-40])
@@ -177,10 +175,10 @@ def test_a_stale_split_is_never_reused(fitted, tmp_path, monkeypatch, change):
 
 def test_only_the_paper_preset_depends_on_the_set(fitted, tmp_path):
     assert uci(tmp_path, "--splits", "1") == 0
-    assert [fold.experiment.settings for fold in fitted] == [load_settings()] * 9
+    assert [trial.estimator.settings for trial in fitted] == [load_settings()] * 9
     fitted.clear()
     assert uci(tmp_path, "--splits", "1", "--preset", "paper") == 0
-    used = {fold.experiment.data.name: fold.experiment.settings for fold in fitted}
+    used = {trial.name.split()[-1]: trial.estimator.settings for trial in fitted}
     yacht, protein = used["yacht"], used["protein"]
     assert (yacht.training.batch_size, yacht.anchored.noise_variance) == (8, 1e-7)
     assert (protein.training.epochs, protein.network.hidden_units) == (4000, 100)
@@ -189,7 +187,7 @@ def test_only_the_paper_preset_depends_on_the_set(fitted, tmp_path):
 def test_deep_ensembles_keep_a_rate_at_which_they_train(fitted, tmp_path):
     flags = ("--dataset", "boston", "--splits", "1", "--preset", "paper", "--method", "all")
     assert uci(tmp_path, *flags) == 0
-    rates = {f.experiment.method: f.experiment.settings.training.learning_rate for f in fitted}
+    rates = {t.name.split()[0]: t.estimator.settings.training.learning_rate for t in fitted}
     assert (rates["deep_split"], rates["deep_ensemble"], rates["depc"]) == (0.1, 0.01, 0.01)
 
 

@@ -1,80 +1,27 @@
 """How close the estimates are, beside the baselines'."""
 
-from dataclasses import dataclass
-from typing import Any
+import re
 
-import numpy as np
 import pandas as pd
+from models.registry import find_methods
 
-from evaluation.bootstrap import Estimate, bootstrap_means, share_interval
+from evaluation.baselines import baselines
+from evaluation.comparison import Comparison
 from evaluation.plots.intervals import plot_estimates
+from evaluation.study import OURS, Outcome
+from evaluation.task import Task
 from models.forecast_plots import MOST_INTERVALS, plot_forecast
-from pipeline._report import Report, joined, span
+from pipeline._report import Report, span
 from pipeline._run import Run
-from pipeline._study.data import Outcome
 
-OURS = "model"
-_NAMES = {
-    "deep_split": "Deep split ensemble",
-    "anchored": "Anchored ensemble",
-    "depc": "Deep ensemble per cluster",
-    "aepc": "Anchored ensemble per cluster",
-    "deep_ensemble": "Unified deep ensemble",
-    "ridge": "Ridge regression",
-    "covariates": "Ridge on covariates alone",
-    "mean": "Training mean",
-}
 _MOST_LISTED = 200
 
 
-@dataclass
-class Comparison:
-    """95% intervals by method. A gain is a baseline's score less ours, on the same rows."""
-
-    rmse: dict[str, Estimate]
-    nll: dict[str, Estimate]
-    rmse_gain: dict[str, Estimate]
-    nll_gain: dict[str, Estimate]
-    coverage90: Estimate
-
-    def as_metrics(self) -> dict[str, Any]:
-        return dict(vars(self))
-
-
-def compare(outcome: Outcome) -> Comparison | None:
-    """None if no row can be scored."""
-    known = outcome.known
-    if not known.any():
-        return None
-    y, groups = outcome.rows.y[known], outcome.units[known]
-    methods = {OURS: outcome.forecast} | outcome.baselines
-    forecasts = {name: methods[name][known] for name in (OURS, *_NAMES) if name in methods}
-    squared = {name: (forecast.mean - y) ** 2 for name, forecast in forecasts.items()}
-    losses = {name: -forecast.logpdf(y) for name, forecast in forecasts.items()}
-    lower, upper = forecasts[OURS].interval()
-
-    def own(function: Any, scores: dict[str, np.ndarray]) -> dict[str, Estimate]:
-        return {name: bootstrap_means(function, scores[name], groups=groups) for name in scores}
-
-    def gains(function: Any, scores: dict[str, np.ndarray]) -> dict[str, Estimate]:
-        return {
-            name: bootstrap_means(
-                lambda theirs, ours: function(theirs) - function(ours),
-                scores[name],
-                scores[OURS],
-                groups=groups,
-            )
-            for name in scores
-            if name != OURS
-        }
-
-    return Comparison(
-        rmse=own(np.sqrt, squared),
-        nll=own(np.positive, losses),
-        rmse_gain=gains(np.sqrt, squared),
-        nll_gain=gains(np.positive, losses),
-        coverage90=share_interval((lower <= y) & (y <= upper), groups),
-    )
+def title(task: Task, name: str) -> str:
+    """Our model's or a baseline's, as a heading."""
+    if name == OURS:
+        return find_methods()[task.method].title
+    return re.sub("^(an?|the) ", "", baselines()[name].title).capitalize()
 
 
 def add_accuracy(run: Run, report: Report, outcome: Outcome, comparison: Comparison | None) -> None:
@@ -100,7 +47,7 @@ def add_accuracy(run: Run, report: Report, outcome: Outcome, comparison: Compari
             f"outside its interval, as one in ten should be.{sampled}",
         )
         section.table(
-            _scores(run, comparison, task.method),
+            _scores(run, comparison, task),
             "Scores",
             f"RMSE and MAE are the typical error, in the units of {task.target}. NLL and CRPS also "
             "judge the stated uncertainty. Lower is better for all four. R² is the share of "
@@ -111,7 +58,9 @@ def add_accuracy(run: Run, report: Report, outcome: Outcome, comparison: Compari
     if comparison and outcome.baselines:
         gains = {"RMSE": comparison.rmse_gain, "NLL": comparison.nll_gain}
         panels = {
-            f"{score}: baseline less model": {_NAMES[name]: gain for name, gain in by_name.items()}
+            f"{score}: baseline less model": {
+                title(task, name): gain for name, gain in by_name.items()
+            }
             for score, by_name in gains.items()
         }
         section.figure(
@@ -133,7 +82,7 @@ def add_accuracy(run: Run, report: Report, outcome: Outcome, comparison: Compari
 
 
 def _protocol(outcome: Outcome) -> str:
-    scored = outcome.count(outcome.known.sum())
+    scored = outcome.task.count(outcome.known.sum())
     if not outcome.task.folds:
         return f"Scored on {scored}, whose targets had no part in this run's forecasts."
     whole = "" if outcome.rows.groups is None else ", with each participant or group kept whole"
@@ -144,20 +93,14 @@ def _protocol(outcome: Outcome) -> str:
 
 
 def _baselines(outcome: Outcome) -> str:
-    text = "Ridge is a linear model of the same features."
-    if "deep_ensemble" in outcome.baselines:
-        text += " The unified ensemble has one sigma for all sources together."
-    covariates = outcome.rows.covariates
-    if "covariates" in outcome.baselines and covariates is not None:
-        text += f" The covariates are {joined(covariates.columns)}."
-    return text
+    return " ".join(f"{title(outcome.task, n)}: {baselines()[n].about}" for n in outcome.baselines)
 
 
-def _scores(run: Run, comparison: Comparison, method: str) -> pd.DataFrame:
+def _scores(run: Run, comparison: Comparison, task: Task) -> pd.DataFrame:
     scores = {OURS: run.metrics["test"]} | run.metrics["baselines"]
     return pd.DataFrame(
         {
-            "Method": _NAMES[method if name == OURS else name],
+            "Method": title(task, name),
             "RMSE": rmse.value,
             "95% interval": span(rmse.low, rmse.high),
             "MAE": scores[name]["mae"],

@@ -1,34 +1,35 @@
 """The bias audit's section."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evaluation.audit import score_groups
-from evaluation.bootstrap import Estimate
+from evaluation.audit import Audit, Transfer, score_groups
 from evaluation.calibration import entropy
 from evaluation.plots.curves import plot_entropies
 from evaluation.plots.intervals import plot_estimates
-from evaluation.two_sample import FEWEST_UNITS, shifted_sources
+from evaluation.study import Outcome
+from evaluation.two_sample import FEWEST_UNITS, Shift, shifted_sources
 from models.forecast import Forecast
-from pipeline._report import Report, Section, joined, number, span, spec_for
+from pipeline._report import Report, Section, joined, number, with_interval
 from pipeline._run import Run
-from pipeline._study.audit import Audit, Transfer
-from pipeline._study.data import Outcome
 from pipeline._study.sections.trust import add_shifts
-from pipeline._study.shifts import as_metrics
 
 _MOST_PANELS = 7
 _SCORES = {"RMSE": "rmse", "Signed error": "signed_error", "Coverage": "coverage90"}
 
 
 def add_audit(
-    run: Run, report: Report, audit: Audit, outcome: Outcome, transferred: Sequence[Forecast]
+    run: Run,
+    report: Report,
+    audit: Audit,
+    outcome: Outcome,
+    shifts: Mapping[str, Shift],
+    transferred: Mapping[str, Forecast],
 ) -> None:
-    noun, shifts = outcome.task.noun, audit.shifts(outcome.model)
-    run.metrics["audit"] = as_metrics(shifts)
+    noun, run.metrics["audit"] = outcome.task.noun, shifts
     section = report.section(
         "Bias audit",
         f"Split by {audit.column}, is each group served alike, and which sources give it away?",
@@ -41,7 +42,7 @@ def add_audit(
         for finding in _unequal_service(audit.column, scores):
             run.say(finding)
             report.finding(finding)
-    if all(np.isnan(shift.auroc) for shift in shifts.values()):
+    if all(np.isnan(shift.shift_auroc) for shift in shifts.values()):
         section.text(
             f"No test was run: that takes two groups of at least {FEWEST_UNITS} independent "
             f"{noun}s each."
@@ -63,7 +64,7 @@ def add_audit(
     if audit.transfer is None:
         section.text("There was too little data to train on one group and test on the others.")
     else:
-        _add_transfer(run, section, audit.transfer, noun, *transferred)
+        _add_transfer(run, section, audit.transfer, noun, transferred)
 
 
 def _unequal_service(column: str, scores: Mapping[str, Any]) -> Iterator[str]:
@@ -102,9 +103,12 @@ def _add_groups(section: Section, scores: Mapping[str, Any], outcome: Outcome) -
     groups = scores.values()
     table = pd.DataFrame(
         [
-            ["(all together)", *(_shown(group["entropy"], ".2f") for group in groups)],
+            ["(all together)", *(with_interval(group["entropy"], ".2f") for group in groups)],
             *(
-                [source, *(_shown(group["entropy_by_source"][source], ".2f") for group in groups)]
+                [
+                    source,
+                    *(with_interval(group["entropy_by_source"][source], ".2f") for group in groups),
+                ]
                 for source in outcome.forecast.source_sigma
             ),
         ],
@@ -118,13 +122,11 @@ def _add_groups(section: Section, scores: Mapping[str, Any], outcome: Outcome) -
 
 
 def _add_transfer(
-    run: Run, section: Section, transfer: Transfer, noun: str, unified: Forecast, split: Forecast
+    run: Run, section: Section, transfer: Transfer, noun: str, forecasts: Mapping[str, Forecast]
 ) -> None:
     new, sides = transfer.new, transfer.new.audit
-    scores = {
-        method: score_groups(new.y, forecast, sides, new.group_codes())
-        for method, forecast in (("deep_ensemble", unified), ("deep_split", split))
-    }
+    scores = {method: score_groups(new.y, f, sides, new.units) for method, f in forecasts.items()}
+    unified, split = forecasts.values()
     run.metrics["audit_transfer"] = {"trained_on": transfer.familiar, **scores}
     groups = list(scores["deep_split"])
     sigmas = {"Unified": unified.sigma}
@@ -148,7 +150,7 @@ def _add_transfer(
         section.table(
             pd.DataFrame(
                 {"Model": model, "Group": name, f"{noun.capitalize()}s": group["n"]}
-                | {title: _shown(group[key], _spec(title)) for title, key in _SCORES.items()}
+                | {title: with_interval(group[key], _spec(title)) for title, key in _SCORES.items()}
                 for model, by_group in zip(("Unified", "Split"), scores.values(), strict=True)
                 for name, group in by_group.items()
             ),
@@ -176,9 +178,3 @@ def _entropy_finding(familiar: str, scores: Mapping[str, Mapping[str, Any]]) -> 
     if risen:
         return f"Entropy was clearly higher outside that group for {joined(risen)}."
     return "Entropy was not clearly higher outside that group, in either model."
-
-
-def _shown(estimate: Estimate, spec: str = "") -> str:
-    spec = spec or spec_for(*estimate)
-    value = number(estimate.value, spec)
-    return value if np.isnan(estimate.low) else f"{value} ({span(*estimate[1:], spec)})"

@@ -6,11 +6,11 @@ import pandas as pd
 from evaluation.deferral import risk_coverage
 from evaluation.metrics import rmse
 from evaluation.plots.curves import plot_risk_coverage
+from evaluation.study import Outcome
 from evaluation.worth import source_worth
 from pipeline._options import Forecasting
 from pipeline._report import Report, number, span
 from pipeline._run import Run
-from pipeline._study.data import Outcome
 
 _FEWEST_FOR_A_CURVE = 20
 _EXAMPLE_SHARE_KEPT = 0.8
@@ -45,7 +45,9 @@ def add_worth(run: Run, report: Report, outcome: Outcome) -> None:
         )
     else:
         table = table.filter(regex="^(Source|Width)")
-    sampled = f", on a sample of {outcome.count(len(sample))}" * (len(sample) < len(outcome.rows))
+    sampled = f", on a sample of {outcome.task.count(len(sample))}" * (
+        len(sample) < len(outcome.rows)
+    )
     report.section(
         "What each source is worth",
         f"The same model, asked again without each source and with it alone{sampled}. "
@@ -72,7 +74,7 @@ def add_deferral(run: Run, report: Report, outcome: Outcome, arguments: Forecast
     if is_asked:
         deferred = forecast.defer(arguments.defer_width, arguments.defer_share)
         run.metrics["defer"] = {"n": int(deferred.sum())}
-        text = f"Deferred {outcome.count(deferred.sum())} of {len(deferred):,}."
+        text = f"Deferred {outcome.task.count(deferred.sum())} of {len(deferred):,}."
         for name, rows in (("kept", known & ~deferred), ("deferred", known & deferred)):
             if rows.any():
                 error = rmse(outcome.rows.y[rows], forecast.mean[rows])

@@ -1,11 +1,13 @@
 """How the saved model was trained, and how fast it answers."""
 
+from models.registry import find_methods
+
 from configs.errors import InputError
 from evaluation.latency import describe_timing, latency_frame, measure_latency, processor_name
 from evaluation.plots.curves import plot_learning
+from evaluation.study import Outcome
 from pipeline._report import Report, counted
 from pipeline._run import Run
-from pipeline._study.data import Outcome
 
 _MOST_TIMED_SOURCES = 20  # beyond it, the conversion is slow
 _TIMING_SECONDS = 0.2
@@ -15,18 +17,13 @@ def add_training(report: Report, outcome: Outcome, rows: int) -> None:
     model = outcome.model
     intro = (
         f"The saved model is {counted(model.n_members, 'network')}, fitted to "
-        f"{outcome.count(rows)} with the {model.preset} preset. config.yaml lists every setting."
+        f"{outcome.task.count(rows)} with the {model.preset} preset. config.yaml has every setting."
     )
-    if outcome.task.folds and outcome.task.track == "table" and outcome.task.sources == "auto":
-        intro += (
-            " The columns were clustered once, without targets, so that all folds share sources."
-        )
     section = report.section("Training", intro)
     if len(model.history_):
-        is_anchored = outcome.task.method in ("anchored", "aepc")
-        is_nll = model.settings_.training.beta is None and not is_anchored
+        score = "NLL" if model.settings_.training.beta is None else "Mean squared error"
         section.figure(
-            plot_learning(model.history_, "NLL" if is_nll else "Mean squared error"),
+            plot_learning(model.history_, find_methods()[outcome.task.method].score or score),
             "Learning curves",
             "One line for each network, with the target in standard units. The score on held-out "
             "rows should fall and level off, and it decides which epoch's weights are kept. A "

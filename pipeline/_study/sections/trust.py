@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from evaluation.metrics import coverage, rmse, width
+from evaluation.row_scores import answers, averages, row_scores
+from evaluation.study import Outcome
 from evaluation.two_sample import FEWEST_UNITS, Shift, shifted_sources
 from pipeline._report import Report, Section, joined
 from pipeline._run import Run
-from pipeline._study.data import Outcome
 
 _MOST_FLAGGED = 15
 
@@ -57,7 +57,7 @@ def add_drift(report: Report, outcome: Outcome, drift: Mapping[str, Shift]) -> N
         f"For each source, a classifier tries to tell these {noun}s from those in training. If it "
         "can, that source has changed, and the intervals may no longer hold.",
     )
-    if all(np.isnan(shift.auroc) for shift in drift.values()):
+    if all(np.isnan(shift.shift_auroc) for shift in drift.values()):
         section.text(
             f"Not tested: that takes at least {FEWEST_UNITS} independent {noun}s. "
             f"Novelty, below, judges each {noun} on its own."
@@ -70,7 +70,7 @@ def add_shifts(section: Section, shifts: Mapping[str, Shift], title: str) -> Non
     shifted = shifted_sources(shifts)
 
     def reading(name: str) -> str:
-        if np.isnan(shifts[name].auroc):
+        if np.isnan(shifts[name].shift_auroc):
             return "too little data to test"
         return "differs" if name in shifted else "no clear difference"
 
@@ -92,26 +92,23 @@ def _counts(names: np.ndarray) -> dict[str, int]:
 
 
 def _conditions(outcome: Outcome) -> pd.DataFrame:
-    forecast, y = outcome.forecast, outcome.rows.y
-    lower, upper = forecast.interval()
-    missing = forecast.missing.drop(columns=list(outcome.without))
+    forecast = outcome.forecast
+    missing = forecast.missing.drop(columns=list(outcome.task.without))
     in_conflict = forecast.suspect_column != ""
     clean = (forecast.suspect == "") & ~in_conflict & ~missing.any(axis="columns").to_numpy()
     conditions = {"Nothing flagged": clean, "A column in conflict": in_conflict}
     conditions |= {f"Suspect: {name}": forecast.suspect == name for name in missing}
     conditions |= {f"Missing: {name}": missing[name].to_numpy() for name in missing}
-    lines = []
-    for name, rows in conditions.items():
-        answered, scored = rows & np.isfinite(forecast.mean), rows & outcome.known
-        if not answered.any():
-            continue
-        line = {"Condition": name, f"{outcome.task.noun.capitalize()}s": int(answered.sum())}
-        line["Width"] = width(lower[answered], upper[answered])
-        if scored.any():
-            line["RMSE"] = rmse(y[scored], forecast.mean[scored])
-            line["Coverage"] = coverage(y[scored], lower[scored], upper[scored])
-        lines.append(line)
-    return pd.DataFrame(lines)
+    scores, count = (
+        row_scores(outcome.rows.y, answers(forecast)),
+        f"{outcome.task.noun.capitalize()}s",
+    )
+    lines = pd.DataFrame(
+        {"Condition": name, count: scores["width90"][rows].count()} | averages(scores[rows])
+        for name, rows in conditions.items()
+    )
+    lines = lines[lines[count] > 0].drop(columns="signed_error").dropna(axis="columns", how="all")
+    return lines.rename(columns={"rmse": "RMSE", "coverage90": "Coverage", "width90": "Width"})
 
 
 def _add_flagged(section: Section, outcome: Outcome) -> None:

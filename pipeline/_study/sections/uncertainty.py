@@ -5,10 +5,10 @@ import pandas as pd
 
 from evaluation.calibration import LEVELS, entropy, gaussian_curve, interval_curve
 from evaluation.plots.curves import plot_entropies
+from evaluation.study import Outcome
 from models.forecast_plots import plot_calibration, plot_sources
 from pipeline._report import Report, joined, number
 from pipeline._run import Run
-from pipeline._study.data import Outcome
 
 _FEWEST_FOR_A_CURVE = 10
 _MOST_DENSITIES = 8
@@ -20,12 +20,12 @@ def add_calibration(report: Report, outcome: Outcome) -> None:
     y, forecast = outcome.rows.y[outcome.known], outcome.forecast[outcome.known]
     how = (
         "The reported ones "
-        f"are conformal: their reach is learnt from errors on training {outcome.task.noun}s that "
+        f"are conformal: their width is learnt from errors on training {outcome.task.noun}s that "
         "were held out. Those also chose when to stop training, so the coverage is approximate, "
         "and is measured here."
     )
     if np.array_equal(forecast.interval(), forecast.interval(conformal=False)):
-        how = "This model held nothing out to learn their reach from, so they are plain Gaussian."
+        how = "This model held nothing out to learn their width from, so they are plain Gaussian."
     section = report.section(
         "Calibration", f"An interval that claims 90% should hold the truth nine times in ten. {how}"
     )
@@ -33,8 +33,8 @@ def add_calibration(report: Report, outcome: Outcome) -> None:
         plot_calibration(forecast, y),
         "Stated against observed coverage",
         "On the diagonal is right; below it is overconfident, and above it too cautious. A perfect "
-        f"model would wander within the grey band on {outcome.count(len(y))}. The raw Gaussian "
-        "takes sigma at its word, as the paper does.",
+        f"model would wander within the grey band on {outcome.task.count(len(y))}. The raw "
+        "Gaussian takes sigma at its word, as the paper does.",
     )
     curves = {
         "Reported interval": interval_curve(y, forecast),

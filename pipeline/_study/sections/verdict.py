@@ -4,20 +4,16 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from evaluation.baselines import baselines
 from evaluation.bootstrap import Estimate
+from evaluation.comparison import Comparison
 from evaluation.metrics import width
+from evaluation.study import OURS, Outcome
 from evaluation.two_sample import Shift, shifted_sources
 from pipeline._report import Report, counted, joined, number, span
 from pipeline._report.report import Tone
 from pipeline._run import Run
-from pipeline._study.data import Outcome
-from pipeline._study.sections.accuracy import OURS, Comparison
 
-_RIVALS = {
-    "ridge": "ridge regression",
-    "deep_ensemble": "a unified deep ensemble",
-    "covariates": "ridge on covariates alone",
-}
 _FEW_ROWS = 100
 _FEWEST_TO_JUDGE = 10
 _NEGLIGIBLE = 0.01  # of the RMSE
@@ -36,7 +32,7 @@ def give_verdict(
     tone: Tone = "neutral"
     if comparison is None:
         sentences = [
-            f"Estimated {target} for {outcome.count(answered.sum())}.",
+            f"Estimated {target} for {outcome.task.count(answered.sum())}.",
             "No true values were given, so nothing was scored.",
         ]
     else:
@@ -53,7 +49,7 @@ def give_verdict(
 
 def _judge(outcome: Outcome, comparison: Comparison) -> tuple[list[str], Tone]:
     rmse, gains = comparison.rmse, comparison.rmse_gain
-    scored = outcome.count(outcome.known.sum())
+    scored = outcome.task.count(outcome.known.sum())
     headline = f"{outcome.task.target} is estimated with an RMSE of {number(rmse[OURS].value)}"
     units = len(np.unique(outcome.units[outcome.known]))
     if units < _FEWEST_TO_JUDGE:
@@ -61,8 +57,7 @@ def _judge(outcome: Outcome, comparison: Comparison) -> tuple[list[str], Tone]:
             scored += f" in {counted(units, 'independent group')}"
         sentences = [f"{headline}.", f"That is on {scored}: too little to judge the model by."]
         if gains:
-            others = {"mean": "the training mean"} | _RIVALS
-            scores = (f"{others[name]} {number(rmse[name].value)}" for name in gains)
+            scores = (f"{baselines()[name].title} {number(rmse[name].value)}" for name in gains)
             sentences.append(f"The baselines scored: {joined(scores)}.")
         return sentences, "neutral"
     if not np.ptp(outcome.rows.y[outcome.known]):
@@ -78,9 +73,9 @@ def _judge(outcome: Outcome, comparison: Comparison) -> tuple[list[str], Tone]:
         how = "worse than" if gains["mean"].high < 0 else "not clearly better than"
         headline += f", which is {how} always guessing the training mean"
     verdicts: dict[str, list[str]] = {}
-    for name, rival in _RIVALS.items():
-        if name in gains:
-            described = f"{rival} ({number(rmse[name].value)})"
+    for name in gains:
+        if name != "mean":
+            described = f"{baselines()[name].title} ({number(rmse[name].value)})"
             verdicts.setdefault(_standing(gains[name], rmse[name].value), []).append(described)
     sentences = [f"{headline}."]
     if verdicts:
@@ -110,10 +105,10 @@ def _standing(gain: Estimate, theirs: float) -> str:
 
 def _cautions(outcome: Outcome, drift: Mapping[str, Shift] | None) -> list[str]:
     cautions = []
-    if outcome.without:
-        cautions.append(f"As asked, the forecasts do without {joined(outcome.without)}.")
+    if outcome.task.without:
+        cautions.append(f"As asked, the forecasts do without {joined(outcome.task.without)}.")
     if empty := np.isnan(outcome.forecast.mean).sum():
-        cautions.append(f"{outcome.count(empty)} had no source at all, and got no estimate.")
+        cautions.append(f"{outcome.task.count(empty)} had no source at all, and got no estimate.")
     if drifted := shifted_sources(drift or {}):
         cautions.append(f"Drift since training in {joined(drifted)}: the intervals may not hold.")
     suspects = outcome.forecast.suspect
@@ -122,7 +117,7 @@ def _cautions(outcome: Outcome, drift: Mapping[str, Shift] | None) -> list[str]:
         names, counts = np.unique(suspects[suspects != ""], return_counts=True)
         usual = f"{'most often ' * (len(names) > 1)}{names[counts.argmax()]}"
         cautions.append(
-            f"{outcome.count(flagged)} had a suspect source ({usual}); "
+            f"{outcome.task.count(flagged)} had a suspect source ({usual}); "
             f"clean data would give about {expected:,.{int(expected < 10)}f}."
         )
     return cautions
@@ -142,7 +137,7 @@ def _add_stats(report: Report, outcome: Outcome, comparison: Comparison | None) 
         ):
             interval = f"95% interval: {span(estimate.low, estimate.high, spec)}"
             report.stat(name, number(estimate.value, spec), interval)
-    reach = width(*forecast.interval()) / 2
+    half = width(*forecast.interval()) / 2
     report.stat(
-        "Typical 90% interval", f"± {number(reach)}", f"in the units of {outcome.task.target}"
+        "Typical 90% interval", f"± {number(half)}", f"in the units of {outcome.task.target}"
     )

@@ -5,17 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from models.registry import find_methods
 
+from evaluation.digits import Scores
 from features.images.digits import UNFAMILIAR, Digits
 from features.images.oddities import ODDITIES
-from pipeline._mnist.scoring import Scores
 
-METHODS = {
-    "den": "Divergent ensemble",
-    "deep_ensemble": "Separate networks",
-    "mc_dropout": "MC dropout",
-    "bootstrap": "Bootstrap",
-}
+METHODS = {name: method.title for name, method in find_methods("trunk", "classes").items()}
 SETS = {"test": "Test digits"} | UNFAMILIAR | ODDITIES
 
 COLUMNS = {
@@ -58,11 +54,11 @@ COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Findings:
+class DigitResults:
     digits: Digits
-    strangers: dict[str, np.ndarray]
+    ood_images: dict[str, np.ndarray]
     model: Any  # of the first method
-    results: pd.DataFrame
+    table: pd.DataFrame
     scores: dict[str, Scores]  # by method
     rotation: pd.DataFrame
     scaling: pd.DataFrame  # empty unless asked for
@@ -74,6 +70,6 @@ class Findings:
         return pd.concat(tables, names=["method", "set"]).reset_index().astype({"images": int})
 
     @property
-    def chief_strangers(self) -> list[str]:
+    def main_ood_sets(self) -> list[str]:
         """The published unfamiliar sets or, without them, the photographs."""
         return list(self.digits.unfamiliar) or ["photos"]

@@ -9,7 +9,7 @@ import pandas as pd
 from evaluation.calibration import gaussian_curve
 from evaluation.metrics import rmse
 from evaluation.shift import FAULTS, SIGNALS
-from pipeline._uci.folds import Arrays, Experiment
+from evaluation.uci import Arrays, Experiment
 
 
 class Average(NamedTuple):
@@ -27,6 +27,7 @@ class Average(NamedTuple):
 class Result:
     experiment: Experiment
     splits: list[Arrays]
+    seconds: float = 0.0
 
     @property
     def name(self) -> str:
@@ -79,7 +80,7 @@ class Result:
             "nll_se": nll.error,
             "nll_by_source_mean": self.average("source_nll").value,
             "coverage90": self.average("covered").value,
-            "seconds": round(float(self.pooled("seconds").sum()), 3),
+            "seconds": round(self.seconds, 3),
             "crps": self.average("crps").value,
             "members": self.experiment.members,
         }

@@ -19,18 +19,24 @@ _MOST_SPOILT, _MOST_ROTATED = 2000, 1000  # test images
 
 
 @dataclass(frozen=True)
-class Opinion:
-    """A classifier's view of one set of images, with no temperature unless it says so."""
+class Prediction:
+    """A classifier's answers for one set of images, with no temperature unless it says so."""
 
     members: np.ndarray  # (images, members, classes)
     calibrated: np.ndarray  # (images, classes), at the fitted temperature
     ood_score: np.ndarray
+    labels: np.ndarray  # the likeliest
 
     @classmethod
-    def of(cls, model: Any, images: np.ndarray) -> "Opinion":
+    def of(cls, model: Any, images: np.ndarray) -> "Prediction":
         logits, ood_score = model.member_logits(images, return_ood_score=True)
         calibrated = softmax(logits / model.temperature_, axis=-1).mean(axis=1)
-        return cls(softmax(logits, axis=-1), calibrated, ood_score)
+        return cls(
+            softmax(logits, axis=-1),
+            calibrated,
+            ood_score,
+            model.classes_[calibrated.argmax(axis=1)],
+        )
 
     @property
     def probabilities(self) -> np.ndarray:
@@ -48,12 +54,12 @@ class Opinion:
 @dataclass(frozen=True)
 class Scores:
     row: dict[str, float]  # of results.csv
-    opinions: dict[str, Opinion]  # of "test", and of each set of strangers
+    predictions: dict[str, Prediction]  # of "test", and of each set of unfamiliar images
     correct: np.ndarray  # for each test image
     uncertainty: pd.DataFrame  # a row for each set
 
 
-def strangers(digits: Digits, seed: int) -> dict[str, np.ndarray]:
+def ood_images(digits: Digits, seed: int) -> dict[str, np.ndarray]:
     """The images that are no digits: the published sets at hand, then the made ones."""
     published = {name: found.images for name, found in digits.unfamiliar.items()}
     return published | make_oddities(digits.test.images[:_MOST_SPOILT], seed)
@@ -61,15 +67,14 @@ def strangers(digits: Digits, seed: int) -> dict[str, np.ndarray]:
 
 def score(model: Any, digits: Digits, others: dict[str, np.ndarray]) -> Scores:
     sets = {"test": digits.test.images} | others
-    opinions = {name: Opinion.of(model, images) for name, images in sets.items()}
-    test, labels = opinions["test"], np.searchsorted(model.classes_, digits.test.labels)
+    predictions = {name: Prediction.of(model, images) for name, images in sets.items()}
+    test, labels = predictions["test"], np.searchsorted(model.classes_, digits.test.labels)
     labelled = {"test": digits.test} | digits.unfamiliar
     uncertainty = pd.DataFrame(
-        {name: _uncertainty(opinion, test) for name, opinion in opinions.items()}
+        {name: _uncertainty(prediction, test) for name, prediction in predictions.items()}
     ).T
     for name, found in labelled.items():
-        named = model.classes_[opinions[name].calibrated.argmax(axis=1)]
-        uncertainty.loc[name, "accuracy"] = np.mean(named == found.labels)
+        uncertainty.loc[name, "accuracy"] = np.mean(predictions[name].labels == found.labels)
     row = {
         "accuracy": measures.accuracy(labels, test.calibrated),
         "single_accuracy": measures.single_accuracy(labels, test.members),
@@ -87,7 +92,7 @@ def score(model: Any, digits: Digits, others: dict[str, np.ndarray]) -> Scores:
         "nll_unscaled": measures.class_nll(labels, test.probabilities),
         "ece_unscaled": measures.expected_calibration_error(labels, test.probabilities),
     }
-    return Scores(row, opinions, test.calibrated.argmax(axis=1) == labels, uncertainty)
+    return Scores(row, predictions, test.calibrated.argmax(axis=1) == labels, uncertainty)
 
 
 def under_rotation(models: dict[str, Any], digits: Digits) -> pd.DataFrame:
@@ -97,23 +102,23 @@ def under_rotation(models: dict[str, Any], digits: Digits) -> pd.DataFrame:
     for angle in _ANGLES:
         turned = ndimage.rotate(images, angle, (1, 2), reshape=False, order=1, mode="nearest")
         for method, model in models.items():
-            opinion = Opinion.of(model, turned)
-            correct = model.classes_[opinion.calibrated.argmax(axis=1)] == labels
-            signs = {sign: float(getattr(opinion, sign).mean()) for sign in SIGNS}
+            prediction = Prediction.of(model, turned)
+            correct = prediction.labels == labels
+            signs = {sign: float(getattr(prediction, sign).mean()) for sign in SIGNS}
             rows.append({"method": method, "angle": angle, "accuracy": correct.mean(), **signs})
     return pd.DataFrame(rows)
 
 
-def _uncertainty(opinion: Opinion, familiar: Opinion) -> dict[str, float]:
+def _uncertainty(prediction: Prediction, familiar: Prediction) -> dict[str, float]:
     found = {
-        "images": len(opinion.members),
-        "confidence": float(opinion.probabilities.max(axis=1).mean()),
-        "variance": measures.member_variance(opinion.members).mean(),
-        "entropy": opinion.entropy.mean(),
-        "mutual_information": opinion.mutual_information.mean(),
+        "images": len(prediction.members),
+        "confidence": float(prediction.probabilities.max(axis=1).mean()),
+        "variance": measures.member_variance(prediction.members).mean(),
+        "entropy": prediction.entropy.mean(),
+        "mutual_information": prediction.mutual_information.mean(),
     }
-    for sign in SIGNS if opinion is not familiar else ():
-        pair = getattr(familiar, sign), getattr(opinion, sign)
+    for sign in SIGNS if prediction is not familiar else ():
+        pair = getattr(familiar, sign), getattr(prediction, sign)
         found[f"auroc_{sign}"] = measures.detection_auroc(*pair)
         found[f"fpr95_{sign}"] = measures.fpr_at_95_tpr(*pair)
     return found

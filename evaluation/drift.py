@@ -1,7 +1,6 @@
 """Two-sample tests on each source's features: between groups, and against the training rows."""
 
 import warnings
-import zipfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from configs.errors import InputWarning
+from evaluation.dataset import Dataset
+from evaluation.study import Outcome
 from evaluation.two_sample import Shift, two_sample_test
+from features.cache import CacheEntry
 from models.folds import sample_rows
-from pipeline._study.data import Outcome, Rows
 
 REFERENCE = "reference.npz"
 """A sample of the training features. It stands beside model/, so that sharing a model omits it."""
@@ -44,39 +45,25 @@ def compare_sources(
     }
 
 
-def as_metrics(shifts: Mapping[str, Shift]) -> dict[str, dict[str, float]]:
-    return {name: {"shift_auroc": s.auroc, "p_value": s.p_value} for name, s in shifts.items()}
-
-
-def save_reference(folder: Path, model: Any, train: Rows) -> None:
+def save_reference(folder: Path, model: Any, train: Dataset) -> None:
     sample = train[sample_rows(len(train), _MOST_ROWS)]
-    groups = sample.group_codes()
-    features: dict[str, Any] = {
-        f"source_{position}": values
-        for position, values in enumerate(shift_features(model, sample.X).values())
-    }
-    units = np.arange(len(sample)) if groups is None else groups
-    np.savez_compressed(folder / REFERENCE, groups=units, **features)
+    features = enumerate(shift_features(model, sample.X).values())
+    arrays = {f"source_{position}": values for position, values in features}
+    CacheEntry(folder / REFERENCE).write(arrays | {"groups": sample.units})
 
 
-def find_drift(trained_in: Path | None, outcome: Outcome) -> dict[str, Shift] | None:
-    """Each source's shift since training, or None without the run's reference."""
-    if trained_in is None or not len(outcome.rows):
-        return None
-    if trained_in.name == "model" and not (trained_in / REFERENCE).exists():
-        trained_in = trained_in.parent
-    if not (path := trained_in / REFERENCE).is_file():
+def find_drift(folder: Path, outcome: Outcome) -> dict[str, Shift] | None:
+    """Each source's shift since the run in `folder`, or None without that run's reference."""
+    if not (path := folder / REFERENCE).is_file() or not len(outcome.rows):
         return None
     sample = sample_rows(len(outcome.rows), _MOST_ROWS)
-    now = shift_features(outcome.model, outcome.rows[sample].X)
+    stored, now = CacheEntry(path).read(), shift_features(outcome.model, outcome.rows[sample].X)
     try:
-        with np.load(path, allow_pickle=False) as stored:
-            units = stored["groups"]
-            then = {name: stored[f"source_{position}"] for position, name in enumerate(now)}
-        shown = {name: values for name, values in then.items() if name not in outcome.without}
-        sides = np.repeat([0, 1], [len(units), len(sample)])
-        return compare_sources([shown, now], sides, np.r_[units, -1 - outcome.units[sample]])
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        then = {name: stored[f"source_{position}"] for position, name in enumerate(now)}
+        shown = {name: values for name, values in then.items() if name not in outcome.task.without}
+        units = np.r_[stored["groups"], -1 - outcome.units[sample]]
+        return compare_sources([shown, now], units < 0, units)
+    except (ValueError, KeyError):
         message = f"{path} is damaged or from another model, so drift was not tested."
         warnings.warn(message, InputWarning, stacklevel=2)
         return None

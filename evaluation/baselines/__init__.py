@@ -1,0 +1,30 @@
+"""What a model must beat. Each file here defines one `BASELINE`, and is found by being here."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib import import_module
+from pkgutil import iter_modules
+from typing import Any
+
+from evaluation.dataset import Split
+from evaluation.task import Task
+
+
+@dataclass(frozen=True)
+class Baseline:
+    title: str
+    """As it reads within a sentence."""
+    about: str
+    """A sentence for the report, on what comparing with it can show."""
+    forecast: Callable[[Task, Split, Any], Any] | None = None
+    """Takes the task, the split and our fitted model. It returns None where it does not apply."""
+    method: str = ""
+    """Or else a method of ours, which is then fitted with the same settings."""
+
+
+@cache
+def baselines() -> dict[str, Baseline]:
+    """By the name of its file, which is also its key in metrics.json."""
+    names = (module.name for module in iter_modules(__path__))
+    return {name: import_module(f"{__name__}.{name}").BASELINE for name in names}

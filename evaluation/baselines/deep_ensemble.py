@@ -1,0 +1,7 @@
+from evaluation.baselines import Baseline
+
+BASELINE = Baseline(
+    "a unified deep ensemble",
+    "It has one sigma for all sources together.",
+    method="deep_ensemble",
+)
