@@ -12,12 +12,14 @@ import pandas as pd
 from configs.errors import InputError, InputWarning, listing
 from evaluation.bootstrap import Estimate
 from evaluation.calibration import entropy
+from evaluation.classification import predictive_entropy
 from evaluation.dataset import Dataset, Split
 from evaluation.drift import compare_sources, shift_features
 from evaluation.experiment import Trial
+from evaluation.pending import ClassForecast
 from evaluation.row_scores import answers, estimate, row_scores
 from evaluation.splits import cross_validation
-from evaluation.study import Estimators, forecast_as
+from evaluation.study import Estimators, for_workers, forecast_as, learn_features
 from evaluation.task import Task
 from evaluation.two_sample import FEWEST_UNITS, Shift
 from features.names import fold, label
@@ -67,8 +69,13 @@ def score_groups(
     y: np.ndarray, forecast: Any, sides: np.ndarray, units: np.ndarray
 ) -> dict[str, dict[str, Any]]:
     """By side, an `Estimate` of each score. A side of under `FEWEST_UNITS` gets no interval."""
-    scores = row_scores(y, answers(forecast)).iloc[:, :-1].assign(entropy=entropy(forecast.sigma))
-    by_source = pd.DataFrame(entropy(forecast.source_sigma), columns=forecast.source_sigma.columns)
+    if isinstance(forecast, ClassForecast):
+        overall, each = forecast.proba, forecast.source_proba
+        entropy_of: Any = predictive_entropy
+    else:
+        overall, each, entropy_of = forecast.sigma, forecast.source_sigma, entropy
+    scores = row_scores(y, answers(forecast)).iloc[:, :-1].assign(entropy=entropy_of(overall))
+    by_source = pd.DataFrame({name: entropy_of(v) for name, v in each.items()}, scores.index)
 
     def estimates(frame: pd.DataFrame, side: np.ndarray) -> dict[Any, Estimate]:
         found = {}
@@ -100,15 +107,17 @@ class Audit:
         """The groups that are large enough to compare."""
         if problem := self._problem(sizes, "independent " * (both.groups is not None) + task.noun):
             warnings.warn(f"--audit {column}: {problem}", InputWarning, stacklevel=2)
-        self.transfer = self._plan_transfer(train, test) if len(self.tested) > 1 else None
+        is_possible = len(self.tested) > 1 and task.head == "numbers"  # it is about sigma
+        self.transfer = self._plan_transfer(train, test) if is_possible else None
 
     def trials(self, estimators: Estimators) -> list[Trial]:
         """The paper's experiment: a unified and a split ensemble, trained on one group alone."""
         if self.transfer is None:
             return []
         options = {"trust": False, "set_aside": False, "cv": None}  # `cv` splits other rows
+        split, task = learn_features(self.task, self.transfer.split)[0], for_workers(self.task)
         return [
-            Trial(estimators(m, **options), self.transfer.split, partial(forecast_as, m, self.task))
+            Trial(estimators(m, **options), split, partial(forecast_as, m, task))
             for m in ("deep_ensemble", "deep_split")
         ]
 

@@ -73,23 +73,23 @@ def bootstrap_means(
 
 
 def share_interval(hits: ArrayLike, groups: ArrayLike | None = None) -> Estimate:
-    """Wilson's interval for a share, which unlike the bootstrap stays honest near 0 and 1.
-
-    With groups it uses the number of independent rows that would be as informative (Kish).
-    """
+    """Wilson's interval for a share, which unlike the bootstrap stays honest near 0 and 1."""
     hits = np.asarray(hits, float)
     if not len(hits):
         return Estimate(np.nan, np.nan, np.nan)
-    share, units = float(hits.mean()), _units(len(hits), groups)
-    variance = np.sum(np.bincount(units, hits - share) ** 2) / len(hits) ** 2
-    count = float(units.max() + 1)
-    if variance > 1e-20:
-        count = min(len(hits), share * (1 - share) / variance)
+    share, count = float(hits.mean()), effective_rows(hits, groups)
     z = stats.norm.ppf(0.975)
     centre = share + z**2 / (2 * count)
-    reach = z * np.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
-    low, high = np.clip(np.array([centre - reach, centre + reach]) / (1 + z**2 / count), 0, 1)
+    half = z * np.sqrt(share * (1 - share) / count + z**2 / (4 * count**2))
+    low, high = np.clip(np.array([centre - half, centre + half]) / (1 + z**2 / count), 0, 1)
     return Estimate(share, float(low), float(high))
+
+
+def effective_rows(hits: np.ndarray, groups: ArrayLike | None) -> float:
+    """How many independent rows would tell as much about their share as these do (Kish)."""
+    share, units = hits.mean(), _units(len(hits), groups)
+    variance = np.sum(np.bincount(units, hits - share) ** 2) / len(hits) ** 2
+    return min(len(hits), share * (1 - share) / variance) if variance > 1e-20 else units.max() + 1
 
 
 def _units(rows: int, groups: ArrayLike | None) -> np.ndarray:

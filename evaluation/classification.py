@@ -11,6 +11,8 @@ import pandas as pd
 from scipy.special import entr
 from scipy.stats import binomtest, rankdata
 
+from evaluation.bootstrap import share_interval
+
 _SMALLEST = float(np.finfo(np.float32).tiny)
 
 
@@ -47,7 +49,7 @@ def expected_calibration_error(
 
 def predictive_entropy(probabilities: np.ndarray) -> np.ndarray:
     """H[p] = -sum p log p over the last axis."""
-    return entr(probabilities.astype(float)).sum(axis=-1)
+    return entr(np.asarray(probabilities, float)).sum(axis=-1)
 
 
 def mutual_information(members: np.ndarray) -> np.ndarray:
@@ -79,6 +81,19 @@ def auroc(scores: np.ndarray, is_case: np.ndarray) -> Any:
     return wins / np.where(pairs, pairs, np.nan)
 
 
+def balanced_accuracy(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean, over the classes that occur, of the share of each that is found."""
+    rows = np.bincount(labels)
+    found = np.bincount(labels, probabilities.argmax(axis=-1) == labels)
+    return float(np.mean(found[rows > 0] / rows[rows > 0]))
+
+
+def class_auroc(labels: np.ndarray, probabilities: np.ndarray) -> float:
+    """The mean AUROC of a class against the rest, over the classes that occur."""
+    present = np.unique(labels)
+    return float(np.mean(auroc(probabilities[:, present], labels[:, None] == present)))
+
+
 def detection_auroc(familiar: np.ndarray, unfamiliar: np.ndarray) -> float:
     scores = np.concatenate([familiar, unfamiliar])
     return float(auroc(scores, np.arange(len(scores)) >= len(familiar)))
@@ -95,3 +110,15 @@ def mcnemar_p_value(correct: np.ndarray, other_correct: np.ndarray) -> float:
     if not differing:
         return 1.0
     return float(binomtest(int((correct & ~other_correct).sum()), differing).pvalue)
+
+
+def frequencies(
+    stated: np.ndarray, happened: np.ndarray, units: np.ndarray, bins: int
+) -> pd.DataFrame:
+    """For equally full bins of a stated chance: its mean, and an estimate of how often it held."""
+    edges = np.unique(np.quantile(stated, np.linspace(0, 1, bins + 1)[1:-1]))
+    place = np.searchsorted(edges, stated)
+    return pd.DataFrame(
+        {"stated": stated[rows].mean()} | share_interval(happened[rows], units[rows])._asdict()
+        for rows in (place == each for each in np.unique(place))
+    )

@@ -18,17 +18,25 @@ class Dataset:
     """A DataFrame or an array, or a dict of them by source."""
     ids: Any
     y: Any = None
-    """NaN where unknown."""
+    """Numbers, or labels as objects. NaN or None where unknown."""
     groups: Any = None
     """Rows that must share a side of any split, such as a participant's visits."""
     audit: Any = None
     """The values of the --audit column."""
     tables: dict[str, Any] = field(default_factory=dict)
     """By a baseline's name, the features that it sees instead of X, such as age and sex."""
+    participants: Any = None
+    """Whose each row is."""
+    facts: pd.DataFrame | None = None
+    """What describes the cohort, such as age. `visit` and `date` order a participant's rows, and
+    `case` (1 or 0) is a diagnosis to check a cut-off against."""
 
     def __post_init__(self) -> None:
         self.ids = np.asarray(self.ids)
         self.y = np.full(len(self), np.nan) if self.y is None else np.asarray(self.y)
+        self.y = self.y.astype(object) if self.y.dtype.kind == "U" else self.y
+        if self.participants is not None:
+            self.participants = np.asarray(self.participants, object)
         self.groups = None if self.groups is None else np.asarray(self.groups)
         self.audit = None if self.audit is None else np.asarray(self.audit, object)
 
@@ -46,6 +54,14 @@ class Dataset:
         """All that a fit needs, which leaves out IDs and the names of groups."""
         groups = None if self.groups is None else self.units
         return Dataset(self.X, np.arange(len(self)), self.y, groups, tables=self.tables)
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return pd.notna(self.y)
+
+    @property
+    def has_classes(self) -> bool:
+        return self.y.dtype == object
 
     @property
     def cells(self) -> int:
@@ -95,7 +111,10 @@ def _join(first: Any, second: Any, *lengths: int) -> Any:
     """What only one side has is unknown on the other."""
     given = second if first is None else first
     if isinstance(given, Mapping):
-        return {name: _join(given[name], (second or {}).get(name), *lengths) for name in given}
+        return {
+            name: _join((first or {}).get(name), (second or {}).get(name), *lengths)
+            for name in given
+        }
     if given is None:
         return None
     parts = [

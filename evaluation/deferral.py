@@ -3,23 +3,25 @@
 import numpy as np
 import pandas as pd
 
+from evaluation.row_scores import finisher
+
 _STEPS = 100
 _FEWEST_KEPT = 5  # the error of fewer rows is mostly luck
 
 
-def risk_coverage(y: np.ndarray, mean: np.ndarray, widths: np.ndarray) -> pd.DataFrame:
-    """The `rmse` of the share `kept` when the widest intervals go first.
+def risk_coverage(errors: pd.Series, doubts: np.ndarray) -> pd.DataFrame:
+    """The `error` of the share `kept` when the most doubtful rows go first.
 
-    `width` is the widest interval kept, and `oracle` the RMSE had the largest errors gone first.
+    `doubt` is the largest kept, and `oracle` the error had the largest errors gone first.
     """
-    squared, order = (mean - y) ** 2, np.argsort(widths, kind="stable")
-    counts = np.unique(np.ceil(np.arange(1, _STEPS + 1) * len(y) / _STEPS).astype(int))
-    counts = counts[counts >= min(_FEWEST_KEPT, len(y))]
+    rows, order, finish = len(errors), np.argsort(doubts, kind="stable"), finisher(errors.name)
+    counts = np.unique(np.ceil(np.arange(1, _STEPS + 1) * rows / _STEPS).astype(int))
+    counts = counts[counts >= min(_FEWEST_KEPT, rows)]
     return pd.DataFrame(
         {
-            "kept": counts / len(y),
-            "width": widths[order][counts - 1],
-            "rmse": np.sqrt(np.cumsum(squared[order])[counts - 1] / counts),
-            "oracle": np.sqrt(np.cumsum(np.sort(squared))[counts - 1] / counts),
+            "kept": counts / rows,
+            "doubt": doubts[order][counts - 1],
+            "error": finish(np.cumsum(errors.to_numpy()[order])[counts - 1] / counts),
+            "oracle": finish(np.cumsum(np.sort(errors))[counts - 1] / counts),
         }
     )

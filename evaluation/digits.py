@@ -11,7 +11,7 @@ from scipy.special import softmax
 from evaluation import classification as measures
 from features.images.digits import UNFAMILIAR, Digits
 from features.images.oddities import ODDITIES, make_oddities
-from models.den.cost import multiply_adds, parameters
+from models.networks.cost import multiply_adds, parameters
 
 SIGNS = ("ood_score", "entropy", "mutual_information")
 _ANGLES = range(0, 181, 15)

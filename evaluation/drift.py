@@ -9,7 +9,7 @@ import numpy as np
 
 from configs.errors import InputWarning
 from evaluation.dataset import Dataset
-from evaluation.study import Outcome
+from evaluation.outcome import Outcome
 from evaluation.two_sample import Shift, two_sample_test
 from features.cache import CacheEntry
 from models.folds import sample_rows

@@ -1,35 +1,48 @@
 """The linear model behind several baselines, tuned on training rows alone."""
 
+from typing import Any
+
 import numpy as np
-import pandas as pd
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import TimeSeriesSplit
 
 from evaluation.dataset import Dataset
+from evaluation.pending import ClassForecast
 from evaluation.splits import cross_validation
 from evaluation.task import Task
-from features.names import fold
 from models.folds import sample_rows
 from models.forecast import Forecast
 
 _PENALTIES = np.logspace(-3, 5, 25)
-_FOLDS = 10
+_LOGISTIC_PENALTIES = np.logspace(4, -4, 17)  # from the strongest, so each fit starts the next
+_FOLDS, _LOGISTIC_FOLDS = 10, 5
 _TUNING_WORK = 2e9  # rows x columns^2; more rows than that allows are sampled
 _TUNING_ROWS = (1000, 20_000)
+_LEAST_PROBABILITY = 1e-6  # of a class that the rows fitted to lack
 
 
-def linear_forecast(task: Task, train: Dataset, seen: np.ndarray, new: np.ndarray) -> Forecast:
-    """Ridge regression of `train.y` on `seen`. Inner folds pick its penalty and give its sigma."""
+def linear_forecast(task: Task, train: Dataset, seen: np.ndarray, new: np.ndarray) -> Any:
+    """Ridge or logistic regression of `train.y` on `seen`, asked about `new`.
+
+    Inner folds pick its penalty. Their errors give its sigma, or calibrate its prediction sets.
+    """
+    seen, new = seen.astype(float), new.astype(float)
     most = np.clip(_TUNING_WORK / seen.shape[1] ** 2, *_TUNING_ROWS)
     tuning = sample_rows(len(train), int(most), task.seed)
-    X, y = seen[tuning].astype(float), train.y[tuning]
-    errors = []
-    # With folds, RidgeCV refits for each penalty. A copy of the target for each shares one SVD.
-    for fit, held in inner_splits(task, train[tuning]):
-        ridges = Ridge(_PENALTIES, solver="svd").fit(X[fit], np.tile(y[fit, None], len(_PENALTIES)))
-        errors.append(ridges.predict(_clipped(X[held], X[fit])) - y[held, None])
-    mse = np.mean(np.concatenate(errors) ** 2, axis=0)
-    ridge = Ridge(_PENALTIES[mse.argmin()]).fit(seen.astype(float), train.y)
+    splits = _inner_splits(task, Dataset(None, train.ids, train.y, train.groups)[tuning])
+    splits = [(tuning[fit], tuning[held]) for fit, held in splits]
+    truth = np.concatenate([train.y[held] for _, held in splits])
+    if task.head == "classes":
+        classes, codes = np.unique(train.y, return_inverse=True)
+        paths = [_logistic(seen[fit], codes[fit], seen[held], len(classes)) for fit, held in splits]
+        held_out = np.concatenate(paths, axis=1)
+        given = held_out[:, np.arange(len(truth)), np.searchsorted(classes, truth)]
+        best = np.log(given).sum(axis=1).argmax()
+        proba = _logistic(seen, codes, new, len(classes), _LOGISTIC_PENALTIES[[best]])[0]
+        return ClassForecast.from_proba(proba, classes, held_out[best], truth)
+    paths = [_ridge(seen[fit], train.y[fit], seen[held]) for fit, held in splits]
+    mse = np.mean((np.concatenate(paths) - truth[:, None]) ** 2, axis=0)
+    ridge = Ridge(_PENALTIES[mse.argmin()]).fit(seen, train.y)
     return gaussian(task, train, ridge.predict(_clipped(new, seen)), np.sqrt(mse.min()))
 
 
@@ -39,31 +52,43 @@ def gaussian(task: Task, train: Dataset, means: np.ndarray, sigma: float) -> For
     return Forecast.from_members(means, sigma, task.bounds)
 
 
-def inner_splits(task: Task, train: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
+def _inner_splits(task: Task, train: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
     """They keep groups whole or, if the rows are ordered in time, only look forwards."""
     if task.ordered and len(train) >= 2 * _FOLDS:  # the earliest fits would be too starved
         return list(TimeSeriesSplit(_FOLDS - 1).split(train.y))[_FOLDS // 2 - 1 :]
-    return cross_validation(train, _FOLDS, task.seed)
+    return cross_validation(train, _LOGISTIC_FOLDS if train.has_classes else _FOLDS, task.seed)
 
 
-def standardised(train: pd.DataFrame, new: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """Z-scores for numbers and 0/1 columns for text, both learnt from `train`. Unknown is 0."""
-    both = pd.concat([train, new.reindex(columns=train.columns)], ignore_index=True)
-    parts = [np.zeros((len(both), 1))]
-    for name, seen in train.items():
-        if pd.api.types.is_numeric_dtype(seen):
-            values = pd.to_numeric(both[name], errors="coerce").astype(float)
-            seen = seen.astype(float)
-            parts.append(((values - seen.mean()) / (seen.std() or 1)).fillna(0).to_numpy()[:, None])
-        else:
-            folded = both[name].astype(object).map(fold, na_action="ignore")
-            categories = folded[: len(train)].dropna().unique()
-            parts.extend(folded.isin([category]).to_numpy()[:, None] for category in categories)
-    features = np.hstack(parts)
-    return features[: len(train)], features[len(train) :]
+def _ridge(seen: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """(rows, penalties). RidgeCV would refit for each; a copy of y for each shares one SVD."""
+    ridges = Ridge(_PENALTIES, solver="svd").fit(seen, np.tile(y[:, None], len(_PENALTIES)))
+    return ridges.predict(_clipped(new, seen))
+
+
+def _logistic(
+    seen: np.ndarray,
+    codes: np.ndarray,
+    new: np.ndarray,
+    classes: int,
+    penalties: np.ndarray = _LOGISTIC_PENALTIES,
+) -> np.ndarray:
+    """(penalties, rows, classes)."""
+    new, present = _clipped(new, seen), np.unique(codes)
+    if seen.shape[1] > len(seen):  # the weights lie in the span of the rows, which is smaller
+        basis = np.linalg.qr(seen.T)[0]
+        seen, new = seen @ basis, new @ basis
+    proba = np.full((len(penalties), len(new), classes), _LEAST_PROBABILITY)
+    model = LogisticRegression(warm_start=True, max_iter=500)
+    for position, penalty in enumerate(penalties):
+        proba[position][:, present] += (
+            model.set_params(C=1 / penalty).fit(seen, codes).predict_proba(new)
+            if len(present) > 1
+            else 1
+        )
+    return proba / proba.sum(axis=-1, keepdims=True)
 
 
 def _clipped(new: np.ndarray, train: np.ndarray) -> np.ndarray:
-    """A line may run on for half the training range. One wild value would wreck its RMSE."""
+    """A line may run on for half the training range. One wild value would wreck its score."""
     low, high = train.min(axis=0), train.max(axis=0)
     return new.clip(low - (high - low) / 2, high + (high - low) / 2)

@@ -8,9 +8,35 @@ from models.folds import deal_folds
 
 
 def cross_validation(rows: Dataset, count: int, seed: int) -> list[tuple[np.ndarray, np.ndarray]]:
-    """The rows to fit and those held out, for at most `count` folds that keep groups whole."""
-    folds = deal_folds(len(rows), count, rows.units, seed)
+    """The rows to fit and those held out, for at most `count` folds.
+
+    Groups stay whole, and each fold gets its share of every class.
+    """
+    groups = None if rows.groups is None else rows.units
+    strata = pd.factorize(rows.y)[0] if rows.has_classes else None
+    folds = deal_folds(len(rows), count, groups, seed, strata)
     return [(np.delete(np.arange(len(rows)), held), held) for held in folds]
+
+
+def blocked_validation(ranks: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Splits of rows in time that each hold out one unbroken fifth, for a network each.
+
+    An ensemble takes the last splits, so the latest fifth comes second to last: even a single
+    network then learns from the latest rows.
+    """
+    fifth = np.searchsorted(np.sort(ranks), ranks) * 5 // len(ranks)
+    fifth = fifth if fifth.any() else ranks == ranks.max()
+    *earlier, before, latest = np.unique(fifth)
+    order = (*earlier, latest, before)
+    return [(np.flatnonzero(fifth != held), np.flatnonzero(fifth == held)) for held in order]
+
+
+def stratified(ranks: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Random ranks, rearranged so that each class is spread evenly along them."""
+    classes = pd.Series(labels).groupby(ranks).first()
+    by_class = classes.groupby(classes)
+    places = (by_class.cumcount() + 0.5) / by_class.transform("size")
+    return np.argsort(np.argsort(places.to_numpy(), kind="stable"))[ranks]
 
 
 def rank_units(

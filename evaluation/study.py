@@ -1,127 +1,218 @@
 """A model and its baselines on a user's own rows: every split fitted, and the forecasts pooled."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse import issparse
+from sklearn.base import clone
 
 from configs.errors import InputError
 from evaluation.baselines import baselines
 from evaluation.dataset import Dataset, Split
 from evaluation.experiment import Measured, Trial
+from evaluation.explanations import contributions
+from evaluation.outcome import OURS, Outcome, units_of
 from evaluation.splits import cross_validation
 from evaluation.task import Task
 from evaluation.worth import ablate
-from models.forecast import Forecast
-
-OURS = "model"
-"""Our model's name among those of its baselines."""
 
 Estimators = Callable[..., Any]
 """Makes an unfitted estimator from a method's name, and options to lay over the study's."""
 
 
-@dataclass
-class Outcome:
-    """The model, and forecasts for rows that had no part in making them."""
+class _Fold(NamedTuple):
+    """`repeat` and `number` count from 1, and are 0 for the final model and the test rows."""
 
-    task: Task
-    model: Any
-    rows: Dataset
-    forecast: Forecast
-    baselines: dict[str, Forecast] = field(default_factory=dict)
-    ablated: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """From `evaluation.worth.ablate`, for a sample of the rows, indexed by their positions."""
-    fold: np.ndarray | None = None
-    """Under cross-validation, each row's fold from 1; 0 where the final model forecast it."""
-
-    @cached_property
-    def known(self) -> np.ndarray:
-        """Which rows have both a truth and a forecast."""
-        return np.isfinite(self.rows.y) & np.isfinite(self.forecast.mean)
-
-    @cached_property
-    def units(self) -> np.ndarray:
-        """Rows that share a number are not independent: a group, or neighbours in time."""
-        in_blocks = self.task.ordered and self.rows.groups is None
-        return self.rows.units // (max(1, round(len(self.rows) ** 0.5)) if in_blocks else 1)
-
-    def count(self, rows: int) -> str:
-        return self.task.count(rows)
+    repeat: int
+    number: int
+    held: np.ndarray  # positions among the training rows followed by the test rows
+    split: Split
+    options: dict[str, Any]
 
 
 class Study:
-    """Plans the splits at once, so that a bad request is refused before any fit."""
+    """Plans the splits and learns their features, all on this machine and before any fit."""
 
     def __init__(self, task: Task, train: Dataset, test: Dataset) -> None:
-        self.task, self.train, self.test = task, train, test
-        self.folds = _folds(task, train)
-        self.splits = [Split.blind(train, fit, train[held]) for fit, held in self.folds]
-        self.splits.append(Split.blind(train, None, test))
+        self.task, self.folds = task, []
+        _check_folds(task, train)
+        for repeat in range(task.repeats if task.folds else 0):
+            seed = int(np.random.default_rng([task.seed, repeat]).integers(2**31))
+            seed = seed if repeat else task.seed
+            for number, (fit, held) in enumerate(cross_validation(train, task.folds, seed), 1):
+                split, _ = learn_features(task, Split.blind(train, fit, train[held]))
+                options: dict[str, Any] = {"random_state": seed}
+                if task.cluster:
+                    options["sources"] = _named_like(task.sources, task.cluster(split.train.X))
+                self.folds.append(_Fold(repeat + 1, number, held, split, options))
+        final, self.transformer = learn_features(task, Split.blind(train, None, test))
+        self.folds.append(_Fold(0, 0, len(train) + np.arange(len(test)), final, {}))
+        self.train, self.test = replace(train, X=final.pool.X), replace(test, X=final.new.X)
+        is_scored = task.folds or test.labelled.any()
+        self.rivals = [n for n, b in baselines().items() if is_scored and b.applies(task, train)]
 
-    def trials(self, estimators: Estimators) -> list[Trial]:
-        """Ours on each split, the last being the model to keep; then the rival networks."""
-        task = self.task
-        trials = [Trial(estimators(task.method), s, partial(_assess, task)) for s in self.splits]
-        for name, baseline in baselines().items():
-            is_scored = self.folds or np.isfinite(self.test.y).any()
-            if is_scored and baseline.method not in ("", task.method):
-                rival = estimators(baseline.method, trust=False, set_aside=False)
-                measure = partial(forecast_as, name, task)
-                trials += [Trial(rival, split, measure) for split in self.splits if len(split.new)]
-        return trials
+    def trials(self, estimators: Estimators, explain: Any = None) -> list[Trial]:
+        """Ours on each split, the last being the model to keep; then the rival networks.
+
+        `explain` holds the options of the estimator's `explain`, or is None to do without.
+        """
+        task = for_workers(self.task)
+        simple = tuple(name for name in self.rivals if baselines()[name].forecast)
+        trials = [
+            Trial(
+                estimators(task.method, **fold.options),
+                fold.split,
+                _Assessment(task, simple, explain, fold.repeat),
+            )
+            for fold in self.folds
+        ]
+        return trials + [
+            Trial(
+                estimators(method, **fold.options, trust=False, set_aside=False),
+                fold.split,
+                partial(forecast_as, name, task),
+            )
+            for name in self.rivals
+            for fold in self.folds
+            if (method := baselines()[name].method) and len(fold.held)
+        ]
 
     def outcome(self, measured: Sequence[Measured]) -> Outcome:
-        """The forecasts of all the trials as one, in the order of the rows."""
-        train, test, found = self.train, self.test, [result.value for result in measured]
-        rows = test if not self.folds else train.followed_by(test) if len(test) else train
-        positions = [
-            *(held for _, held in self.folds),
-            np.arange(len(rows))[len(rows) - len(test) :],
-        ]
-        order = np.argsort(np.concatenate(positions))
-        forecasts = {
-            name: Forecast.concat([parts[name] for parts in found if name in parts])[order]
-            for name in (OURS, *baselines())
-            if any(name in parts for parts in found)
-        }
-        outcome = Outcome(self.task, found[len(self.folds)]["fitted"], rows, forecasts.pop(OURS))
-        outcome.baselines = forecasts if outcome.known.any() else {}
-        outcome.ablated = pd.concat(
-            parts["ablated"].set_axis(held[parts["ablated"].index])
-            for parts, held in zip(found, positions, strict=False)
-            if len(held)
+        """The forecasts of all the trials as one: repeat by repeat, in the order of the rows."""
+        task, train, test = self.task, self.train, self.test
+        found = [result.value for result in measured]
+        rows = test if not task.folds else train.followed_by(test) if len(test) else train
+        place = pd.concat(
+            pd.DataFrame({"row": fold.held, "repeat": fold.repeat, "fold": fold.number})
+            for fold in self.folds
         )
-        if self.folds:
-            numbers = [*range(1, len(self.folds) + 1), 0]
-            outcome.fold = np.repeat(numbers, list(map(len, positions)))[order]
-        return outcome
+        place["row"] -= 0 if task.folds else len(train)
+        order = np.lexsort((place["row"], place["repeat"].replace(0, task.repeats + 1)))
+        place = place.iloc[order].reset_index(drop=True)
+        forecasts = {}
+        for name in (OURS, *self.rivals):
+            parts = [values[name] for values in found if name in values]
+            forecasts[name] = type(parts[0]).concat(parts)[order]
+
+        def by_position(key: str, positions: Sequence[np.ndarray]) -> pd.DataFrame:
+            pairs = zip(found, positions, strict=False)
+            parts = [v[key].set_axis(held[v[key].index]) for v, held in pairs if key in v]
+            return pd.concat(parts).sort_index() if parts else pd.DataFrame()
+
+        each = np.split(np.argsort(order), np.cumsum([len(fold.held) for fold in self.folds]))
+        return Outcome(
+            task,
+            found[len(self.folds) - 1]["fitted"],
+            rows[place["row"].to_numpy()] if task.repeats > 1 else rows,
+            forecasts.pop(OURS),
+            forecasts,
+            ablated=by_position("ablated", [place["row"].to_numpy()[held] for held in each]),
+            contributions=by_position("contributions", each).fillna(0),  # a fold may lack a source
+            place=place.assign(unit=units_of(task, rows)[place["row"]]),
+            transformer=self.transformer,
+            train=train,
+            test=test,
+        )
+
+
+@dataclass(frozen=True)
+class _Assessment:
+    """Our forecast and the simple baselines', by name. Only the final model is needed again."""
+
+    task: Task
+    baselines: tuple[str, ...]
+    explain: dict[str, Any] | None
+    repeat: int
+
+    def __call__(self, model: Any, split: Split) -> dict[str, Any]:
+        task, found = self.task, {"fitted": None if self.repeat else model}
+        if not len(split.new):
+            return found
+        for name in self.baselines:
+            found[name] = baselines()[name].forecast(task, split, model)  # type: ignore[misc]
+        if self.repeat <= 1:
+            found["ablated"] = ablate(model, split.new, task.without)
+        if self.explain is not None:
+            without = _hidden(task, model)
+            found["contributions"] = contributions(
+                model, split.new, without=without, **self.explain
+            )
+        return found | forecast_as(OURS, task, model, split)
 
 
 def forecast_as(name: str, task: Task, model: Any, split: Split) -> dict[str, Any]:
-    return {name: model.predict_dist(split.new.X, without=task.without)}
+    return {name: model.predict_dist(split.new.X, without=_hidden(task, model))}
 
 
-def _assess(task: Task, model: Any, split: Split) -> dict[str, Any]:
-    """Our forecast and the simple baselines', by name. A fold's model is not needed again."""
-    found = {"fitted": model if split.fit is None else None}
-    if not len(split.new):
-        return found
-    for name, baseline in baselines().items():
-        if baseline.forecast and (forecast := baseline.forecast(task, split, model)) is not None:
-            found[name] = forecast
-    found["ablated"] = ablate(model, split.new, task.without)
-    return found | forecast_as(OURS, task, model, split)
+def for_workers(task: Task) -> Task:
+    """Without what only this machine needs."""
+    return replace(task, features=None, baseline_features={}, cluster=None, cv=None)
 
 
-def _folds(task: Task, train: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
+def learn_features(task: Task, split: Split) -> tuple[Split, Any]:
+    """The split with its features in place of its recordings, and the transformer that gave them.
+
+    No fit, here or on a cluster, then holds anyone's words.
+    """
+    if task.features is None and not task.baseline_features:
+        return split, None
+    train, new = split.train, split.new
+
+    def fitted(transformer: Any, plain: Callable[[Any], Any]) -> tuple[Any, Any, Any]:
+        transformer = clone(transformer)
+        seen = plain(transformer.fit_transform(train.X, train.y, groups=train.groups))
+        none = Dataset(seen, train.ids)[:0].X
+        return transformer, seen, plain(transformer.transform(new.X)) if len(new) else none
+
+    seen_tables, new_tables = dict(train.tables), dict(new.tables)
+    for name, transformer in task.baseline_features.items():
+        _, seen_tables[name], new_tables[name] = fitted(transformer, _array)
+    features, seen, unseen = (
+        (None, train.X, new.X) if task.features is None else fitted(task.features, _unnamed_rows)
+    )
+    train = replace(train, X=seen, tables=seen_tables)
+    return Split(train, None, replace(new, X=unseen, tables=new_tables)), features
+
+
+def _array(table: Any) -> np.ndarray:
+    return np.asarray(table.toarray() if issparse(table) else table, float)
+
+
+def _unnamed_rows(sources: dict[str, Any]) -> dict[str, Any]:
+    return {
+        name: part.reset_index(drop=True) if isinstance(part, pd.DataFrame) else part
+        for name, part in sources.items()
+    }
+
+
+def _hidden(task: Task, model: Any) -> list[str]:
+    """A fold may lack a source that the final model has."""
+    return [name for name in task.without if name in model.sources_]
+
+
+def _named_like(final: dict[str, list[str]], own: dict[str, list[str]]) -> dict[str, list[str]]:
+    """A fold's clusters, each under the name of the final one with which it shares most."""
+    shared = [
+        [len({*columns} & {*others}) for others in final.values()] for columns in own.values()
+    ]
+    matched = dict(zip(*linear_sum_assignment(shared, maximize=True), strict=True))
+    names = [*final, *(f"cluster_{len(final) + extra}" for extra in range(1, len(own) + 1))]
+    spare = iter(range(len(final), len(names)))
+    places = [matched[row] if row in matched else next(spare) for row in range(len(own))]
+    return {
+        names[place]: columns for place, columns in sorted(zip(places, own.values(), strict=True))
+    }
+
+
+def _check_folds(task: Task, train: Dataset) -> None:
     if task.folds and not 2 <= task.folds <= (units := len(np.unique(train.units))):
         what = f"{task.noun}s" if train.groups is None else f"groups of {task.noun}s"
         raise InputError(
             f"{task.folds} folds cannot be made from {units} {what} with a known {task.target}. "
             "Ask for at least 2 folds, and no more than that; or give more data."
         )
-    return cross_validation(train, task.folds, task.seed) if task.folds else []

@@ -1,7 +1,8 @@
 """What a study forecasts, and how it is to be tested."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from configs.settings import Track
 
@@ -13,19 +14,34 @@ class Task:
     """What the report calls one row."""
     track: Track = "table"
     method: str = "deep_split"
+    head: Literal["numbers", "classes"] = "numbers"
     sources: Any = "auto"
+    cluster: Callable[[Any], dict[str, list[str]]] | None = None
+    """Finds each fold's own sources in its training rows, if `sources` were learnt too."""
+    features: Any = None
+    """A transformer from X to a dict by source, fitted in each split."""
+    baseline_features: Mapping[str, Any] = field(default_factory=dict)
+    """By a baseline's name, a transformer from X to its table, fitted in each split."""
     bounds: tuple[float, float] | None = None
     cv: Any = None
     """Decides which training rows the networks hold out."""
     folds: int = 0
     """Cross-validate the training rows in this many folds."""
+    repeats: int = 1
+    """Shuffle them into folds this many times."""
     ordered: bool = False
     """The rows are in order of time."""
     without: tuple[str, ...] = ()
     """Sources that are trained on, but hidden from every forecast."""
     seed: int = 0
-    extra_columns: Any = None
-    """A function from the forecast to more columns for predictions.csv."""
+    cutoff: float | None = None
+    """The usual one for this target, if it has one."""
+    whole_scores: bool | None = None
+    """Whether the training targets were whole numbers, for a model saved with no screening rule."""
+    readable: tuple[str, ...] | None = None
+    """The sources whose columns mean something to a reader; None for all."""
+    methods: str = ""
+    """Sentences on the data and the features, for the methods paragraph."""
 
     def count(self, rows: Any) -> str:
         """Such as: 1 row; 2,000 recordings."""

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from models.registry import find_methods
 
 from configs.settings import Settings
 from evaluation import shift
@@ -15,6 +14,7 @@ from evaluation.experiment import Trial
 from evaluation.row_scores import answers, row_scores
 from features.benchmarks.uci import UciSet
 from features.cache import CacheEntry
+from models.registry import find_methods
 
 Arrays = dict[str, np.ndarray]
 

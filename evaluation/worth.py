@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evaluation.dataset import Dataset
-from evaluation.row_scores import answers, averages, difference, row_scores
+from evaluation.row_scores import answers, averages, paired_test, row_scores
 from models.folds import sample_rows
 
 _MOST_ROWS = 4000
@@ -50,6 +50,8 @@ def source_worth(ablated: pd.DataFrame, y: np.ndarray, units: np.ndarray) -> dic
         if rows.any():
             worth[name] = {case: averages(scores[case][rows]) for case in _CASES} | {
                 "n": int(rows.sum()),
-                f"{error}_rise": difference(scores["without"][error], scores["all"][error], units),
+                f"{error}_rise": paired_test(
+                    scores["without"][error], scores["all"][error], units
+                ).estimate,
             }
     return worth

@@ -16,15 +16,15 @@ from cyclopts import App, CycloptsError, Group, Parameter
 
 from configs.errors import InputError, suggestion
 from features.files import explain
-from pipeline._options import Options, Parallel, Training
+from pipeline._options import WORDS, Options, Parallel, Training
 from pipeline._report import printable
 from pipeline._run import open_run
 from pipeline._run.config import installed_version, resolve
 from pipeline._run.terminal import without_chatter
 
 COMMANDS = {
-    "adress": "Estimate MMSE, or another score, from a corpus of speech.",
-    "tabular": "Forecast a column of any table.",
+    "adress": "Estimate MMSE, another score or a diagnosis from a corpus of speech.",
+    "tabular": "Forecast a number or a class from any table.",
     "predict": "Apply an earlier run's model to new rows or recordings.",
     "export": "Write an earlier run's model as one TFLite file.",
     "uci": "Score the methods on the nine UCI regression benchmarks.",
@@ -119,6 +119,8 @@ def _parser(command: str, declared: type[Options]) -> App:
         )
         refinements = [item for item in field.metadata if isinstance(item, Parameter)]
         kind: Any = field.annotation
+        if any(item is WORDS for item in refinements):
+            kind, default = list[str], None
         annotation = Annotated[(kind | None, flag, *refinements)]
         parameters.append(
             inspect.Parameter(

@@ -4,16 +4,33 @@ Each field is a flag and a key of config.yaml, and the string under it is its he
 """
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from models.registry import find_methods
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from cyclopts import Parameter
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from configs.errors import suggestion
+from models.registry import find_methods
 
 _MOST_MEMBERS = 200
 _MOST_EPOCHS = 1_000_000
 _MOST_JOBS = 1024
+_MOST_REPEATS = 100
+
+WORDS = Parameter(consume_multiple=True, converter=lambda _, tokens: [t.value for t in tokens])
+"""Marks a flag that takes any number of words, which its field's own validator reads."""
+
+
+def _bare_or_all(given: Any) -> Any:
+    return (" ".join(given) or True) if isinstance(given, list) else given
 
 
 def known_method(name: str, family: str = "sources") -> str:
@@ -33,6 +50,9 @@ class Options(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    in_place: ClassVar[bool] = False
+    """The command writes its own files straight into --out, which is then no run folder."""
 
     out: Path | None = None
     """The run folder to write; runs/COMMAND by default."""
@@ -69,12 +89,24 @@ class Forecasting(Options):
 
     without: tuple[str, ...] = ()
     """Forecast as if this source were missing. Repeat for several."""
-    set_aside: bool = False
-    """Leave a row's suspect source out of its forecast."""
+    set_aside: Annotated[bool | Literal["all"], BeforeValidator(_bare_or_all), WORDS] = False
+    """Leave a row's suspect source out of its forecast; with `all`, one in conflict too."""
+    missing: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = ()
+    """A code that stands for a missing value in a table, such as -200. Repeat for several."""
+    explain: bool = True
+    """Work out what each source contributed to each estimate."""
+    cutoff: float | None = None
+    """For a number: give each row's chance of lying beyond this. 24 for MMSE."""
+    cases: Literal["below", "above"] | None = None
+    """Which side of --cutoff the cases lie on; below by default."""
+    positive: str | None = None
+    """For classes: the label of the cases."""
+    prevalence: float | None = Field(None, gt=0, lt=1)
+    """Give predictive values for a population with this share of cases, from 0 to 1."""
     defer_width: PositiveFloat | None = None
-    """Mark for a person the rows whose 90% interval is wider than this, in the target's units."""
+    """Mark for a person the rows whose 90% interval is wider than this, or set larger."""
     defer_share: float | None = Field(None, ge=0, le=1)
-    """Mark for a person this share of the rows, from 0 to 1, widest intervals first."""
+    """Mark for a person this share of the rows, from 0 to 1, least certain first."""
 
     @model_validator(mode="after")
     def _one_way_to_defer(self) -> Self:
@@ -86,6 +118,10 @@ class Forecasting(Options):
 class StudyOptions(Training, Parallel, Forecasting):
     """For commands that fit a model to a user's own rows, and score it."""
 
+    classes: bool = False
+    """The target holds classes, though they are written as numbers."""
+    repeats: PositiveInt = Field(1, le=_MOST_REPEATS)
+    """Cross-validate this many times, with the folds shuffled anew."""
     audit: str | None = None
     """Check for bias between the groups in this column, such as sex."""
     latency: bool = True
@@ -110,3 +146,11 @@ class PredictOptions(Parallel, Forecasting):
     """Where the features of recordings are kept; by default beside the run folder."""
     skip_bad: bool = False
     """Leave out recordings that cannot be read, instead of stopping."""
+    speaker: str | None = None
+    """The participant's name in transcripts with several speakers; by default as in training."""
+    language: str | None = None
+    """The language of the transcripts, such as pt; by default as in training."""
+    add: tuple[str, ...] = ()
+    """NAME=FILE: the table of a source that was added in training. Repeat for several."""
+    transcripts: Path | None = None
+    """Where a model that transcribes keeps the texts; by default beside the run folder."""

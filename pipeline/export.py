@@ -23,7 +23,7 @@ class Arguments(Options):
 def execute(arguments: Arguments, run: Run) -> None:
     from evaluation.latency import measure_latency
     from models.export import LiteModel, convert, export_model
-    from models.saving import inspect_model, load
+    from models.storage import inspect_model, load
     from pipeline._check_rows import read_check_rows
     from pipeline._export_report import present
 

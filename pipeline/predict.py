@@ -11,7 +11,7 @@ __all__ = ["Arguments", "execute"]
 
 
 def execute(arguments: Arguments, run: Run) -> None:
-    from models.saving import inspect_model, load
+    from models.storage import inspect_model, load
     from pipeline._speech import is_speech_model, predict_recordings
     from pipeline._table.new_rows import predict_table
 

@@ -12,7 +12,7 @@ import yaml
 
 from features.images.digits import demo_digits
 from models.export import LiteModel
-from models.saving import load
+from models.storage import load
 from pipeline._cli import main
 from pipeline._report import Section
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
 
-from evaluation.dataset import Split
+from evaluation.dataset import Dataset, Split
 from evaluation.task import Task
 
 
@@ -18,9 +18,14 @@ class Baseline:
     about: str
     """A sentence for the report, on what comparing with it can show."""
     forecast: Callable[[Task, Split, Any], Any] | None = None
-    """Takes the task, the split and our fitted model. It returns None where it does not apply."""
+    """Takes the task, the split and our fitted model."""
     method: str = ""
     """Or else a method of ours, which is then fitted with the same settings."""
+    applies: Callable[[Task, Dataset], bool] = lambda task, train: True
+    is_guess: bool = False
+    """It sees no input, so a model that does not beat it has learnt nothing."""
+    alarm: str = ""
+    """What the verdict says if this baseline clearly beats guessing."""
 
 
 @cache

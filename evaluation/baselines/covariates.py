@@ -1,18 +1,12 @@
-from typing import Any
-
-import pandas as pd
+import numpy as np
 
 from evaluation.baselines import Baseline
-from evaluation.dataset import Split
-from evaluation.linear import linear_forecast, standardised
-from evaluation.task import Task
+from evaluation.design import table_design
+from evaluation.linear import linear_forecast
 
-
-def forecast(task: Task, split: Split, model: Any) -> Any:
-    if not split.pool.tables.get("covariates", pd.DataFrame()).size:
-        return None
-    train, new = split.train, split.new.tables.get("covariates", pd.DataFrame(index=split.new.ids))
-    return linear_forecast(task, train, *standardised(train.tables["covariates"], new))
-
-
-BASELINE = Baseline("ridge on covariates alone", "It sees who speaks, not what is said.", forecast)
+BASELINE = Baseline(
+    "a linear model of the covariates",
+    "It sees who speaks, by age, sex and schooling, and for how long, but nothing that is said.",
+    lambda task, split, model: linear_forecast(task, *table_design("covariates", split)),
+    applies=lambda task, train: np.size(train.tables.get("covariates", ())) > 0,
+)

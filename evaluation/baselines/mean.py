@@ -15,4 +15,10 @@ def forecast(task: Task, split: Split, model: Any) -> Any:
     return gaussian(task, train, np.full(len(split.new), train.y.mean()), sigma)
 
 
-BASELINE = Baseline("the training mean", "It sees no input at all.", forecast)
+BASELINE = Baseline(
+    "the training mean",
+    "It sees no input at all.",
+    forecast,
+    applies=lambda task, train: task.head == "numbers",
+    is_guess=True,
+)

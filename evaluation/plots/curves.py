@@ -72,13 +72,13 @@ def plot_learning(history: pd.DataFrame, loss: str = "Loss") -> Figure:
     return figure
 
 
-def plot_risk_coverage(curve: pd.DataFrame, target: str) -> Figure:
+def plot_risk_coverage(curve: pd.DataFrame, error: str) -> Figure:
     """The result of `evaluation.deferral.risk_coverage`."""
     with canvas(height=3.0) as (figure, (ax,)):
-        ax.axhline(curve["rmse"].iloc[-1], color=MUTED, linewidth=1, label="Deferring at random")
-        ax.plot(curve["kept"], curve["rmse"], color=ACCENT, label="Widest intervals first")
+        ax.axhline(curve["error"].iloc[-1], color=MUTED, linewidth=1, label="Deferring at random")
+        ax.plot(curve["kept"], curve["error"], color=ACCENT, label="Least certain first")
         ax.plot(curve["kept"], curve["oracle"], ":", color=MUTED, label="Largest errors first")
-        ax.set(xlabel="Share kept", ylabel=f"RMSE of {label(target)}", xlim=(0, 1), ylim=(0, None))
+        ax.set(xlabel="Share kept", ylabel=error, xlim=(0, 1), ylim=(0, None))
         ax.xaxis.set_major_formatter(PercentFormatter(1))
         figure.legend(loc="outside upper right", ncols=3)
     return figure

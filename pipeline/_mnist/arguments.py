@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from models.registry import find_methods
 from pydantic import Field, field_validator, model_validator
 
+from models.registry import find_methods
 from pipeline._options import Parallel, Training, known_method
 
 

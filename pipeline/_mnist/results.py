@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from models.registry import find_methods
 
 from evaluation.digits import Scores
 from features.images.digits import UNFAMILIAR, Digits
 from features.images.oddities import ODDITIES
+from models.registry import find_methods
 
 METHODS = {name: method.title for name, method in find_methods("trunk", "classes").items()}
 SETS = {"test": "Test digits"} | UNFAMILIAR | ODDITIES

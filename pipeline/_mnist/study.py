@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from models.registry import find_methods
 from sklearn.base import clone
 
 from configs.den import DenSettings
@@ -14,6 +13,7 @@ from evaluation.digits import Scores, ood_images, score, under_rotation
 from evaluation.experiment import Trial, keep_model
 from evaluation.latency import describe_timing, measure_latency
 from features.images.digits import Digits, ImageSet
+from models.registry import find_methods
 from pipeline._check_rows import save_check_rows
 from pipeline._mnist.arguments import Arguments
 from pipeline._mnist.report import describe, summary

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
+import hashlib
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from importlib import resources
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from pipeline._report.numbers import UNKNOWN, number, printable
 
@@ -20,6 +22,20 @@ Tone = Literal["good", "neutral", "bad"]
 _MOST_ROWS = 200
 _LONGEST_CELL = 600
 _PIXELS_PER_INCH = 100
+
+
+class Card(NamedTuple):
+    """One row's forecast, and the reasons for it."""
+
+    name: str
+    owner: str  # the participant, by whom it can be found too
+    estimate: str
+    truth: str
+    notes: str
+    parts: list[tuple[str, str, int]]  # a source, its contribution, and its bar from -100 to 100
+    measures: list[str]
+    doubts: list[str]
+    missing: str
 
 
 @dataclass
@@ -40,6 +56,9 @@ class Section:
     def items(self, lines: Iterable[str]) -> Self:
         lines = list(lines)
         return self._add("items", lines=lines[:_MOST_ROWS], more=len(lines[_MOST_ROWS:]))
+
+    def cards(self, cards: Sequence[Card]) -> Self:
+        return self._add("cards", cards=cards)
 
     def figure(self, figure: Figure, title: str, how_to_read: str) -> Self:
         """Adds a figure made on `evaluation.plots.canvas`."""
@@ -94,18 +113,18 @@ class Report:
     def __init__(self, title: str, subtitle: str = "") -> None:
         self.title = title
         self.subtitle = subtitle
-        self._verdict: Sequence[str] = ()
+        self._verdict: list[str] = []
         self._tone: Tone = "neutral"
         self._stats: list[tuple[str, str, str]] = []
         self._notices: list[str] = []
         self._sections: list[Section] = []
 
     def verdict(self, headline: str, *sentences: str, tone: Tone = "neutral") -> None:
-        self._verdict, self._tone = (headline, *sentences), tone
+        self._verdict, self._tone = [headline, *sentences], tone
 
-    def finding(self, sentence: str) -> None:
-        """Adds a sentence to the verdict."""
-        self._verdict = (*self._verdict, sentence)
+    def finding(self, sentence: str, position: int | None = None) -> None:
+        """Adds a sentence to the verdict, by default at its end."""
+        self._verdict.insert(len(self._verdict) if position is None else position, sentence)
 
     def stat(self, name: str, value: str, note: str = "") -> None:
         """Adds a headline figure under the verdict."""
@@ -124,6 +143,14 @@ class Report:
         self._sections.insert(titles.index(after) + 1 if after in titles else len(titles), section)
         return section
 
+    def figures(self) -> dict[str, bytes]:
+        """Each figure as SVG, under a file name made of its number and title."""
+        return {
+            "-".join([f"{number:02}", *re.findall("[a-z0-9]+", block["title"].lower())])[:60]
+            + ".svg": base64.b64decode(block["svg"])
+            for number, block in enumerate(self._blocks("figure"), 1)
+        }
+
     def render(self, command: str, warnings: Sequence[str] = (), version: str = "") -> str:
         import jinja2
 
@@ -131,8 +158,11 @@ class Report:
         environment = jinja2.Environment(
             autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
         )
+        script = (files / "cards.js").read_text("utf-8") if self._blocks("cards") else ""
         page = environment.from_string((files / "page.html.j2").read_text("utf-8")).render(
             css=(files / "page.css").read_text("utf-8"),
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
             title=self.title,
             subtitle=self.subtitle,
             verdict=self._verdict,
@@ -145,6 +175,11 @@ class Report:
             version=version,
         )
         return printable(page)
+
+    def _blocks(self, kind: str) -> list[dict[str, Any]]:
+        return [
+            block for section in self._sections for block in section.blocks if block["kind"] == kind
+        ]
 
 
 def _cells(column: pd.Series, spec: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,11 @@ import pyarrow.csv
 _FORMULA = r"(?s)(?:[\t\r]|\s*[=+\-@]).*"
 _NUMBER = r"[+-]?\d+(?:\.\d+)?(?:[eE][+-]?\d+)?"
 _NEEDS_QUOTES = r'[",;\t\r\n]'
+_LATEX = str.maketrans(
+    {mark: f"\\{mark}" for mark in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": "$<$", ">": "$>$", "|": "$|$", "−": "$-$", "–": "--", "²": "$^2$", "\n": " "}
+)
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
@@ -28,6 +33,22 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
     with path.open("wb") as file:  # Arrow writes a million rows ten times faster than pandas
         options = pyarrow.csv.WriteOptions(quoting_style=quoting, quoting_header=quoting)
         pyarrow.csv.write_csv(table, file, options)
+
+
+def write_latex(path: Path, frame: pd.DataFrame) -> None:
+    """A `tabular` for the booktabs package, in which every cell is plain text."""
+
+    def line(cells: Iterable[object]) -> str:
+        # The braces keep a leading [ or * from being read as part of the line break before it.
+        return "{}" + " & ".join(str(cell).translate(_LATEX) for cell in cells) + r" \\"
+
+    lines = [
+        rf"\begin{{tabular}}{{l{'r' * (frame.shape[1] - 1)}}}",
+        r"\toprule",
+        line(frame.columns),
+    ]
+    lines += [r"\midrule", *map(line, frame.to_numpy()), r"\bottomrule", r"\end{tabular}", ""]
+    path.write_text("\n".join(lines), encoding="utf-8", errors="replace")
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from configs.errors import InputError
-from features.files import atomic_folder, written_by_us
+from features.files import atomic_folder, writing, written_by_us
 from pipeline._options import Options, Parallel, Training
 from pipeline._report import Report, printable
 from pipeline._run import cluster, config, parallel
@@ -141,9 +141,20 @@ class Run:
 
         write_json(self.folder / name, content)
 
+    def write_table(self, name: str, frame: pd.DataFrame) -> None:
+        """Writes a table of text under tables/, as CSV and as LaTeX."""
+        from pipeline._run.formats import write_latex
+
+        (self.folder / "tables").mkdir(exist_ok=True)
+        self.write_csv(f"tables/{name}.csv", frame.replace("−", "-", regex=True))
+        write_latex(self.folder / "tables" / f"{name}.tex", frame)
+
     def write_report(self, report: Report) -> None:
-        """Writes report.html, with the warnings raised so far."""
+        """Writes report.html, with the warnings raised so far, and each of its figures."""
         with self.stage("report", "Writing the report"):
+            for name, svg in report.figures().items():
+                (self.folder / "figures").mkdir(exist_ok=True)
+                (self.folder / "figures" / name).write_bytes(svg)
             version = config.installed_version("deepsplit")
             page = report.render(self.command, self.terminal.warnings, version)
             (self.folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
@@ -169,13 +180,17 @@ def open_run(
     out = arguments.out or Path("runs", command)
     _refuse_to_replace_inputs(arguments, out)
     with ExitStack() as stack:
-        folder = stack.enter_context(atomic_folder(out, _KIND))
+        if arguments.in_place:
+            with writing(out):
+                out.mkdir(parents=True, exist_ok=True)
+        folder = out if arguments.in_place else stack.enter_context(atomic_folder(out, _KIND))
         run = Run(command, arguments, overrides or {}, out, folder)
         stack.enter_context(run.terminal.collecting_warnings())
         if isinstance(arguments, Parallel) and arguments.cluster:
             run._client = stack.enter_context(cluster.connect(arguments.cluster))
         yield run
-        run._finish()
+        if not arguments.in_place:
+            run._finish()
     encoding = sys.stdout.encoding or "utf-8"
     print("\n".join(run._summary).encode(encoding, "replace").decode(encoding), flush=True)
 

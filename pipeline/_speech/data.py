@@ -9,17 +9,15 @@ import numpy as np
 import pandas as pd
 
 from configs.errors import InputError
-from evaluation.screening import boundary
 from features.speech.audio.survey import Workers
-from features.speech.corpora.facts import MMSE_RANGE, is_mmse
+from features.speech.corpora.facts import IMPAIRED, MMSE_RANGE, is_mmse
 from features.speech.corpora.labels import TARGET, usual_name
 from features.speech.extraction import SpeechFeatures, extract
 from features.speech.findings import Findings
 from features.speech.material import Material
 from features.speech.recipe import Recipe
-from models.forecast import Forecast
 from pipeline._run import Run
-from pipeline._study import Rows, Task
+from pipeline._study import Dataset, Task
 
 _COVARIATES = ("age", "sex", "education", "seconds")
 _FINGERPRINT_LENGTH = 16
@@ -39,17 +37,26 @@ class SpeechData:
         digests = self.material.digests
         return np.array([digests.get(name, "")[:_FINGERPRINT_LENGTH] for name in self.facts.index])
 
-    def rows(self, audit: str | None = None) -> Rows:
+    def rows(self, audit: str | None = None) -> Dataset:
         participants = [recording.participant for recording in self.material.corpus.recordings]
         known = self.facts.assign(seconds=self.features.seconds).reset_index(drop=True)
         covariates = [name for name in _COVARIATES if name != usual_name(self.recipe.target)]
-        return Rows(
+        return Dataset(
             self.features.sources,
             self.facts.index,
             y=known[TARGET],
             groups=participants if len(set(participants)) < len(participants) else None,
             audit=known[audit] if audit else None,
-            covariates=known[covariates].dropna(axis="columns", how="all"),
+            tables={"covariates": known[covariates].dropna(axis="columns", how="all")},
+            participants=participants,
+            facts=pd.DataFrame(
+                {
+                    "case": known["diagnosis"]
+                    .eq(IMPAIRED)
+                    .astype(float)
+                    .where(known["diagnosis"].notna())
+                }
+            ),
         )
 
     def task(self, folds: int = 0) -> Task:
@@ -60,16 +67,9 @@ class SpeechData:
             track="speech",
             bounds=bounds,
             folds=folds,
-            extra_columns=None if self.recipe.cutoff is None else self._screening_column,
+            cutoff=self.recipe.cutoff,
+            whole_scores=self.recipe.whole_scores,
         )
-
-    @property
-    def boundary(self) -> float:
-        assert self.recipe.cutoff is not None
-        return boundary(self.recipe.cutoff, self.recipe.whole_scores)
-
-    def _screening_column(self, forecast: Forecast) -> dict[str, np.ndarray]:
-        return {"p_below_cutoff": forecast.cdf(self.boundary)}
 
 
 def score_name(target: str) -> str:

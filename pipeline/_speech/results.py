@@ -6,7 +6,7 @@ from features.speech.corpora.corpus import Corpus
 from pipeline._report import Report, counted, joined
 from pipeline._run import Run
 from pipeline._speech.data import SpeechData
-from pipeline._study.data import Outcome
+from pipeline._study import Outcome
 
 _RESEARCH_ONLY = (
     "This is a research tool, and no estimate here is a diagnosis. Its authors have not run it on "
@@ -45,8 +45,6 @@ def describe_corpus(corpus: Corpus) -> str:
 
 
 def add_results(run: Run, report: Report, data: SpeechData, outcome: Outcome) -> None:
-    from pipeline._speech.screening import add_screening
-
     recipe = data.recipe
     if recipe.synthetic:
         report.notice(_SYNTHETIC)
@@ -54,8 +52,6 @@ def add_results(run: Run, report: Report, data: SpeechData, outcome: Outcome) ->
     report.notice(_RESEARCH_ONLY)
     if "acoustic" in outcome.model.sources_:
         report.notice(_LICENCE)
-    if recipe.cutoff is not None:
-        add_screening(run, report, data, outcome)
     run.say("A research tool, and no diagnosis.")
     run.write_csv("features.csv", _feature_table(data))
     run.metrics["synthetic"] = recipe.synthetic

@@ -5,26 +5,32 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from models.registry import find_methods
-
-from configs.errors import InputError
+from configs.errors import InputError, listing
 from evaluation.audit import Audit
 from evaluation.dataset import Dataset
 from evaluation.drift import find_drift, save_reference
-from evaluation.study import Outcome, Study
+from evaluation.explanations import Norms, contributions, learn_norms
+from evaluation.outcome import Outcome
+from evaluation.screening import CaseRule
+from evaluation.study import Study
 from evaluation.task import Task
 from evaluation.worth import ablate
 from features.names import Names
+from models.registry import find_methods
 from pipeline._check_rows import save_check_rows
 from pipeline._options import Forecasting, StudyOptions
 from pipeline._report import Report
 from pipeline._run import Run
-from pipeline._study.results import present, write_predictions
+from pipeline._study.cases import amended, new_rule
+from pipeline._study.labels import check_target, match_labels
+from pipeline._study.results import present
+from pipeline._study.saved import read_saved
 from pipeline._study.sections.audit import add_audit
+from pipeline._study.sections.paper import add_paper
 from pipeline._study.sections.training import add_latency, add_training
 
-_DEFAULT_FOLDS = 5
+_RULE, _NORMS = "screening.json", "norms.json"
+DEFAULT_FOLDS = 5
 _CELLS_AT_ONCE = 25_000_000  # in all the fits that run side by side; keeps a run under 4 GB
 
 
@@ -54,38 +60,48 @@ def run_study(
     With no `test` rows, or with `task.folds`, the training rows are cross-validated by group.
     The caller adds its own sections, and then writes the report.
     """
-    train = train[np.isfinite(train.y)]
+    train = train[train.labelled]
     test = train[:0] if test is None else test
-    folds = task.folds or (0 if len(test) else _DEFAULT_FOLDS)
-    without = check_study(arguments, train.X if isinstance(train.X, Mapping) else task.sources)
-    task = replace(task, folds=folds, without=without, seed=arguments.seed)
-    study = Study(task, train, test)
+    task = _settled(arguments, task, train, test)
+    check_target(task, train, test)
+    rule = new_rule(arguments, task, train)
+    with run.stage("features"):
+        study = Study(task, train, test)
+    sources = study.train.X if isinstance(study.train.X, Mapping) else task.sources
+    study.task = task = replace(task, without=check_study(arguments, sources))
     audit = Audit(arguments.audit, task, train, test) if arguments.audit else None
     options = run.estimator_options(task.track) | {"set_aside": arguments.set_aside}
     options |= {"sources": task.sources, "bounds": task.bounds, "cv": task.cv}
 
     def estimators(method: str, **changes: Any) -> Any:
-        return find_methods()[method].estimator()(**options | changes)
+        return find_methods(head=task.head)[method].estimator(task.head)(**options | changes)
 
     with run.stage("import", "Loading TensorFlow"):
-        trials, transfer = study.trials(estimators), audit.trials(estimators) if audit else []
+        trials = study.trials(estimators, {"label": rule.positive} if arguments.explain else None)
+        transfer = audit.trials(estimators) if audit else []
     with run.stage("fit"):
-        at_once = max(1, _CELLS_AT_ONCE // max(1, train.cells))
+        at_once = max(1, _CELLS_AT_ONCE // max(1, study.train.cells))
         measured = run.fit([*trials, *transfer], "Fitting", at_once)
     outcome = study.outcome(measured[: len(trials)])
+    model, norms = outcome.model, learn_norms(study.train.X, outcome.model.sources_)
 
     with run.stage("save"):
-        outcome.model.save(run.folder / "model")
-        save_reference(run.folder, outcome.model, train)
-        save_check_rows(run.folder, outcome.model, outcome.rows.X, outcome.rows.y)
-        write_predictions(run, arguments, outcome, None if folds or without else train)
+        model.save(run.folder / "model")
+        run.write_json(f"model/{_RULE}", rule.model_dump())
+        run.write_json(f"model/{_NORMS}", norms)
+        save_reference(run.folder, model, study.train)
+        checked = outcome.once.rows
+        checked = checked[checked.labelled] if checked.labelled.any() else checked
+        save_check_rows(run.folder, model, checked.X, checked.y if checked.labelled.any() else None)
     with run.stage("evaluate", "Scoring"):
-        present(run, arguments, report, outcome)
+        drift = find_drift(run.folder, outcome) if task.ordered else None
+        comparison = present(run, arguments, report, outcome, rule, norms, drift)
         if audit:
             transferred = {k: v for m in measured[len(trials) :] for k, v in m.value.items()}
-            shifts = audit.shifts(outcome.model, train, test)
-            add_audit(run, report, audit, outcome, shifts, transferred)
-        add_training(report, outcome, len(train))
+            shifts = audit.shifts(model, study.train, study.test)
+            add_audit(run, report, audit, outcome.once, shifts, transferred)
+        add_training(report, outcome)
+        add_paper(run, arguments, report, outcome, comparison, rule)
     if arguments.latency:
         with run.stage("latency"):
             add_latency(run, report, outcome)
@@ -101,14 +117,39 @@ def apply_model(
     rows: Dataset,
     trained_in: Path,
 ) -> Outcome:
-    """Forecasts new rows, scores any that have a target, and looks for drift since training."""
+    """Forecasts new rows, scores any that have a target, and looks for drift since training.
+
+    `trained_in` is the model's own folder, or the run's that holds it.
+    """
+    folder = trained_in if (trained_in / "estimator.json").exists() else trained_in / "model"
+    classes = list(getattr(model, "classes_", ()))
     task = replace(task, without=check_study(arguments, model.sources_))
+    if classes:
+        task, rows = replace(task, head="classes"), replace(rows, y=match_labels(rows.y, classes))
+    rule = CaseRule(cutoff=task.cutoff, whole_scores=bool(task.whole_scores))
+    rule = amended(read_saved(folder / _RULE, CaseRule, rule), arguments, task, classes)
+    if arguments.set_aside:  # otherwise, as the model was made
+        model.set_params(set_aside=arguments.set_aside)
     with run.stage("predict", "Forecasting"):
-        set_aside = arguments.set_aside or None  # None: as the model was made
-        forecast = model.predict_dist(rows.X, without=task.without, set_aside=set_aside)
-        outcome = Outcome(task, model, rows, forecast)
-        write_predictions(run, arguments, outcome)
+        outcome = Outcome(task, model, rows, model.predict_dist(rows.X, without=task.without))
+        if arguments.explain:
+            label = rule.label(outcome.forecast) if rule.positive else None
+            outcome.contributions = contributions(model, rows, label=label, without=task.without)
     with run.stage("evaluate"):
         outcome.ablated = ablate(model, rows, task.without)
-        present(run, arguments, report, outcome, find_drift(trained_in, outcome))
+        norms = read_saved(folder / _NORMS, Norms, {})
+        present(run, arguments, report, outcome, rule, norms, find_drift(folder.parent, outcome))
     return outcome
+
+
+def _settled(arguments: StudyOptions, task: Task, train: Dataset, test: Dataset) -> Task:
+    """The task with what the flags and the rows decide."""
+    head: Any = "classes" if train.has_classes else "numbers"
+    folds = task.folds or (0 if len(test) else DEFAULT_FOLDS)
+    if arguments.repeats > 1 and not folds:
+        raise InputError("--repeats reshuffles folds, but there is a test set. Add --folds 5.")
+    if task.method not in (methods := find_methods(head=head)):
+        raise InputError(f"--method {task.method} takes no {head}. Choose from {listing(methods)}.")
+    if train.has_classes:
+        task = replace(task, bounds=None, cutoff=None)
+    return replace(task, head=head, folds=folds, repeats=arguments.repeats, seed=arguments.seed)

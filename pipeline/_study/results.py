@@ -1,37 +1,30 @@
-"""An outcome as predictions.csv, metrics.json and the body of the report."""
+"""An outcome as the run's files and the body of the report."""
 
 from collections.abc import Mapping
 
 import numpy as np
-import pandas as pd
 
-from evaluation.comparison import compare
-from evaluation.dataset import Dataset
-from evaluation.metrics import score
-from evaluation.study import Outcome
-from evaluation.task import Task
+from evaluation.comparison import Comparison, compare
+from evaluation.explanations import Norms
+from evaluation.outcome import Outcome
+from evaluation.participants import averaged, occasions
+from evaluation.screening import CaseRule
 from evaluation.two_sample import Shift
-from models.forecast import Forecast
 from pipeline._options import Forecasting
 from pipeline._report import Report
 from pipeline._run import Run
-from pipeline._study.sections import accuracy, decisions, trust, uncertainty, verdict
-
-
-def write_predictions(
-    run: Run, arguments: Forecasting, outcome: Outcome, train: Dataset | None = None
-) -> None:
-    """The forecast rows and then, given `train`, those training rows that some members held out."""
-    frames = [_frame(arguments, outcome.task, outcome.rows, outcome.forecast, "test")]
-    if outcome.fold is not None:
-        frames[0]["fold"] = pd.Series(outcome.fold, dtype="Int64").mask(outcome.fold == 0)
-    if train is not None and len(held_out := outcome.model.held_out_rows_):
-        rows = Dataset(None, train.ids, train.y)[held_out]
-        frames.append(_frame(arguments, outcome.task, rows, outcome.model.held_out_, "train"))
-    frame = pd.concat(frames, ignore_index=True)
-    run.write_csv(
-        "predictions.csv", frame if frame["target"].notna().any() else frame.drop(columns="target")
-    )
+from pipeline._study.predictions import write_participants, write_predictions
+from pipeline._study.sections import (
+    accuracy,
+    classes,
+    decisions,
+    explanations,
+    screening,
+    trust,
+    uncertainty,
+    verdict,
+    visits,
+)
 
 
 def present(
@@ -39,43 +32,55 @@ def present(
     arguments: Forecasting,
     report: Report,
     outcome: Outcome,
+    rule: CaseRule,
+    norms: Norms,
     drift: Mapping[str, Shift] | None = None,
-) -> None:
+) -> Comparison | None:
     """Scores the model and its baselines on the same rows, and says what that shows."""
-    y = np.where(outcome.known, outcome.rows.y, np.nan)
-    run.metrics |= {
-        "target": outcome.task.target,
-        "test": score(y, outcome.forecast),
-        "baselines": {name: score(y, forecast) for name, forecast in outcome.baselines.items()},
-        "sources": outcome.model.sources_,
-    }
-    if outcome.task.folds:
-        run.metrics["folds"] = outcome.task.folds
-    if outcome.task.without:
-        run.metrics["without"] = outcome.task.without
+    task, once = outcome.task, outcome.once
+    measures = trust.suspect_measures(outcome, norms)
+    lines = write_predictions(run, arguments, outcome, rule, measures)
+    comparison = compare(outcome)
+    run.metrics |= {"target": task.target, "test": {"n": 0}, "baselines": {}}
+    run.metrics |= comparison.as_metrics() if comparison else {}
+    run.metrics["sources"] = outcome.model.sources_
+    if outcome.has_classes:
+        run.metrics |= {"classes": outcome.forecast.classes, "positive": rule.positive}
+    if task.folds:
+        run.metrics |= {"folds": task.folds, "repeats": task.repeats}
+    if task.without:
+        run.metrics["without"] = task.without
     if drift is not None:
         run.metrics["drift"] = drift
-    comparison = compare(outcome)
-    if comparison:
-        run.metrics["intervals"] = comparison
+    people = by_person = None
+    if task.noun == "participant":
+        write_participants(run, arguments, outcome, rule, lines, np.arange(len(lines)))
+    elif (codes := occasions(outcome)) is not None:
+        people = averaged(outcome, codes)
+        write_participants(run, arguments, people, rule, lines, codes)
+        if by_person := compare(people):
+            run.metrics["participants"] = by_person.as_metrics()
+
     verdict.give_verdict(run, report, outcome, comparison, drift)
-    if np.isnan(outcome.forecast.mean).all():
-        return
-    accuracy.add_accuracy(run, report, outcome, comparison)
+    if not outcome.answered.any():
+        return comparison
+    section = accuracy.add_accuracy(report, outcome, comparison)
+    if people and by_person:
+        accuracy.add_participants(run, report, section, people, by_person)
+    if rule.is_set:
+        screening.add_screening(run, report, rule, outcome, people)
+    explanations.add_contributions(run, report, once, rule)
+    explanations.add_cards(report, once, rule, norms)
+    visits.add_visits(run, report, once, rule)
     if drift is not None:
         trust.add_drift(report, outcome, drift)
-    uncertainty.add_calibration(report, outcome)
-    uncertainty.add_sources(run, report, outcome)
-    trust.add_distrust(run, report, outcome, arguments.set_aside or outcome.model.set_aside)
-    decisions.add_worth(run, report, outcome)
-    decisions.add_deferral(run, report, outcome, arguments)
-
-
-def _frame(
-    arguments: Forecasting, task: Task, rows: Dataset, forecast: Forecast, split: str
-) -> pd.DataFrame:
-    who = pd.DataFrame({"id": rows.ids, "split": split, "target": rows.y})
-    more = {"defer": forecast.defer(arguments.defer_width, arguments.defer_share)}
-    more |= task.extra_columns(forecast) if task.extra_columns else {}
-    parts = (who, forecast.to_frame(), pd.DataFrame(more))
-    return pd.concat([part.reset_index(drop=True) for part in parts], axis="columns")
+    if outcome.has_classes:
+        classes.add_calibration(report, outcome, rule)
+        classes.add_sources(run, report, outcome)
+    else:
+        uncertainty.add_calibration(report, once)
+        uncertainty.add_sources(run, report, once)
+    trust.add_distrust(run, report, once, measures[outcome.place["repeat"] <= 1])
+    decisions.add_worth(run, report, once)
+    decisions.add_deferral(run, report, once, arguments)
+    return comparison

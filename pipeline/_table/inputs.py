@@ -11,6 +11,7 @@ from features.clustering import MAX_AUTO_SOURCES, FeatureTree
 from features.schema import Schema, resolve_sources
 from features.tables.reader import Table
 from features.tables.sources_file import read_sources
+from features.tables.times import time_columns
 from pipeline._study import Dataset, Task
 from pipeline._table import suspicions
 from pipeline._table.arguments import Arguments
@@ -49,12 +50,15 @@ class Prepared:
 
 def find_roles(arguments: Arguments, table: Table) -> Roles:
     """The columns that the flags name, as the table spells them."""
-    flags = {role: getattr(arguments, role) for role in ("target", "id", "group", "time", "audit")}
+    flags = {role: getattr(arguments, role) for role in ("target", "id", "group", "audit")}
     names = {role: table[name].name for role, name in flags.items() if name is not None}
-    for role in ("id", "group", "time", "audit"):
-        if names.get(role) == names["target"]:
-            raise InputError(f"{names[role]!r} is both --target and --{role}. Choose another.")
-    return Roles(**names, notation=table.notation)
+    times = tuple(time_columns(table, arguments.time)) if arguments.time else ()
+    for role, name in [*names.items(), *(("time", name) for name in times)][1:]:
+        if name == names["target"]:
+            raise InputError(f"{name!r} is both --target and --{role}. Choose another.")
+    return Roles(
+        **names, time=times[0] if len(times) == 1 else times or None, notation=table.notation
+    )
 
 
 def read_inputs(
@@ -68,6 +72,7 @@ def read_inputs(
             f"{roles.target!r} is the target, so drop it from --ignore and --categorical."
         )
     taken = {name: f"--{role}" for role, name in roles if isinstance(name, str)}
+    taken |= dict.fromkeys(roles.times, "--time")
     inputs = ColumnChoice(
         _listed_sources(arguments.sources, table, roles, ignored), ignored | taken
     )
@@ -110,6 +115,14 @@ def divide(arguments: Arguments, inputs: ColumnChoice, train: pd.DataFrame, path
             inputs.cut = inputs.tree.cut(arguments.threshold, MAX_AUTO_SOURCES)
             sources = inputs.tree.clusters(arguments.threshold, MAX_AUTO_SOURCES)
     return Schema.infer(train, sources)
+
+
+def cluster(threshold: float, train: pd.DataFrame) -> dict[str, list[str]]:
+    """A fold's own sources. A column that is constant in the fold joins the first."""
+    clusters = FeatureTree.of(train).clusters(threshold, MAX_AUTO_SOURCES) or {"cluster_1": []}
+    placed = {name for names in clusters.values() for name in names}
+    clusters["cluster_1"] += [name for name in train if name not in placed]
+    return clusters
 
 
 def _varies(values: pd.Series) -> bool:

@@ -10,7 +10,9 @@ import pandas as pd
 from pydantic import ValidationError
 
 from configs.errors import InputError, InputWarning, listing, suggestion
+from features.cache import CacheEntry
 from features.columns import CODED_CATEGORIES, encode
+from features.names import fold
 from features.schema import Schema
 from features.sources import UNSEEN, Column
 from features.tables.column import RawColumn
@@ -18,8 +20,10 @@ from features.tables.reader import Table, read_table
 from pipeline._options import PredictOptions
 from pipeline._report import Report
 from pipeline._run import Run
-from pipeline._study import Task, apply_model, check_study
+from pipeline._study import Dataset, Task, apply_model, check_study
 from pipeline._table.roles import Roles, check_range
+
+_GROUPS = "groups.npz"
 
 
 def predict_table(
@@ -31,21 +35,53 @@ def predict_table(
     load_model: Callable[[], Any],
 ) -> None:
     """Forecasts --data with the model in `folder`, which is loaded once the input is checked."""
+    for flag in ("speaker", "language", "add", "transcripts"):
+        if getattr(arguments, flag):
+            raise InputError(f"--{flag} is for recordings, but this model takes a table. Drop it.")
     schema = _table_schema(folder, saved)
     without = check_study(arguments, (source.name for source in schema.sources))
     trained = Roles.saved_in(folder)
     with run.stage("read", f"Reading {arguments.data}"):
-        table = read_table(arguments.data, trained.notation)
+        table = read_table(arguments.data, trained.notation, missing=arguments.missing)
         roles = trained.found_in(table, "target", "id", "group")
         roles.id, roles.target = arguments.id or roles.id, arguments.target or roles.target
         roles.audit = None
         if trained.id and not roles.id:
             message = f"{table.path} has no column {trained.id!r}, so the IDs count rows from 0."
             warnings.warn(message, InputWarning, stacklevel=2)
-        rows = roles.rows(table, read_like(table, schema, without))
+        rows = roles.rows(
+            table, read_like(table, schema, without), saved["estimator"].endswith("Classifier")
+        )
+        _withhold_familiar_scores(folder, rows, roles)
     del table
     task = Task(target=roles.target or trained.target or "target", ordered=bool(trained.time))
-    apply_model(run, arguments, report, task, load_model(), rows, trained_in=folder.parent)
+    apply_model(run, arguments, report, task, load_model(), rows, trained_in=folder)
+
+
+def save_groups(folder: Path, train: Dataset) -> None:
+    """Keeps a hash of each training group's name, so that `predict` can know it again."""
+    CacheEntry(folder / _GROUPS).write({"hashes": np.unique(_hashes(train.groups))})
+
+
+def _withhold_familiar_scores(folder: Path, rows: Dataset, roles: Roles) -> None:
+    """Under --time, later rows of the same machines or people are just what is to be scored."""
+    if not roles.group or roles.time:
+        return
+    trained = CacheEntry(folder / _GROUPS).read().get("hashes", ())
+    if (familiar := np.isin(_hashes(rows.groups), trained) & rows.labelled).any():
+        rows.y = np.where(familiar, np.nan, rows.y)
+        warnings.warn(
+            f"{familiar.sum():,} rows belong to groups of {roles.group!r} that the model was "
+            f"trained on, such as {listing(pd.unique(rows.groups[familiar])[:3])}. They are "
+            "forecast, but not scored, since that would flatter it.",
+            InputWarning,
+            stacklevel=2,
+        )
+
+
+def _hashes(groups: np.ndarray) -> np.ndarray:
+    codes, names = pd.factorize(groups, use_na_sentinel=False)
+    return pd.util.hash_array(np.array([fold(name) for name in names], object))[codes]
 
 
 def read_like(table: Table, schema: Schema, without: Collection[str] = ()) -> pd.DataFrame:

@@ -5,12 +5,15 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from configs.errors import InputError, listing
+from configs.errors import InputError
+from features.outliers import usable_targets
 from features.tables.notation import Notation
 from features.tables.reader import Table
 from pipeline._study import Dataset
+from pipeline._study.labels import read_target
+from pipeline._study.saved import read_saved
 
 FILE = "table.json"
 
@@ -21,52 +24,60 @@ class Roles(BaseModel):
     target: str | None = None
     id: str | None = None
     group: str | None = None
-    time: str | None = None
+    time: str | tuple[str, ...] | None = None
     audit: str | None = None
     notation: Notation | None = None
 
     @classmethod
     def saved_in(cls, model_folder: Path) -> Self:
         """No roles if the model was saved from Python."""
-        path = model_folder / FILE
-        try:
-            return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
-        except ValidationError:
-            raise InputError(
-                f"{path} is damaged. Restore it from a copy, or train the model again."
-            ) from None
+        return read_saved(model_folder / FILE, cls, cls())
+
+    @property
+    def times(self) -> tuple[str, ...]:
+        return (self.time,) if isinstance(self.time, str) else self.time or ()
 
     def found_in(self, table: Table, *optional: str) -> Self:
         """Without those of the `optional` roles whose column this table lacks."""
         absent = [role for role in optional if (getattr(self, role) or "") not in table]
         return self.model_copy(update=dict.fromkeys(absent))
 
-    def rows(self, table: Table, inputs: pd.DataFrame) -> Dataset:
-        """The inputs with their IDs, targets and groups. With no ID, rows count from 0."""
+    def rows(self, table: Table, inputs: pd.DataFrame, as_classes: bool | None) -> Dataset:
+        """The inputs with their IDs, targets and groups. With no ID, rows count from 0.
+
+        With `as_classes` None, the target's own cells decide whether it holds classes.
+        """
+        groups = np.asarray(table[self.group].categories(), object) if self.group else None
         return Dataset(
             inputs,
             ids=table[self.id].text() if self.id else np.arange(len(table)),
-            y=read_target(table, self.target) if self.target else None,
-            groups=np.asarray(table[self.group].categories(), object) if self.group else None,
+            y=_read_target(table, self.target, as_classes) if self.target else None,
+            groups=groups,
             audit=table[self.audit].categories() if self.audit else None,
+            participants=groups,
+            facts=_visits(table) if self.group else None,
         )
 
 
-def read_target(table: Table, name: str) -> pd.Series:
-    """Numbers. A column of words is refused as a whole, and a stray word by its row."""
-    column = table[name]
-    try:
-        values = column.numbers()
-    except InputError:
-        values = column.values()
-        what = "dates" if values.dtype.kind == "M" else "text"
-        raise InputError(
-            f"{table.path}, column {column.name!r} holds {what}, such as "
-            f"{listing(str(value)[:30] for value in values.dropna().unique()[:3])}, but the "
-            "target must be a number. Choose another --target, or turn this one into numbers."
-        ) from None
+def _read_target(table: Table, name: str, as_classes: bool | None) -> np.ndarray:
+    column, place = table[name], f"{table.path}, column {table[name].name!r}"
+    y = column.numbers() if as_classes is False else read_target(column, bool(as_classes), place)
+    if y.dtype == object:
+        return y
+    values = pd.Series(y, table.rows, name=column.name)
     check_range(values, table.path)
-    return values
+    return values.where(usable_targets(values)).to_numpy()
+
+
+def _visits(table: Table) -> pd.DataFrame:
+    columns = {}
+    for name in ("visit", "date"):
+        if name in table:
+            try:
+                columns[name] = table[name].values()
+            except InputError:  # such as "baseline" among numbers
+                columns[name] = table[name].categories()
+    return pd.DataFrame(columns, table.rows)
 
 
 def check_range(values: pd.Series, path: Path | str) -> None:

@@ -34,14 +34,16 @@ def add_table(report: Report, arguments: Arguments, ready: Prepared) -> None:
 
 
 def _split(arguments: Arguments, ready: Prepared) -> str:
-    roles, scored = ready.roles, int(np.isfinite(ready.test.y).sum())
+    roles, scored = ready.roles, int(ready.test.labelled.sum())
     trained = f"The model learnt from {counted(len(ready.train), 'row')}"
-    if arguments.folds:
-        text = f"{trained}, and each was scored by one of {arguments.folds} others that did not."
+    if ready.task.folds:
+        text = f"{trained}, and each was scored by one of {ready.task.folds} others that did not."
+        if ready.inputs.tree:
+            text += " Each of those clustered the columns anew, from its own training rows."
     elif arguments.test:
         text = f"{trained}, and was tested on {scored:,} from {arguments.test.name}."
     elif roles.time:
-        text = f"{trained}, and was tested on the {scored:,} latest by {roles.time}."
+        text = f"{trained}, and was tested on the {scored:,} latest by {' '.join(roles.times)}."
     else:
         text = f"{trained}, and was tested on {scored:,} others, drawn at random."
     if roles.group:

@@ -3,21 +3,9 @@
 import warnings
 
 import numpy as np
-import pandas as pd
 
 from configs.errors import InputError, InputWarning
 from features.tables.reader import Table
-
-VALIDATION_SHARE = 0.2
-
-
-def read_times(table: Table, name: str) -> pd.Series:
-    """Dates or numbers."""
-    times = table[name].values()
-    if isinstance(times.dtype, pd.CategoricalDtype):  # 001, 002 and so on, or else an error by row
-        is_count = times.cat.categories.astype(str).str.isdecimal().all()
-        return table[name].numbers() if is_count else table[name].dates()
-    return times
 
 
 def require_filled(table: Table, name: str, flag: str, empty: np.ndarray) -> None:

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,17 +10,19 @@ import pandas as pd
 import pyarrow as pa
 
 from configs.errors import InputError, InputWarning, listing
-from evaluation.splits import blocks, highest, rank_units
+from evaluation.splits import blocked_validation, blocks, highest, rank_units, stratified
 from features.names import fold
 from features.schema import Schema
 from features.tables.reader import Table, read_table
+from features.tables.times import read_times
 from pipeline._report import Report, counted, joined
 from pipeline._run import Run
 from pipeline._study import Dataset, Task, check_study, run_study
+from pipeline._study.flow import DEFAULT_FOLDS
 from pipeline._table import demo, sections, splitting, suspicions
 from pipeline._table.arguments import Arguments
-from pipeline._table.inputs import Prepared, divide, find_roles, read_inputs
-from pipeline._table.new_rows import read_like
+from pipeline._table.inputs import Prepared, cluster, divide, find_roles, read_inputs
+from pipeline._table.new_rows import read_like, save_groups
 from pipeline._table.roles import FILE, Roles
 
 MIN_TRAINING_ROWS = 10
@@ -40,6 +43,8 @@ def study_table(arguments: Arguments, run: Run) -> None:
         report.notice(demo.NOTICE)
     run_study(run, arguments, report, ready.task, ready.train, ready.test)
     run.write_json(f"model/{FILE}", ready.roles.model_dump())
+    if ready.roles.group:
+        save_groups(run.folder / "model", ready.train)
     if ready.inputs.tree:
         for source, columns in ready.task.sources.items():
             run.say(f"{source}: {joined(columns)}")
@@ -49,11 +54,13 @@ def study_table(arguments: Arguments, run: Run) -> None:
 
 def prepare(arguments: Arguments) -> Prepared:
     """Reads, checks and splits the table, and finds its sources. It needs no TensorFlow."""
+    if arguments.repeats > 1 and not arguments.folds:
+        arguments = arguments.model_copy(update={"folds": DEFAULT_FOLDS})
     assert arguments.data
-    table = read_table(arguments.data)
+    table = read_table(arguments.data, missing=arguments.missing)
     roles = find_roles(arguments, table)
     frame, inputs = read_inputs(arguments, table, roles)
-    rows = roles.rows(table, frame)
+    rows = roles.rows(table, frame, arguments.classes or None)
     training, held_out, ranks, times = _split(arguments, table, roles, rows)
     train = rows[training]
     schema = divide(arguments, inputs, train.X, table.path)
@@ -67,24 +74,44 @@ def prepare(arguments: Arguments) -> Prepared:
         test = _with_test_table(arguments, roles, schema, train, test, times)
     suspicions.warn_of_shared_rows(train, test, roles.id, grouped=bool(roles.group or roles.time))
     task = Task(
-        str(roles.target), sources=sources, folds=arguments.folds or 0, method=arguments.method
+        str(roles.target),
+        sources=sources,
+        cluster=partial(cluster, arguments.threshold) if inputs.tree else None,
+        folds=arguments.folds or 0,
+        method=arguments.method,
+        bounds=_bounds(arguments, table, rows),
     )
     if roles.time:
-        from sklearn.model_selection import PredefinedSplit
-
-        latest = highest(ranks, splitting.VALIDATION_SHARE)
-        task = replace(task, ordered=True, cv=PredefinedSplit(np.where(latest, 0, -1)))
+        task = replace(task, ordered=True, cv=blocked_validation(ranks))
         if not roles.group:
             train.groups = blocks(ranks)
             test.groups = len(train) + blocks(np.arange(len(test)))
     return Prepared(roles, inputs, schema, task, train, test)
 
 
+def _bounds(arguments: Arguments, table: Table, rows: Dataset) -> tuple[float, float] | None:
+    if arguments.bounds is None:
+        return None
+    if rows.has_classes:
+        raise InputError(f"{arguments.target!r} holds classes, which have no --bounds. Drop them.")
+    floor, ceiling = arguments.bounds
+    low, high = -np.inf if floor is None else floor, np.inf if ceiling is None else ceiling
+    if not low < high:
+        raise InputError(f"--bounds {low:g} {high:g}: give the floor first, then a higher ceiling.")
+    if (outside := (rows.y < low) | (rows.y > high)).any():
+        raise InputError(
+            f"{table.path}, column {arguments.target!r}, row {table.rows[outside.argmax()]}: "
+            f"{rows.y[outside][0]:g} lies outside --bounds {low:g} {high:g}. Correct it, give it "
+            "to --missing, or widen the bounds."
+        )
+    return low, high
+
+
 def _split(
     arguments: Arguments, table: Table, roles: Roles, rows: Dataset
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray | None]:
     """Positions of the training rows and of the rest; then the training rows' ranks and times."""
-    known = np.isfinite(rows.y)
+    known = rows.labelled
     holds_out = not (arguments.test or arguments.folds)
     _require_rows(table, roles, int(known.sum()), int(known.sum()))
     groups = times = None
@@ -92,10 +119,14 @@ def _split(
         splitting.require_filled(table, roles.group, "--group", known & pd.isna(rows.groups))
         groups = rows.groups[known]
     if roles.time:
-        every_time = splitting.read_times(table, roles.time).to_numpy()
-        splitting.require_filled(table, roles.time, "--time", known & pd.isna(every_time))
+        every_time = read_times(table, roles.time).to_numpy()
+        splitting.require_filled(
+            table, " ".join(roles.times), "--time", known & pd.isna(every_time)
+        )
         times = every_time[known]
     ranks = rank_units(int(known.sum()), groups, times, arguments.seed)
+    if rows.has_classes and times is None:
+        ranks = stratified(ranks, rows.y[known])
     if (units := ranks.max() + 1) < MIN_TRAINING_UNITS + holds_out:
         raise InputError(
             f"{table.path}, column {roles.group or roles.time!r} has {counted(units, 'value')}, "
@@ -110,7 +141,7 @@ def _split(
     fit, held = order[~is_test[order]], order[is_test[order]]
     if times is not None and roles.time:
         cause = "the groups overlap in time and are kept whole"
-        splitting.warn_of_overlap(roles.time, times[fit], times[held], cause)
+        splitting.warn_of_overlap(" ".join(roles.times), times[fit], times[held], cause)
     labelled = np.flatnonzero(known)
     rest = np.concatenate([labelled[held], np.flatnonzero(~known)])
     if times is None:
@@ -144,7 +175,7 @@ def _with_test_table(
         message = f"{table.path} has no column {roles.target!r}, so its rows are not scored."
         warnings.warn(message, InputWarning, stacklevel=2)
     without = check_study(arguments, (source.name for source in schema.sources))
-    test = present.rows(table, read_like(table, schema, without))
+    test = present.rows(table, read_like(table, schema, without), train.has_classes)
     if roles.group:
         seen = set(map(fold, pd.unique(train.groups)))
         if shared := [group for group in pd.unique(test.groups) if fold(group) in seen]:
@@ -155,9 +186,13 @@ def _with_test_table(
                 stacklevel=2,
             )
     if roles.time and times is not None:
-        column = table[roles.time]
-        later = column.dates() if times.dtype.kind == "M" else column.numbers()
-        splitting.warn_of_overlap(roles.time, times, later.to_numpy(), "--test has them so")
+        later = read_times(table, roles.time)
+        if (later.dtype.kind == "M") != (times.dtype.kind == "M"):
+            column = table[roles.times[0]]
+            later = column.dates() if times.dtype.kind == "M" else column.numbers()
+        splitting.warn_of_overlap(
+            " ".join(roles.times), times, later.to_numpy(), "--test has them so"
+        )
     for name in train.X.select_dtypes("category"):  # or joining the rows would make it plain text
         spellings = dict.fromkeys([*train.X[name].cat.categories, *test.X[name].cat.categories])
         for rows in (train, test, unlabelled):

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from configs.errors import InputWarning, listing
+from features.outliers import warn_of_far_values
 from features.tables.grid import UNNAMED
-from pipeline._report import counted
 from pipeline._study import Dataset
 
 _ID_NAME = re.compile(
@@ -19,7 +19,6 @@ _ID_NAME = re.compile(
 _FEWEST_ROWS = 10  # with fewer, any of these patterns could be chance
 _SAMPLE_ROWS = 5_000
 _REPEATS = 0.999  # a correlation with the target
-_MISSING_CODES = (-99.0, -999.0, -9999.0, -99999.0, 999.0, 9999.0, 99999.0)
 
 
 def is_id_name(name: str) -> bool:
@@ -50,20 +49,16 @@ def warn_of_columns(path: Path, inputs: pd.DataFrame, target: pd.Series) -> None
                 f"{place} seems only to number the rows. If so, give it to --id; "
                 "if it is their order in time, to --time."
             )
-        _warn_of_missing_code(place, values)
-    _warn_of_missing_code(f"{path}, column {target.name!r}", target)
-    if (distinct := target.nunique()) < 3:
-        _warn(
-            f"The target {target.name!r} has only {counted(distinct, 'value')}. Its forecasts are "
-            "bell curves, which suit an amount and not a constant or a class."
-        )
+    warn_of_far_values(inputs)
+    if target.dtype.kind == "f" and target.nunique() == 1:
+        _warn(f"The target {target.name!r} has only 1 value, so there is nothing to learn.")
 
 
 def warn_of_shared_rows(
     train: Dataset, test: Dataset, id_column: str | None, grouped: bool
 ) -> None:
     """Test rows that the model will have met in training."""
-    test = test[np.isfinite(test.y)]
+    test = test[test.labelled]
     if not len(test):
         return
     copies = np.isin(_fingerprints(test), _fingerprints(train)).sum()
@@ -106,25 +101,14 @@ def _repeats(values: pd.Series, target: pd.Series) -> bool:
     distinct = values.nunique()
     if len(values) < _FEWEST_ROWS or distinct < 2 or target.nunique() < 2:
         return False
+    if not pd.api.types.is_numeric_dtype(target):  # each value belongs to one class
+        return 2 * distinct <= len(values) and target.groupby(values).nunique().max() == 1
     if isinstance(values.dtype, pd.CategoricalDtype):
         unexplained = (target - target.groupby(values).transform("mean")).var() / target.var()
         return 2 * distinct <= len(values) and 1 - unexplained > _REPEATS**2
     if abs(values.rank().corr(target.rank())) > _REPEATS:
         return True
     return values.dtype.kind == "f" and abs(values.corr(target)) > _REPEATS
-
-
-def _warn_of_missing_code(place: str, values: pd.Series) -> None:
-    if values.dtype.kind != "f":
-        return
-    for code in {values.min(), values.max()}.intersection(_MISSING_CODES):
-        others = values[values != code]
-        low, high = others.min(), others.max()
-        if min(abs(code - low), abs(code - high)) > 2 * (high - low) > 0:
-            _warn(
-                f"{place}, row {(values == code).idxmax()}: {code:.0f} lies far from every other "
-                "value. If it stands for a missing one, empty those cells."
-            )
 
 
 def _warn(message: str) -> None:

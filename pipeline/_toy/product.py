@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from models.registry import find_methods
 
 from evaluation.dataset import Dataset, Split
 from evaluation.experiment import Trial
@@ -15,6 +14,7 @@ from evaluation.metrics import nll, rmse
 from evaluation.plots import ACCENT, INK, MUTED, canvas
 from features.benchmarks.toys import PRODUCT_RANGE, product_noise, product_toy
 from models.forecast import Forecast
+from models.registry import find_methods
 from pipeline._report import Report
 from pipeline._run import Run
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from models.registry import find_methods
 
 from evaluation.dataset import Split
 from evaluation.experiment import Trial
@@ -15,9 +14,10 @@ from evaluation.latency import describe_timing, measure_latency
 from evaluation.metrics import mae, nll, r2, rmse
 from evaluation.plots import ACCENT, ALERT, INK, MUTED, canvas
 from features.benchmarks.toys import SINE_RANGE, sine_mean, sine_noise, sine_toy
-from models.den.cost import multiply_adds, parameters
 from models.export import LiteModel, convert
 from models.forecast import Forecast
+from models.networks.cost import multiply_adds, parameters
+from models.registry import find_methods
 from pipeline._mnist.results import METHODS
 from pipeline._report import Report, number
 from pipeline._run import Run

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Literal
 
-from models.registry import find_methods
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from models.registry import find_methods
 from pipeline._options import Parallel, Training
 
 

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from models.registry import find_methods
-
 from configs.errors import InputError, suggestion
 from configs.settings import Settings, load_settings, merged
 from configs.uci import paper_settings, set_names
 from evaluation.uci import Experiment
 from features.benchmarks.uci import UciSet, expert_sets, load_uci
+from models.registry import find_methods
 from pipeline._run import Run
 from pipeline._uci.arguments import Arguments
 

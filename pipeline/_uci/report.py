@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from itertools import groupby
 
 import pandas as pd
-from models.registry import find_methods
 
 from configs.uci import record
 from evaluation.dendrogram import plot_dendrogram
 from evaluation.shift import FAULTS, SIGNALS
 from evaluation.uci_results import Result
 from features.clustering import FeatureTree
+from models.registry import find_methods
 from pipeline._report import Report, counted, joined, number
 from pipeline._uci import figures, tables
 from pipeline._uci.arguments import Arguments

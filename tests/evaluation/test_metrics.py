@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import properscoring
 import pytest
 from scipy import stats
@@ -74,9 +75,11 @@ def test_entropy_matches_scipy():
 
 def test_risk_coverage_drops_the_widest_first():
     widths = RNG.permutation(60)
-    curve = risk_coverage(Y, FORECAST.mean, widths).set_index("kept")
+    curve = risk_coverage(pd.Series((Y - FORECAST.mean) ** 2, name="rmse"), widths).set_index(
+        "kept"
+    )
     kept = widths < 30
     expected = reference.root_mean_squared_error(Y[kept], FORECAST.mean[kept])
-    assert curve.loc[0.5, "rmse"] == pytest.approx(expected)
-    assert curve.loc[0.5, "width"] == 29
-    assert (curve["oracle"] <= curve["rmse"] + 1e-12).all()
+    assert curve.loc[0.5, "error"] == pytest.approx(expected)
+    assert curve.loc[0.5, "doubt"] == 29
+    assert (curve["oracle"] <= curve["error"] + 1e-12).all()

@@ -6,7 +6,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from features.images.digits import demo_digits
-from models.saving import load
+from models.storage import load
 from pipeline._cli import main
 
 TINY = (

@@ -109,6 +109,9 @@ def test_the_files_agree_and_the_model_beats_what_it_should(trained):
 
 def test_training_rows_carry_their_own_held_out_forecasts(trained):
     rows = trained.predictions.query("split == 'train'")
+    assert len(rows) == len(TRAIN)
+    rows = rows.dropna(subset="mean")
+    assert len(rows) == len(trained.outcome.model.held_out_rows_)
     truth = pd.Series(TRAIN.y, [f"'{name}" for name in TRAIN.ids])
     np.testing.assert_allclose(rows["target"], truth[rows["id"]])
     assert 0.8 < root_mean_squared_error(rows["target"], rows["mean"]) < 1.8

@@ -7,13 +7,13 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from models.registry import find_methods
 
 from configs.settings import load_settings
 from configs.uci import entry, published, set_names
 from evaluation.experiment import Measured, Trial
 from evaluation.uci_results import Result
 from features.benchmarks.uci import standard_splits
+from models.registry import find_methods
 from pipeline._cli import main
 
 ROWS = 200

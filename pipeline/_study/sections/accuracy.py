@@ -1,128 +1,160 @@
 """How close the estimates are, beside the baselines'."""
 
-import re
-
 import pandas as pd
-from models.registry import find_methods
 
 from evaluation.baselines import baselines
-from evaluation.comparison import Comparison
+from evaluation.comparison import Comparison, holm
+from evaluation.outcome import OURS, Outcome
 from evaluation.plots.intervals import plot_estimates
-from evaluation.study import OURS, Outcome
 from evaluation.task import Task
 from models.forecast_plots import MOST_INTERVALS, plot_forecast
-from pipeline._report import Report, span
+from pipeline._report import Report, Section, with_interval
 from pipeline._run import Run
+from pipeline._study.sections.classes import add_confusion
+from pipeline._study.sections.wording import TITLES, method_title, p_value, score_name, shown
 
-_MOST_LISTED = 200
+_COLUMNS = {
+    "numbers": ("rmse", "mae", "r2", "nll", "crps", "coverage90", "width90"),
+    "classes": (
+        "accuracy",
+        "balanced_accuracy",
+        "auroc",
+        "log_loss",
+        "ece",
+        "coverage90",
+        "set_size",
+    ),
+}
+_READINGS = {
+    "numbers": "RMSE and MAE are the typical error, in the target's units. NLL and CRPS also judge "
+    "the stated uncertainty. Lower is better for all four. R² is the share of variance explained. "
+    "Coverage should be near 90%, with as small a width as possible.",
+    "classes": "Balanced accuracy gives each class the same weight. AUROC is 0.5 for guessing and "
+    "1 for a perfect ranking. Log loss and ECE judge the stated probabilities: lower is better. "
+    "Coverage is how often the 90% set held the true class, with as small a set as possible.",
+}
 
 
-def title(task: Task, name: str) -> str:
-    """Our model's or a baseline's, as a heading."""
-    if name == OURS:
-        return find_methods()[task.method].title
-    return re.sub("^(an?|the) ", "", baselines()[name].title).capitalize()
-
-
-def add_accuracy(run: Run, report: Report, outcome: Outcome, comparison: Comparison | None) -> None:
-    task, noun = outcome.task, outcome.task.noun
-    sampled = (
-        f" {MOST_INTERVALS} are drawn, at random." if len(outcome.rows) > MOST_INTERVALS else ""
-    )
+def add_accuracy(report: Report, outcome: Outcome, comparison: Comparison | None) -> Section:
+    task, noun, once = outcome.task, outcome.task.noun, outcome.once
+    sampled = f" {MOST_INTERVALS} are drawn, at random." * (len(once.rows) > MOST_INTERVALS)
     if comparison is None:
         section = report.section("Estimates")
-        section.figure(
-            plot_forecast(outcome.forecast, None, task.target),
+        if outcome.has_classes:
+            counts = pd.Series(once.forecast.predicted).value_counts().reset_index()
+            counts.columns = ["Class", f"{noun.capitalize()}s"]
+            return section.table(counts, "The likeliest class", "predictions.csv has each line.")
+        return section.figure(
+            plot_forecast(once.forecast, None, task.target),
             f"Estimates of {task.target}",
             f"The line is each {noun}'s estimate, from lowest to highest. The band should hold the "
             f"true value nine times in ten, if these {noun}s are like those in training.{sampled}",
         )
+    section = report.section("Accuracy", _protocol(outcome))
+    if outcome.has_classes:
+        add_confusion(section, outcome)
     else:
-        section = report.section("Accuracy", _protocol(outcome))
         section.figure(
-            plot_forecast(outcome.forecast, outcome.rows.y, task.target),
-            "Estimates against the truth",
+            plot_forecast(once.forecast, once.rows.y, task.target),
+            "Estimates against the truth" + ", in the first repeat" * (task.repeats > 1),
             f"Left: each dot is a {noun} and its bar the 90% interval; perfect estimates would lie "
             "on the diagonal. Right: the same, in order of estimate. Orange marks a true value "
             f"outside its interval, as one in ten should be.{sampled}",
         )
-        section.table(
-            _scores(run, comparison, task),
-            "Scores",
-            f"RMSE and MAE are the typical error, in the units of {task.target}. NLL and CRPS also "
-            "judge the stated uncertainty. Lower is better for all four. R² is the share of "
-            "variance explained. Coverage should be near 90%, with as small a width as possible.",
-            formats={"R²": ".2f", "NLL": ".2f", "Coverage": ".0%"},
-            highlight=[0] if outcome.baselines else [],
-        )
-    if comparison and outcome.baselines:
-        gains = {"RMSE": comparison.rmse_gain, "NLL": comparison.nll_gain}
-        panels = {
-            f"{score}: baseline less model": {
-                title(task, name): gain for name, gain in by_name.items()
-            }
-            for score, by_name in gains.items()
+    _add_scores(section, task, comparison, "Scores")
+    if comparison.tests:
+        _add_tests(section, task, comparison)
+    return section
+
+
+def add_participants(
+    run: Run, report: Report, section: Section, people: Outcome, comparison: Comparison
+) -> None:
+    keys = ("accuracy", "auroc") if people.has_classes else ("rmse",)
+    scores = (f"{score_name(key)} is {shown(key, comparison.intervals[key][OURS])}" for key in keys)
+    finding = f"Over {people.count(people.once.known.sum())}, {' and '.join(scores)}."
+    run.say(finding)
+    report.finding(finding)
+    section.heading("By participant").text(
+        "Each participant's forecasts are averaged, so that everyone counts once. "
+        "participants.csv has them."
+    )
+    _add_scores(section, people.task, comparison, "Scores by participant")
+
+
+def scores_table(task: Task, comparison: Comparison) -> pd.DataFrame:
+    """As text. The first score, and AUROC, have their 95% intervals."""
+    keys = _COLUMNS[task.head]
+    return pd.DataFrame(
+        {"Method": method_title(task, name)}
+        | {TITLES[key]: shown(key, comparison.scores[name][key]) for key in keys}
+        | {
+            TITLES[key]: shown(key, comparison.intervals[key][name])
+            for key in (keys[0], "auroc")
+            if key in keys
         }
-        section.figure(
-            plot_estimates(panels, references=dict.fromkeys(panels, 0.0)),
-            "Is it really better?",
-            "Right of the line, this run's model did better than that baseline. A bar is a "
-            f"95% bootstrap interval on the same {noun}s; where it crosses the line, the "
-            "difference may be luck. Another --seed would also move the networks' scores a little. "
-            f"{_baselines(outcome)}",
-        )
+        for name in (OURS, *comparison.tests)
+    )
+
+
+def tests_table(task: Task, comparison: Comparison) -> pd.DataFrame:
+    adjusted = holm([test.p_value for test in comparison.tests.values()])
+    return pd.DataFrame(
+        {
+            "Method": method_title(task, name),
+            f"{TITLES[comparison.error]} less ours": with_interval(test.estimate),
+            "p": p_value(test.p_value),
+            "p (Holm)": p_value(p),
+        }
+        for (name, test), p in zip(comparison.tests.items(), adjusted, strict=True)
+    )
+
+
+def _add_scores(section: Section, task: Task, comparison: Comparison, title: str) -> None:
+    reading = f"{_READINGS[task.head]} Brackets hold 95% intervals."
+    highlight = [0] if comparison.tests else []
+    section.table(scores_table(task, comparison), title, reading, highlight=highlight)
+
+
+def _add_tests(section: Section, task: Task, comparison: Comparison) -> None:
+    gains = {
+        key.removesuffix("_gain"): v for key, v in comparison.intervals.items() if "_gain" in key
+    }
+    if "accuracy" in gains:  # so that the model is better to the right in both panels
+        gains["error_rate"] = {
+            name: gain._replace(value=-gain.value, low=-gain.high, high=-gain.low)
+            for name, gain in gains.pop("accuracy").items()
+        }
+    panels = {
+        f"{TITLES[key]}: baseline less model": {
+            method_title(task, name): by_name[name] for name in comparison.tests
+        }
+        for key, by_name in gains.items()
+    }
+    section.figure(
+        plot_estimates(panels, references=dict.fromkeys(panels, 0.0)),
+        "Is it really better?",
+        "Right of the line, this run's model did better than that baseline. A bar is a 95% "
+        f"interval on the same {task.noun}s; where it crosses the line, the difference may be "
+        "chance.",
+    )
+    abouts = [baselines()[name].about for name in comparison.tests]
     section.table(
-        _listing(outcome),
-        f"Each {noun}"
-        if len(outcome.rows) <= _MOST_LISTED
-        else f"The first {_MOST_LISTED} {noun}s",
-        "The estimate, and the ends of its 90% interval. predictions.csv has every column.",
-        folded=True,
+        tests_table(task, comparison).assign(**{"What it is": abouts}),
+        "Paired tests",
+        "A t-test on each participant's or independent row's loss, allowing for overlapping folds. "
+        "A repeat adds no new rows. Holm's p-value also allows for testing several baselines.",
     )
 
 
 def _protocol(outcome: Outcome) -> str:
-    scored = outcome.task.count(outcome.known.sum())
-    if not outcome.task.folds:
+    task, scored = outcome.task, outcome.count(outcome.once.known.sum())
+    if not task.folds:
         return f"Scored on {scored}, whose targets had no part in this run's forecasts."
     whole = "" if outcome.rows.groups is None else ", with each participant or group kept whole"
+    again = f" It was shuffled {task.repeats} times, and scores are over all." * (task.repeats > 1)
     return (
-        f"Scored on {scored} by {outcome.task.folds}-fold cross-validation{whole}: each forecast "
-        "comes from a model fitted without its fold. The saved model was then fitted to all folds."
+        f"Scored on {scored} by {task.folds}-fold cross-validation{whole}: each forecast comes "
+        f"from a model fitted without its fold.{again} The saved model was then fitted to all "
+        "folds."
     )
-
-
-def _baselines(outcome: Outcome) -> str:
-    return " ".join(f"{title(outcome.task, n)}: {baselines()[n].about}" for n in outcome.baselines)
-
-
-def _scores(run: Run, comparison: Comparison, task: Task) -> pd.DataFrame:
-    scores = {OURS: run.metrics["test"]} | run.metrics["baselines"]
-    return pd.DataFrame(
-        {
-            "Method": title(task, name),
-            "RMSE": rmse.value,
-            "95% interval": span(rmse.low, rmse.high),
-            "MAE": scores[name]["mae"],
-            "R²": scores[name]["r2"],
-            "NLL": scores[name]["nll"],
-            "CRPS": scores[name]["crps"],
-            "Coverage": scores[name]["coverage90"],
-            "Width": scores[name]["width90"],
-        }
-        for name, rmse in comparison.rmse.items()
-    )
-
-
-def _listing(outcome: Outcome) -> pd.DataFrame:
-    first = slice(_MOST_LISTED)
-    frame = outcome.forecast[first].to_frame()
-    columns = {"mean": "Estimate", "lower": "Lower", "upper": "Upper"}
-    table = frame[list(columns)].rename(columns=columns)
-    if outcome.known.any():
-        table.insert(0, "Truth", outcome.rows.y[first])
-    table.insert(0, "ID", outcome.rows.ids[first].astype(str))
-    for name in ("suspect", "missing"):
-        if name in frame and (frame[name] != "").any():
-            table[name.capitalize()] = frame[name]
-    return table

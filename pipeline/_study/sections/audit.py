@@ -8,17 +8,18 @@ import pandas as pd
 
 from evaluation.audit import Audit, Transfer, score_groups
 from evaluation.calibration import entropy
+from evaluation.outcome import Outcome
 from evaluation.plots.curves import plot_entropies
 from evaluation.plots.intervals import plot_estimates
-from evaluation.study import Outcome
 from evaluation.two_sample import FEWEST_UNITS, Shift, shifted_sources
 from models.forecast import Forecast
-from pipeline._report import Report, Section, joined, number, with_interval
+from pipeline._report import Report, Section, joined, with_interval
 from pipeline._run import Run
 from pipeline._study.sections.trust import add_shifts
+from pipeline._study.sections.wording import TITLES, shown
 
 _MOST_PANELS = 7
-_SCORES = {"RMSE": "rmse", "Signed error": "signed_error", "Coverage": "coverage90"}
+_SCORES = ("rmse", "error_rate", "signed_error", "coverage90")
 
 
 def add_audit(
@@ -61,26 +62,27 @@ def add_audit(
         "another. That is a route for bias, and not proof of it."
     )
     add_shifts(section, shifts, "Two-sample tests")
-    if audit.transfer is None:
-        section.text("There was too little data to train on one group and test on the others.")
-    else:
+    if audit.transfer:
         _add_transfer(run, section, audit.transfer, noun, transferred)
+    elif not outcome.has_classes:
+        section.text("There was too little data to train on one group and test on the others.")
 
 
 def _unequal_service(column: str, scores: Mapping[str, Any]) -> Iterator[str]:
     """A sentence for each score on which two groups' intervals do not even overlap."""
-    for title, key in _SCORES.items():
+    for title, key in _scored(scores).items():
         sure = {name: group[key] for name, group in scores.items() if np.isfinite(group[key].low)}
         if sure:
             least = min(sure, key=lambda name: sure[name].high)
             most = max(sure, key=lambda name: sure[name].low)
             if sure[least].high < sure[most].low:
-                low, high = (number(sure[n].value, _spec(title)) for n in (least, most))
+                low, high = (shown(key, sure[n].value) for n in (least, most))
                 yield f"{title} differs by {column}: {low} for {least}, and {high} for {most}."
 
 
-def _spec(title: str) -> str:
-    return ".0%" if title == "Coverage" else ""
+def _scored(scores: Mapping[str, Any]) -> dict[str, str]:
+    """The keys of the scores that these groups have, by title."""
+    return {TITLES[key]: key for key in _SCORES if key in next(iter(scores.values()))}
 
 
 def _add_groups(section: Section, scores: Mapping[str, Any], outcome: Outcome) -> None:
@@ -89,16 +91,19 @@ def _add_groups(section: Section, scores: Mapping[str, Any], outcome: Outcome) -
     if outcome.known.any():
         panels = {
             title: {f"{name} ({group['n']:,})": group[key] for name, group in scores.items()}
-            for title, key in _SCORES.items()
+            for title, key in _scored(scores).items()
         }
         section.figure(
             plot_estimates(
-                panels, references={"Signed error": 0, "Coverage": 0.9}, shares=("Coverage",)
+                panels,
+                references={"Signed error": 0, "Coverage": 0.9},
+                shares=("Coverage", "Error rate"),
             ),
             "Error by group",
-            f"Bars are 95% intervals, and the number of {noun}s is in brackets. A signed error "
-            "above zero means that the group is overestimated. Coverage should be near 90% in "
-            f"every group. {small}",
+            f"Bars are 95% intervals, and the number of {noun}s is in brackets. "
+            + "A signed error above zero means that the group is overestimated. "
+            * (not outcome.has_classes)
+            + f"Coverage should be near 90% in every group. {small}",
         )
     groups = scores.values()
     table = pd.DataFrame(
@@ -109,7 +114,7 @@ def _add_groups(section: Section, scores: Mapping[str, Any], outcome: Outcome) -
                     source,
                     *(with_interval(group["entropy_by_source"][source], ".2f") for group in groups),
                 ]
-                for source in outcome.forecast.source_sigma
+                for source in next(iter(groups))["entropy_by_source"]
             ),
         ],
         columns=["Source", *scores],
@@ -150,7 +155,7 @@ def _add_transfer(
         section.table(
             pd.DataFrame(
                 {"Model": model, "Group": name, f"{noun.capitalize()}s": group["n"]}
-                | {title: with_interval(group[key], _spec(title)) for title, key in _SCORES.items()}
+                | {title: shown(key, group[key]) for title, key in _scored(by_group).items()}
                 for model, by_group in zip(("Unified", "Split"), scores.values(), strict=True)
                 for name, group in by_group.items()
             ),

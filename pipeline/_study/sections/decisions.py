@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from evaluation.deferral import risk_coverage
-from evaluation.metrics import rmse
+from evaluation.outcome import Outcome
 from evaluation.plots.curves import plot_risk_coverage
-from evaluation.study import Outcome
+from evaluation.row_scores import averages, doubt
 from evaluation.worth import source_worth
 from pipeline._options import Forecasting
-from pipeline._report import Report, number, span
+from pipeline._report import Report, number
 from pipeline._run import Run
+from pipeline._study.sections.wording import TITLES, score_name, shown
 
 _FEWEST_FOR_A_CURVE = 20
 _EXAMPLE_SHARE_KEPT = 0.8
@@ -22,29 +23,32 @@ def add_worth(run: Run, report: Report, outcome: Outcome) -> None:
     if not worth:
         return
     run.metrics["worth"] = worth
+    error, *_, size = outcome.scores
+    first, last = TITLES[error], TITLES[size]
     table = pd.DataFrame(
         {
             "Source": name,
-            "RMSE with all": cases["all"]["rmse"],
-            "RMSE without": cases["without"]["rmse"],
-            "Rise (95%)": span(cases["rmse_rise"].low, cases["rmse_rise"].high),
-            "RMSE alone": cases["alone"]["rmse"],
-            "Width with all": cases["all"]["width90"],
-            "Width without": cases["without"]["width90"],
-            "Width alone": cases["alone"]["width90"],
+            f"{first} with all": shown(error, cases["all"][error]),
+            f"{first} without": shown(error, cases["without"][error]),
+            "Rise (95%)": shown(error, cases[f"{error}_rise"]),
+            f"{first} alone": shown(error, cases["alone"][error]),
+            f"{last} with all": cases["all"][size],
+            f"{last} without": cases["without"][size],
+            f"{last} alone": cases["alone"][size],
             "Coverage without": cases["without"]["coverage90"],
         }
         for name, cases in worth.items()
     )
-    reading = "Width is that of the 90% interval. A source matters if losing it widens them."
-    if table["RMSE with all"].notna().any():
+    reading = f"{last} is that of the 90% {'set' if outcome.has_classes else 'interval'}."
+    if outcome.known.any():
         reading = (
             "Highlighted sources clearly lower the error. Where the rise spans zero, the others "
             "cover for that source, so it could go if it is costly; but two sources can cover for "
-            "each other, so drop one at a time. Width is that of the 90% interval."
+            f"each other, so drop one at a time. {reading}"
         )
     else:
-        table = table.filter(regex="^(Source|Width)")
+        table = table.filter(regex=f"^(Source|{last})")
+        reading += " A source matters if losing it makes that grow."
     sampled = f", on a sample of {outcome.task.count(len(sample))}" * (
         len(sample) < len(outcome.rows)
     )
@@ -57,18 +61,24 @@ def add_worth(run: Run, report: Report, outcome: Outcome) -> None:
         "With, without and alone",
         reading,
         formats={"Coverage without": ".0%"},
-        highlight=[row for row, cases in enumerate(worth.values()) if cases["rmse_rise"].low > 0],
+        highlight=[
+            row for row, cases in enumerate(worth.values()) if cases[f"{error}_rise"].low > 0
+        ],
     )
 
 
 def add_deferral(run: Run, report: Report, outcome: Outcome, arguments: Forecasting) -> None:
     forecast, known, noun = outcome.forecast, outcome.known, outcome.task.noun
-    is_asked = arguments.defer_width is not None or arguments.defer_share is not None
+    errors = outcome.scores.iloc[:, 0]
+    key, is_asked = (
+        errors.name,
+        arguments.defer_width is not None or arguments.defer_share is not None,
+    )
     if not is_asked and known.sum() < _FEWEST_FOR_A_CURVE:
         return
     section = report.section(
         "When to defer",
-        f"The {noun}s with the widest intervals can be handed to a person. --defer-width or "
+        f"The least certain {noun}s can be handed to a person. --defer-width or "
         "--defer-share marks them in the defer column of predictions.csv.",
     )
     if is_asked:
@@ -77,21 +87,22 @@ def add_deferral(run: Run, report: Report, outcome: Outcome, arguments: Forecast
         text = f"Deferred {outcome.task.count(deferred.sum())} of {len(deferred):,}."
         for name, rows in (("kept", known & ~deferred), ("deferred", known & deferred)):
             if rows.any():
-                error = rmse(outcome.rows.y[rows], forecast.mean[rows])
-                run.metrics["defer"][f"rmse_{name}"] = error
-                text += f" RMSE is {number(error)} on those {name}."
+                error = run.metrics["defer"][f"{key}_{name}"] = averages(outcome.scores[rows])[key]
+                text += f" {TITLES[key]} is {shown(key, error)} on those {name}."
         section.text(text)
         run.say(text)
     if known.sum() >= _FEWEST_FOR_A_CURVE:
-        lower, upper = forecast[known].interval()
-        curve = risk_coverage(outcome.rows.y[known], forecast.mean[known], upper - lower)
+        curve = risk_coverage(errors[known], doubt(forecast[known]))
         example = curve.iloc[np.abs(curve["kept"] - _EXAMPLE_SHARE_KEPT).argmin()]
+        rule = f"intervals wider than {number(example['doubt'])}"
+        if outcome.has_classes:
+            rule = f"answers that are under {1 - example['doubt']:.0%} sure"
         section.figure(
-            plot_risk_coverage(curve, outcome.task.target),
+            plot_risk_coverage(curve, TITLES[key]),
             "Risk against coverage",
             f"The error on the {noun}s kept, as more are deferred from right to left. The further "
             "the blue line falls, the better the model knows when it is wrong; the dotted line "
-            f"needs hindsight. Deferring intervals wider than {number(example['width'])} keeps "
-            f"{example['kept']:.0%}, and takes RMSE from {number(curve['rmse'].iloc[-1])} to "
-            f"{number(example['rmse'])}.",
+            f"needs hindsight. Deferring {rule} keeps {example['kept']:.0%}, and takes the "
+            f"{score_name(key)} from {shown(key, curve['error'].iloc[-1])} to "
+            f"{shown(key, example['error'])}.",
         )

@@ -1,11 +1,10 @@
 """How the saved model was trained, and how fast it answers."""
 
-from models.registry import find_methods
-
 from configs.errors import InputError
 from evaluation.latency import describe_timing, latency_frame, measure_latency, processor_name
+from evaluation.outcome import Outcome
 from evaluation.plots.curves import plot_learning
-from evaluation.study import Outcome
+from models.registry import find_methods
 from pipeline._report import Report, counted
 from pipeline._run import Run
 
@@ -13,19 +12,21 @@ _MOST_TIMED_SOURCES = 20  # beyond it, the conversion is slow
 _TIMING_SECONDS = 0.2
 
 
-def add_training(report: Report, outcome: Outcome, rows: int) -> None:
+def add_training(report: Report, outcome: Outcome) -> None:
     model = outcome.model
     intro = (
         f"The saved model is {counted(model.n_members, 'network')}, fitted to "
-        f"{outcome.task.count(rows)} with the {model.preset} preset. config.yaml has every setting."
+        f"{outcome.task.count(len(outcome.train))} with the {model.preset} preset. config.yaml has "
+        "every setting."
     )
     section = report.section("Training", intro)
     if len(model.history_):
         score = "NLL" if model.settings_.training.beta is None else "Mean squared error"
+        score = "Cross-entropy" if outcome.has_classes else score
         section.figure(
             plot_learning(model.history_, find_methods()[outcome.task.method].score or score),
             "Learning curves",
-            "One line for each network, with the target in standard units. The score on held-out "
+            "One line for each network, with any number in standard units. The score on held-out "
             "rows should fall and level off, and it decides which epoch's weights are kept. A "
             "jump is a further round of training, begun while the score was still improving.",
         )

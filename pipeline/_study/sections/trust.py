@@ -5,36 +5,44 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from evaluation.row_scores import answers, averages, row_scores
-from evaluation.study import Outcome
+from evaluation.explanations import Norms, unusual_measures
+from evaluation.outcome import Outcome
+from evaluation.row_scores import answers, averages
 from evaluation.two_sample import FEWEST_UNITS, Shift, shifted_sources
 from pipeline._report import Report, Section, joined
 from pipeline._run import Run
+from pipeline._study.sections.wording import FORMATS, TITLES
 
 _MOST_FLAGGED = 15
 
 
-def add_distrust(run: Run, report: Report, outcome: Outcome, set_aside: bool) -> None:
+def add_distrust(run: Run, report: Report, outcome: Outcome, measures: np.ndarray) -> None:
     forecast, noun = outcome.forecast, outcome.task.noun
     intro = (
         f"Novelty says how unlike the training {noun}s one source looks. A source is called "
         f"suspect when it is so strange that only {outcome.model.false_alarm_rate * 100:g}% of "
-        f"clean {noun}s would raise the alarm. Sigma does not show this: a broken source often "
-        "looks sure of itself. "
+        f"clean {noun}s would raise the alarm. The stated uncertainty does not show this: a broken "
+        "source often looks sure of itself. "
     )
     if len(forecast.conflict.columns):
         intro += (
             "Conflict marks a value that is plausible alone but does not fit the other columns. "
         )
+    if len(forecast.dissent.columns):
+        intro += (
+            "A dissenting source looks ordinary but contradicts the others, as when a file is "
+            "attached to the wrong person. "
+        )
     intro += (
         "A suspect source was left out of its forecast."
-        if set_aside
+        if outcome.model.set_aside
         else "Suspect sources were still used; --set-aside leaves them out."
     )
     section = report.section("What to distrust", intro)
     run.metrics["flags"] = flags = {
         "suspect": _counts(forecast.suspect),
         "suspect_column": _counts(forecast.suspect_column),
+        "dissenter": _counts(forecast.dissenter),
         "missing": {name: count for name, count in forecast.missing.sum().items() if count},
     }
     if not any(flags.values()):
@@ -43,11 +51,11 @@ def add_distrust(run: Run, report: Report, outcome: Outcome, set_aside: bool) ->
     section.table(
         _conditions(outcome),
         "How forecasts fared",
-        "Without a source the model still answers, and its interval should widen enough to keep "
-        f"its coverage. Figures from a handful of {noun}s are mostly luck.",
-        formats={"Coverage": ".0%"},
+        "Without a source the model still answers, and should grow less sure, enough to keep its "
+        f"coverage. Figures from a handful of {noun}s are mostly chance.",
+        formats=FORMATS,
     )
-    _add_flagged(section, outcome)
+    _add_flagged(section, outcome, measures)
 
 
 def add_drift(report: Report, outcome: Outcome, drift: Mapping[str, Shift]) -> None:
@@ -94,26 +102,34 @@ def _counts(names: np.ndarray) -> dict[str, int]:
 def _conditions(outcome: Outcome) -> pd.DataFrame:
     forecast = outcome.forecast
     missing = forecast.missing.drop(columns=list(outcome.task.without))
-    in_conflict = forecast.suspect_column != ""
-    clean = (forecast.suspect == "") & ~in_conflict & ~missing.any(axis="columns").to_numpy()
-    conditions = {"Nothing flagged": clean, "A column in conflict": in_conflict}
+    conditions = {"A column in conflict": forecast.suspect_column != ""}
     conditions |= {f"Suspect: {name}": forecast.suspect == name for name in missing}
+    conditions |= {f"Dissenting: {name}": forecast.dissenter == name for name in missing}
     conditions |= {f"Missing: {name}": missing[name].to_numpy() for name in missing}
-    scores, count = (
-        row_scores(outcome.rows.y, answers(forecast)),
-        f"{outcome.task.noun.capitalize()}s",
-    )
+    conditions = {"Nothing flagged": ~np.any(list(conditions.values()), axis=0)} | conditions
     lines = pd.DataFrame(
-        {"Condition": name, count: scores["width90"][rows].count()} | averages(scores[rows])
+        {"Condition": name, f"{outcome.task.noun.capitalize()}s": count}
+        | averages(outcome.scores[rows])
         for name, rows in conditions.items()
+        if (count := np.sum(rows & outcome.answered))
     )
-    lines = lines[lines[count] > 0].drop(columns="signed_error").dropna(axis="columns", how="all")
-    return lines.rename(columns={"rmse": "RMSE", "coverage90": "Coverage", "width90": "Width"})
+    return lines.dropna(axis="columns", how="all").rename(columns=TITLES)
 
 
-def _add_flagged(section: Section, outcome: Outcome) -> None:
+def suspect_measures(outcome: Outcome, norms: Norms) -> np.ndarray:
+    """For each row, the column of its suspect source that lies furthest from its norm, or ""."""
+    suspects, measures = outcome.forecast.suspect, np.full(len(outcome.rows), "", object)
+    flagged = np.flatnonzero(suspects != "")
+    found = unusual_measures(outcome.rows[flagged].X, norms, 1)
+    rows = flagged[found["row"].to_numpy(int)]
+    own = found["source"].to_numpy() == suspects[rows]
+    measures[rows[own]] = found["measure"].to_numpy()[own]
+    return measures
+
+
+def _add_flagged(section: Section, outcome: Outcome, measures: np.ndarray) -> None:
     forecast = outcome.forecast
-    flagged = np.flatnonzero((forecast.suspect != "") | (forecast.suspect_column != ""))
+    flagged = np.flatnonzero(forecast.suspect + forecast.suspect_column + forecast.dissenter != "")
     if not len(flagged):
         return
     novelty = forecast.novelty.iloc[flagged].max(axis="columns").to_numpy()
@@ -122,8 +138,10 @@ def _add_flagged(section: Section, outcome: Outcome) -> None:
         {
             "ID": outcome.rows.ids[rows].astype(str),
             "Suspect source": forecast.suspect[rows],
-            "Column to check": forecast.suspect_column[rows],
-            "Estimate": forecast.mean[rows],
+            "Its most unusual measure": measures[rows],
+            "Column in conflict": forecast.suspect_column[rows],
+            "Dissenting source": forecast.dissenter[rows],
+            "Estimate": answers(forecast[rows])["estimate"],
             "Truth": outcome.rows.y[rows],
         }
     )

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from evaluation.calibration import LEVELS, entropy, gaussian_curve, interval_curve
+from evaluation.outcome import Outcome
 from evaluation.plots.curves import plot_entropies
-from evaluation.study import Outcome
 from models.forecast_plots import plot_calibration, plot_sources
 from pipeline._report import Report, joined, number
 from pipeline._run import Run
@@ -91,7 +91,7 @@ def add_sources(run: Run, report: Report, outcome: Outcome) -> None:
             "Median sigma": sigmas.median(),
             "Mean entropy": sigmas.apply(entropy).mean(),
             "NLL": pd.Series(run.metrics["test"].get("nll_by_source", {}), dtype=float),
-            "Columns": [_some(outcome.model.sources_[name]) for name in sigmas],
+            "Columns": [_some(outcome.model.sources_.get(name, [])) for name in sigmas],
         },
         index=sigmas.columns,
     )

@@ -143,7 +143,10 @@ def test_time_reaches_the_rows_that_the_networks_hold_out(folder, trained, table
     flags = ("--data", tmp_path / "log.csv", "--time", "sample", "--out", tmp_path / "run")
     assert run("tabular", "--config", trained / "config.yaml", *flags) == 0
     assert list(predictions(tmp_path / "run").index) == list(table["sample"][320:])
-    assert list(predictions(tmp_path / "run", "train").index) == list(table["sample"][256:320])
+    held_out = predictions(tmp_path / "run", "train").dropna(subset="mean")
+    assert list(held_out.index) == list(table["sample"][192:320])  # a fifth for each member
+    assert {"boosting", "ridge"} <= metrics(tmp_path / "run")["baselines"].keys()
+    assert metrics(tmp_path / "run")["drift"].keys() == {"lab", "plant"}
 
 
 def test_groups_reach_the_rows_that_the_networks_hold_out(trained, table, tmp_path):
@@ -168,7 +171,7 @@ def test_the_demo_runs_the_method_asked_for(tmp_path, monkeypatch, capsys):
 def test_bad_input_is_refused_before_tensorflow_loads(folder, trained, tmp_path):
     (tmp_path / "new.csv").write_text("ph,heat\n7,1\n")
     commands = [
-        ["tabular", "--data", str(folder / "plant.csv"), "--target", "site"],
+        ["tabular", "--data", str(folder / "plant.csv"), "--target", "sight"],
         ["predict", "--data", str(tmp_path / "new.csv"), "--model", str(trained)],
     ]
     script = (

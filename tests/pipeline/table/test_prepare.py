@@ -85,13 +85,16 @@ def test_groups_stay_on_one_side_however_they_are_typed(ready, frame):
 
 
 @pytest.mark.parametrize("as_dates", [True, False])
-def test_time_puts_fitting_before_validation_before_testing(ready, frame, as_dates):
+def test_time_tests_on_the_latest_rows_and_validates_on_unbroken_stretches(ready, frame, as_dates):
     day = np.random.default_rng(0).permutation(ROWS) // 3  # shuffled, with ties
     dates = (pd.Timestamp("2024-01-20") + pd.to_timedelta(day, unit="D")).strftime("%d/%m/%Y")
     found = ready(frame.assign(day=dates if as_dates else day), time="day")
-    [(fit, validate)] = found.task.cv.split()
     trained = day[found.train.ids]
-    assert trained[fit].max() < trained[validate].min()
+    for fit, held in found.task.cv:
+        assert not np.any(
+            (trained[held].min() <= trained[fit]) & (trained[fit] <= trained[held].max())
+        )
+    assert trained[found.task.cv[-1][0]].max() == trained.max()  # what a lone network learns from
     assert trained.max() < day[found.test.ids].min()
     assert (np.diff(trained) >= 0).all()
     assert (np.diff(found.train.groups) >= 0).all()
@@ -101,9 +104,8 @@ def test_time_puts_fitting_before_validation_before_testing(ready, frame, as_dat
 def test_groups_in_time_are_kept_whole_and_in_order(ready, frame):
     hour = np.arange(ROWS)[::-1]
     found = ready(frame.assign(hour=hour, batch=hour // 7), time="hour", group="batch")
-    [(fit, validate)] = found.task.cv.split()
     batches = hour[found.train.ids] // 7
-    assert batches[fit].max() < batches[validate].min()
+    assert not any(set(batches[fit]) & set(batches[held]) for fit, held in found.task.cv)
     assert batches.max() < (hour[found.test.ids] // 7).min()
     with pytest.warns(InputWarning, match="groups overlap in time"):
         ready(frame.assign(hour=hour, batch=hour % 7), time="hour", group="batch")
@@ -176,7 +178,10 @@ def with_cell(column, value):
     [
         (None, {"target": "yeild"}, "no column 'yeild'. Did you mean 'yield'"),
         (None, {"ignore": ("hat",)}, "Did you mean 'heat'"),
-        (None, {"target": "site"}, "'site' holds text, such as '(north|south)'"),
+        (with_cell("site", "North"), {"target": "site"}, "only by case or spaces: '[Nn]orth'"),
+        (None, {"bounds": ["0", "none"]}, r"row \d+: -.* lies outside --bounds 0 inf"),
+        (None, {"bounds": ["9,-9"]}, "give the floor first"),
+        (None, {"bounds": ["0", "1"], "target": "site"}, "have no --bounds"),
         (None, {"id": "yield"}, "both --target and --id"),
         (None, {"sources": "a: [ph, acd]"}, r"sources\.yaml: .*Did you mean 'acid'"),
         (None, {"sources": "a: [ph]\nb: [ph]"}, "'ph' is in two sources"),

@@ -1,3 +1,0 @@
-from evaluation.study import Outcome
-
-__all__ = ["Outcome"]

@@ -1,0 +1,119 @@
+"""Reading a target as numbers or as classes, and refusing labels that no study could use."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from configs.errors import InputError, InputWarning, listing
+from evaluation.dataset import Dataset
+from evaluation.participants import visit_of
+from evaluation.task import Task
+from features.names import fold, label
+from features.tables.column import RawColumn
+
+_MOST_CLASSES = 100
+_FEW_VALUES = 5
+
+
+def read_target(values: pd.Series | RawColumn, as_classes: bool, place: str) -> np.ndarray:
+    """Floats, or for text and `as_classes` the labels as objects, with None where there is none.
+
+    Numbers with a stray word among them are refused by row, not taken for classes.
+    """
+    column = values if isinstance(values, RawColumn) else RawColumn.of(values)
+    if not as_classes:
+        try:
+            numbers = column.numbers("If it holds classes, add --classes.").to_numpy(float)
+        except InputError:
+            if column.values("If it holds classes, add --classes.").dtype.kind == "M":
+                raise InputError(
+                    f"{place} holds dates, but a target is a number or a class. Choose another."
+                ) from None
+        else:
+            if not _are_truth_values(column):
+                return numbers
+    is_given, text = column.categories().notna().to_numpy(), column.text()
+    spellings: dict[str, list[str]] = {}
+    for spelling in text[is_given].unique():
+        spellings.setdefault("".join(fold(spelling).split()), []).append(spelling)
+    if twins := [listing(alike) for alike in spellings.values() if len(alike) > 1]:
+        raise InputError(
+            f"{place} has labels that differ only by case or spaces: {'; '.join(twins[:5])}. "
+            "Spell each class one way."
+        )
+    return np.where(is_given, text.to_numpy(object), np.array(None))
+
+
+def check_target(task: Task, train: Dataset, test: Dataset) -> None:
+    counts = pd.Series(train.units).groupby(train.y).nunique()
+    if task.head == "numbers":
+        if 2 <= len(counts) <= _FEW_VALUES and not np.any(counts.index.to_numpy() % 1):
+            _warn(
+                f"The target {task.target!r} has only the values "
+                f"{listing(map(label, counts.index))}. If they stand for classes, add --classes."
+            )
+        return
+    place, unit = f"The target {task.target!r}", task.noun if train.groups is None else "group"
+    if not 2 <= len(counts) <= _MOST_CLASSES:
+        found = "only one class" if len(counts) == 1 else f"{len(counts):,} classes"
+        raise InputError(
+            f"{place} has {found} in training: {listing(counts.index)}. It takes 2 to "
+            f"{_MOST_CLASSES}. Check --target."
+        )
+    if len(rare := counts[counts < max(task.folds, 2)]):
+        needs = f"{task.folds} folds need {task.folds}" if task.folds else "it takes 2"
+        raise InputError(
+            f"{place} has too few training {unit}s of {listing(rare.index)} ({rare.min()}): "
+            f"{needs} of each class. Merge or remove rare "
+            f"classes{', or lower --folds' * (rare.min() > 1)}."
+        )
+    if unseen := sorted(set(test.y[test.labelled]) - set(counts.index)):
+        raise InputError(
+            f"{place} has the label {listing(unseen)} only in the test {task.noun}s, so no model "
+            f"could give it. Training has {listing(counts.index)}. Correct it, or leave it empty."
+        )
+    _check_participants(task, train)
+
+
+def match_labels(y: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
+    """The labels as a saved model spells them. One that it never met is not scored."""
+    known, given = {fold(name): name for name in classes}, pd.unique(y[pd.notna(y)])
+    matched = {name: known.get(fold(name)) for name in given}
+    if unseen := [label(name) for name in given if matched[name] is None]:
+        _warn(
+            f"The model knows the classes {listing(classes)}, but not {listing(unseen)}. Rows with "
+            "another label are forecast, but not scored."
+        )
+    return np.array([matched.get(name) for name in y], object)
+
+
+def _check_participants(task: Task, train: Dataset) -> None:
+    """A diagnosis may change between visits. A table's groups, such as batches, may be mixed."""
+    if train.participants is None:
+        return
+    visit = visit_of(train)
+    keys = [train.participants] if visit is None else [train.participants, visit]
+    labels = pd.Series(train.y).groupby(keys, dropna=visit is None).unique()
+    if not len(mixed := labels[labels.map(len) > 1]):
+        return
+    who = mixed.index.get_level_values(0).unique()
+    message = (
+        f"Some participants have more than one {task.target}: {listing(who)}. The first has "
+        f"{listing(mixed.iloc[0])}. Correct the labels or, if they changed, add a `visit` column."
+    )
+    if task.track == "speech":
+        raise InputError(message)
+    if len(mixed) < len(labels) / 4 and not task.ordered:
+        _warn(message)
+
+
+def _are_truth_values(column: RawColumn) -> bool:
+    """A file with types may hold True and False, which would also read as 1 and 0."""
+    return str(column.cells.type) == "bool"
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)

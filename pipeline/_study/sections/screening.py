@@ -1,0 +1,148 @@
+"""Who may be a case, and how well the flags find the cases."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evaluation.outcome import Outcome
+from evaluation.plots.diagnosis import plot_chances, plot_roc
+from evaluation.screening import FLAG_FROM, CaseRule, Screening, screen
+from pipeline._report import Report, number, with_interval
+from pipeline._run import Run
+from pipeline._study.sections.wording import count_of
+
+_FIGURES = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
+
+
+class _Check(NamedTuple):
+    """The flags against one truth. Counts are those of one repeat."""
+
+    title: str
+    cases: int
+    others: int
+    result: Screening
+    curve: tuple[np.ndarray, np.ndarray]
+
+
+def add_screening(
+    run: Run, report: Report, rule: CaseRule, outcome: Outcome, people: Outcome | None
+) -> None:
+    task, once, case = outcome.task, outcome.once, rule.describe(outcome.task.target)
+    flagged = int(rule.flagged(once.forecast).sum())
+    checks = _checks(rule, outcome, people)
+    run.metrics["screening"] = rule.model_dump(exclude={"whole_scores"}, exclude_none=True)
+    run.metrics["screening"] |= {"flagged": flagged} | {n: _record(c) for n, c in checks.items()}
+    when = f"that chance is at least {FLAG_FROM:.0%}"
+    column = f"p_{rule.cases}_cutoff"
+    if outcome.has_classes:
+        when, column = "that is its likeliest class", f"p_{rule.positive}"
+    section = report.section(
+        "Finding the cases",
+        f"Each {task.noun} has a chance of {case}, in the column {column} of predictions.csv. It "
+        f"is flagged when {when}: here {flagged:,} of {outcome.count(once.answered.sum())}. A flag "
+        "is a reason to look closer, and no diagnosis.",
+    )
+    if not checks:
+        section.text("No true values or diagnoses are known, so the flags could not be checked.")
+        return
+    among = "among these; --prevalence gives them for another share of cases"
+    if rule.prevalence is not None:
+        among = f"where {rule.prevalence * 100:g}% are cases"
+    section.table(
+        pd.DataFrame(
+            {"Checked against": check.title, "Cases": check.cases, "Others": check.others}
+            | {t: with_interval(getattr(check.result, key), ".0%") for key, t in _FIGURES.items()}
+            | {"AUROC": with_interval(check.result.auroc, ".2f")}
+            for check in checks.values()
+        ),
+        "How well the flags find the cases",
+        "Sensitivity is the share of cases that were flagged, and specificity the share of the "
+        "others that were not. The predictive values are how often a flag is right (PPV) and how "
+        f"often its absence is (NPV), {among}. AUROC is the chance that a case ranks above one of "
+        "the others: 0.5 is guessing. Brackets hold 95% intervals.",
+    )
+    if curves := {c.title: c.curve for c in checks.values() if c.cases and c.others}:
+        section.figure(
+            plot_roc(curves),
+            f"ROC curve for {case}",
+            "How many cases are found as the threshold falls and more false alarms are accepted. "
+            "The top left corner is perfect, and the diagonal is guessing.",
+        )
+    if "score" in checks:
+        y, forecast = once.rows.y[once.known], once.forecast[once.known]
+        right = rule.flagged(forecast) == rule.is_case(y)
+        section.figure(
+            plot_chances(y, rule.chance(forecast), right, rule.boundary, task.target),
+            f"Chance of {case}, against the true score",
+            f"Each dot is a {task.noun}. A cross below the line is a missed case, and one above it "
+            "a false alarm.",
+        )
+    finding = _finding(case, next(iter(checks.values())), rule, outcome)
+    run.say(finding)
+    report.finding(finding, position=1 if outcome.has_classes else None)
+
+
+def _checks(rule: CaseRule, outcome: Outcome, people: Outcome | None) -> dict[str, _Check]:
+    key, facts = "diagnosis" if outcome.has_classes else "score", outcome.rows.facts
+    truth = "The true class" if outcome.has_classes else "The true score"
+    truths = {key: (truth, outcome, rule.is_case(outcome.rows.y), outcome.known)}
+    if people:
+        truths["participants"] = (
+            "By participant",
+            people,
+            rule.is_case(people.rows.y),
+            people.known,
+        )
+    if not outcome.has_classes and facts is not None and "case" in facts:
+        known = facts["case"].notna().to_numpy() & outcome.answered
+        truths["diagnosis"] = (
+            "The corpus's diagnosis",
+            outcome,
+            facts["case"].isin([1]).to_numpy(),
+            known,
+        )
+    checks = {}
+    for name, (title, scored, is_case, known) in truths.items():
+        if known.any():
+            forecast, first = (
+                scored.forecast[known],
+                (scored.place["repeat"] <= 1).to_numpy()[known],
+            )
+            chance, is_case = rule.chance(forecast), is_case[known]
+            result = screen(
+                chance, rule.flagged(forecast), is_case, scored.units[known], rule.prevalence
+            )
+            counts = int(np.sum(is_case & first)), int(np.sum(~is_case & first))
+            checks[name] = _Check(title, *counts, result, (chance, is_case))
+    return checks
+
+
+def _record(check: _Check) -> dict[str, Any]:
+    record: dict[str, Any] = {"cases": check.cases, "others": check.others}
+    for name, (value, low, high) in check.result._asdict().items():
+        record |= {name: value, f"{name}_interval": [low, high]}
+    return record
+
+
+def _finding(case: str, check: _Check, rule: CaseRule, outcome: Outcome) -> str:
+    result, clauses = check.result, []
+    if check.cases:
+        found = count_of(result.sensitivity.value * check.cases)
+        clauses.append(
+            f"flags {found} of {outcome.count(check.cases)} with {case} "
+            f"(sensitivity {result.sensitivity.value:.0%})"
+        )
+    if check.others:
+        alarms = count_of((1 - result.specificity.value) * check.others)
+        clauses.append(
+            f"wrongly flags {alarms} of {check.others:,} without (specificity "
+            f"{result.specificity.value:.0%})"
+        )
+    finding = f"It {', and '.join(clauses)}."
+    if rule.prevalence is not None and np.isfinite(result.ppv.value):
+        finding += (
+            f" Where {rule.prevalence * 100:g}% are cases, {number(result.ppv.value, '.0%')} of "
+            "its flags would be right."
+        )
+    return finding

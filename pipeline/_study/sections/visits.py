@@ -1,0 +1,62 @@
+"""Each participant's course, and the change between visits."""
+
+import pandas as pd
+
+from evaluation.outcome import Outcome
+from evaluation.participants import courses
+from evaluation.plots.people import plot_courses
+from evaluation.screening import CaseRule
+from features.names import label
+from pipeline._report import Report, counted, with_interval
+from pipeline._run import Run
+
+_MOST_DRAWN = 12
+
+
+def add_visits(run: Run, report: Report, outcome: Outcome, rule: CaseRule) -> None:
+    if not len(visits := courses(outcome)):
+        return
+    visits["visit"] = visits["visit"].map(label).str.removesuffix(" 00:00:00")
+    run.write_csv("visits.csv", visits)
+    people, column, what = (
+        visits["participant"].unique(),
+        "mean",
+        f"Estimated {outcome.task.target}",
+    )
+    text = (
+        f"{counted(len(people), 'participant')} came more than once. visits.csv lists each visit."
+    )
+    table = visits[["participant", "visit"]].rename(columns=str.capitalize)
+    if outcome.has_classes:
+        name = rule.positive or outcome.forecast.classes[-1]
+        column, what = f"p_{name}", f"Chance of {name}"
+        table[what] = visits[column].map("{:.0%}".format)
+        table = table.assign(**{"90% set": visits["set"], "Truth": visits["target"]})
+        reading = "A change is clear only where two visits' sets have no class in common."
+    else:
+        changes = visits.dropna(subset="change")
+        is_clear = (changes["change_lower"] > 0) | (changes["change_upper"] < 0)
+        text += f" The interval excludes zero for {is_clear.sum():,} of {len(changes):,} changes."
+        run.metrics["visits"] = {"changes": len(changes), "clear": is_clear.sum()}
+        if len(checked := changes.dropna(subset="true_change")):
+            held = checked["true_change"].between(checked["change_lower"], checked["change_upper"])
+            run.metrics["visits"]["coverage90"] = held.mean()
+            text += f" The intervals held {held.mean():.0%} of the true changes."
+        table["Estimate"] = _intervals(visits[["mean", "lower", "upper"]])
+        table["Change"] = _intervals(visits[["change", "change_lower", "change_upper"]])
+        table = table.assign(**{"Truth": visits["target"], "True change": visits["true_change"]})
+        reading = (
+            "The change is since the visit before. Its 90% interval treats the two errors as "
+            "independent; one person's tend to agree, so it is on the wide side."
+        )
+    report.section("Visits", text).figure(
+        plot_courses(visits[visits["participant"].isin(people[:_MOST_DRAWN])], column, what),
+        f"The course of {'each' if len(people) <= _MOST_DRAWN else f'the first {_MOST_DRAWN}'}",
+        "Visits run from left to right. Each is forecast on its own, with no memory of the others.",
+    ).table(
+        table.dropna(axis="columns", how="all"), "Visit by visit", reading, folded=len(table) > 20
+    )
+
+
+def _intervals(estimates: pd.DataFrame) -> list[str]:
+    return [with_interval(estimate) for estimate in estimates.to_numpy().tolist()]
