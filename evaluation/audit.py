@@ -16,7 +16,6 @@ from evaluation.classification import predictive_entropy
 from evaluation.dataset import Dataset, Split
 from evaluation.drift import compare_sources, shift_features
 from evaluation.experiment import Trial
-from evaluation.pending import ClassForecast
 from evaluation.row_scores import answers, estimate, row_scores
 from evaluation.splits import cross_validation
 from evaluation.study import Estimators, for_workers, forecast_as, learn_features
@@ -24,6 +23,7 @@ from evaluation.task import Task
 from evaluation.two_sample import FEWEST_UNITS, Shift
 from features.names import fold, label
 from features.tables.column import RawColumn
+from models.class_forecast import ClassForecast
 from models.folds import sample_rows
 
 MOST_GROUPS = 12

@@ -7,9 +7,9 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import TimeSeriesSplit
 
 from evaluation.dataset import Dataset
-from evaluation.pending import ClassForecast
 from evaluation.splits import cross_validation
 from evaluation.task import Task
+from models.class_forecast import ClassForecast
 from models.folds import sample_rows
 from models.forecast import Forecast
 

@@ -9,8 +9,8 @@ from scipy.special import ndtri
 
 from evaluation.dataset import Dataset
 from evaluation.outcome import Outcome
-from evaluation.pending import ClassForecast
 from evaluation.row_scores import answers, doubt
+from models.class_forecast import ClassForecast
 from models.conformal import LEVEL
 from models.forecast import Forecast
 

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from evaluation.bootstrap import Estimate, bootstrap_means, share_interval
-from evaluation.pending import ClassForecast
+from models.class_forecast import ClassForecast
 
 
 class Paired(NamedTuple):

@@ -9,8 +9,8 @@ from evaluation.dataset import Split
 from evaluation.design import model_design
 from evaluation.linear import gaussian
 from evaluation.metrics import rmse
-from evaluation.pending import ClassForecast
 from evaluation.task import Task
+from models.class_forecast import ClassForecast
 
 _VALIDATION_SHARE = 0.2
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from evaluation.baselines import Baseline
 from evaluation.dataset import Split
-from evaluation.pending import ClassForecast
 from evaluation.task import Task
+from models.class_forecast import ClassForecast
 
 
 def forecast(task: Task, split: Split, model: Any) -> Any:

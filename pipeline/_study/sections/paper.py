@@ -17,8 +17,7 @@ from pipeline._options import StudyOptions
 from pipeline._report import Report, counted, joined, number
 from pipeline._report.numbers import spec_for
 from pipeline._run import Run
-from pipeline._run.config import _LIBRARIES as LIBRARIES
-from pipeline._run.config import installed_version
+from pipeline._run.config import LIBRARIES, installed_version
 from pipeline._study.sections.accuracy import scores_table, tests_table
 from pipeline._study.sections.wording import method_title, score_name
 
