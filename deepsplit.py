@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from models.networks.split import build_deep_split
     from models.networks.trunk import build_den
     from models.storage import load
+    from models.streams import Monitor, MonitorForecast
 
 __version__ = "0.1.0"
 
@@ -51,6 +52,8 @@ __all__ = [
     "InputWarning",
     "MCDropoutClassifier",
     "MCDropoutRegressor",
+    "Monitor",
+    "MonitorForecast",
     "SeparateEnsembleClassifier",
     "SeparateEnsembleRegressor",
     "SplitNLL",
@@ -69,6 +72,7 @@ _HOMES = (
     "models.forecast",
     "models.storage",
     "models.export",
+    "models.streams",
     "models.heads.numbers.outputs",
     "models.heads.classes.outputs",
     "models.networks.split",

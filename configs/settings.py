@@ -76,6 +76,7 @@ class Settings(Section):
     recalibrate: bool  # fit sigma's scale and tails to held-out errors
     pca: dict[str, PositiveInt]  # source name to number of components
     cross_fit_pca: bool  # give training rows the spread that new rows' scores will have
+    linear: bool = False  # blend a number's mean with a closed-form linear estimate
 
 
 def load_settings(

@@ -16,6 +16,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from configs.errors import InputError
+from features.outliers import usable_targets
 from features.schema import Schema
 from models.heads.base import Arrays, Head, prefixed, section
 from models.heads.classes.head import Classes
@@ -56,8 +57,11 @@ class Estimator(BaseEstimator, ABC):
         X = checks.checked_inputs(X)
         inputs, raw = self._learn_inputs(X)
         index = index_of(X, raw)
-        y = self._head_type.checked(y, len(index))
-        rows = TrainingRows.of(raw, y, sample_weight, groups, self.cv, index)
+        name, y = getattr(y, "name", None), self._head_type.checked(y, len(index))
+        weights = checks.checked_weights(sample_weight, len(y))
+        if isinstance(self, Regressor):
+            weights = weights * usable_targets(pd.Series(y, index, name=name))
+        rows = TrainingRows.of(raw, y, weights, groups, self.cv, index)
         if len(rows.y) < self._fewest_rows:
             raise InputError(
                 f"There are too few rows to learn from: {len(rows.y)} sample(s), where the "

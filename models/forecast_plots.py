@@ -71,7 +71,7 @@ def plot_sources(forecast: Forecast) -> Figure:
     names = list(next(iter(panels.values())).columns[:_MOST_SOURCES])
     with canvas(len(panels), height=0.9 + 0.42 * len(names), sharey=True) as (figure, axes):
         for ax, (title, frame) in zip(axes, panels.items(), strict=True):
-            _draw_spreads(ax, frame[names])
+            draw_spreads(ax, frame[names])
             ax.set_title(title)
             ax.set(xlim=(-0.02, 1.02) if title == "Novelty" else (0, None))
         axes[0].set_yticks(range(len(names)), [label(name) for name in names])
@@ -113,7 +113,7 @@ def draw_calibration(ax: Axes, curves: Mapping[str, np.ndarray], rows: int = 0) 
     ax.legend(loc="upper left")
 
 
-def _draw_spreads(ax: Axes, frame: pd.DataFrame) -> None:
+def draw_spreads(ax: Axes, frame: pd.DataFrame) -> None:
     """A dot for each row, over a bar from the first quartile to the third."""
     jitter = np.random.default_rng(0).uniform(-0.26, 0.26, MOST_INTERVALS)
     for position, ((_, column), colour) in enumerate(zip(frame.items(), cycle(COLOURS))):

@@ -55,4 +55,5 @@ speech:
     weight_decay: 0.5
     averaging: 0.02
   cross_fit_pca: false
+  linear: true
   pca: {acoustic: 21}

@@ -12,6 +12,7 @@ from features.schema import Schema
 from models.base_forecast import without_sources
 from models.heads.base import Arrays, Bounds, Probe, SourceHead
 from models.layers import in_chunks
+from models.missing import blanked, presence
 from models.networks.source_layers import UsableSources
 from models.trust import Conflict, Intake
 
@@ -45,11 +46,26 @@ class Predictor:
         summary = in_chunks(lambda tensors: self.summary(*tensors), [outputs, present, held_by])
         return summary | {"used": present}
 
-    def run(self, raw: Sequence[np.ndarray], set_aside: bool) -> Arrays:
-        """The summary, the sources used, novelty and the suspect, in standard units."""
-        usable = UsableSources(set_aside)
-        summary, used, judged = in_chunks(lambda parts: self._flow(parts, usable), raw, self._units)
-        return summary | judged | {"used": used > 0}
+    def answer(self, raw: Arrays, set_aside: bool | str, with_conflict: bool) -> Arrays:
+        """The summary, the sources `used`, `novelty`, `suspect` and perhaps `conflict`."""
+        parts, answers = list(raw.values()), {}
+        unwanted = np.zeros((len(parts[0]), len(parts)), bool)
+        if self.conflict is not None and (with_conflict or set_aside == "all"):
+            answers["conflict"] = self.conflict.score(raw)
+            if set_aside == "all":
+                named = self.conflict.suspect_column(answers["conflict"])
+                for flags, source in zip(unwanted.T, self.schema.sources, strict=True):
+                    flags[:] = np.isin(named, [column.name for column in source.columns])
+                unwanted &= presence(parts).sum(axis=1, keepdims=True) > 1
+        usable = UsableSources(bool(set_aside))
+        summary, used, judged = in_chunks(
+            lambda tensors: self._flow(
+                tensors[1:], usable, tensors[0] > 0 if set_aside == "all" else None
+            ),
+            [unwanted, *parts],
+            self._units,
+        )
+        return answers | summary | judged | {"used": used > 0}
 
     def conform(self, probes: Sequence[Probe]) -> None:
         """Learn the conformal scores from a probe for each `pattern_of`."""
@@ -61,7 +77,7 @@ class Predictor:
     def forecast(
         self, answers: Arrays, present: np.ndarray, bounds: Bounds, index: pd.Index
     ) -> Any:
-        """The head's forecast from what `run` or `summarise` gave, and perhaps `conflict`."""
+        """The head's forecast from what `answer` or `summarise` gave."""
         novelty = np.broadcast_to(answers["novelty"], present.shape).astype(float)
         trust = without_sources(index) | {
             "novelty": pd.DataFrame(novelty, index, self.names),
@@ -109,8 +125,11 @@ class Predictor:
         """Roughly the widest activation of one row."""
         return self.summary.n_members * (64 + 32 * len(self.names))
 
-    def _flow(self, raw: Sequence[Any], usable: UsableSources) -> tuple[Any, Any, Any]:
+    def _flow(
+        self, raw: Sequence[Any], usable: UsableSources, unwanted: Any = None
+    ) -> tuple[Any, Any, Any]:
         features, novelty, suspect = self.intake(list(raw))
+        features = features if unwanted is None else blanked(features, unwanted)
         features, used = usable(features, suspect)
         summary = self.summary(self.network(by_position(features)), used)
         return summary, used, {"novelty": novelty, "suspect": suspect}

@@ -12,6 +12,7 @@ from configs.errors import InputError, suggestion
 from configs.settings import Settings, load_settings
 from features.names import Names
 from features.schema import Schema, Sources
+from models.conformal import LEVEL
 from models.encoding import SourceEncoder, fit_encoder
 from models.estimator import Estimator, Regressor, Report
 from models.families.predictor import Predictor, by_position
@@ -22,6 +23,8 @@ from models.inputs.rows import TrainingRows, index_of
 from models.missing import blanked, presence
 from models.sizing import sized, track_for
 from models.storage import Saved
+from models.streams import Monitor
+from models.streams.normal import summarise_run
 from models.trainer import TrainingSet
 from models.trust import Conflict, Intake, fit_conflict, fit_intake
 
@@ -59,7 +62,7 @@ class SourceEstimator(Estimator):
         bounds: tuple[float | None, float | None] | None = None,
         false_alarm_rate: float = 0.01,
         trust: bool = True,
-        set_aside: bool = False,
+        set_aside: bool | str = False,
         random_state: Any = None,
         verbose: bool | Callable[[float], None] = False,
     ) -> None:
@@ -73,14 +76,15 @@ class SourceEstimator(Estimator):
         self,
         X: Any,
         without: str | Iterable[str] = (),
-        set_aside: bool | None = None,
+        set_aside: bool | str | None = None,
         conflict: bool = True,
     ) -> Any:
         """The whole forecast, with what each source says and how novel it is.
 
         Args:
             without: Sources to treat as missing.
-            set_aside: Leave each row's suspect source out; by default, as the estimator was set.
+            set_aside: Leave out each row's suspect source, and with "all" that of its suspect
+                column too. By default, as the estimator was set.
             conflict: False leaves `conflict` and `suspect_column` empty, which is faster.
         """
         raw = self._without(self.raw_inputs(X), without)
@@ -90,14 +94,13 @@ class SourceEstimator(Estimator):
         self,
         raw: Arrays,
         index: pd.Index | None = None,
-        set_aside: bool | None = None,
+        set_aside: bool | str | None = None,
         conflict: bool = True,
     ) -> Any:
         """`predict_dist` for rows as `raw_inputs` gives them."""
         predictor, parts = self._predictor, list(raw.values())
-        answers = predictor.run(parts, bool(self.set_aside if set_aside is None else set_aside))
-        if conflict and predictor.conflict is not None:
-            answers["conflict"] = predictor.conflict.score(raw)
+        set_aside = _checked_set_aside(self.set_aside if set_aside is None else set_aside)
+        answers = predictor.answer(raw, set_aside, conflict)
         index = index_of(None, raw) if index is None else index
         return predictor.forecast(answers, presence(parts), checked_bounds(self.bounds), index)
 
@@ -169,6 +172,7 @@ class SourceEstimator(Estimator):
     def _learn_inputs(self, X: Any) -> tuple[Schema, Arrays]:
         if not 0 < self.false_alarm_rate < 1:
             raise InputError(f"false_alarm_rate lies between 0 and 1; not {self.false_alarm_rate}.")
+        _checked_set_aside(self.set_aside)
         schema = Schema.infer(X, self.sources)
         return schema, schema.encode(X)
 
@@ -267,12 +271,55 @@ class SourceEstimator(Estimator):
 class SourceRegressor(Regressor, SourceEstimator):
     """Takes the arguments of `DeepSplitRegressor`."""
 
+    def monitor(self, level: float = LEVEL, normal: Any = None, max_delay: int = 10_000) -> Monitor:
+        """Follow a stream: correct the estimates from late labels, and alarm on faulty columns.
+
+        Args:
+            level: The share of labels that the intervals are to hold.
+            normal: Rows of normal running, in time order, which set the alarms. By default the
+                training rows do, in the order that `fit` was given them.
+            max_delay: The most rows that a row waits for its label.
+        """
+        check_is_fitted(self)
+        return Monitor(self, level, normal, max_delay)
+
+    def _fit(
+        self, inputs: Schema, head: SourceHead, rows: TrainingRows, seed: int, report: Report
+    ) -> np.ndarray:
+        rate = self.false_alarm_rate
+        self.normal_run_ = summarise_run(rows.raw, inputs, rate) if self.trust else {}
+        return super()._fit(inputs, head, rows, seed, report)
+
+    def _store(self, saved: Saved) -> None:
+        super()._store(saved)
+        saved.arrays.update(prefixed("normal", self.normal_run_))
+
+    def _rebuild(self, saved: Saved, head: SourceHead) -> Schema:
+        self.normal_run_ = section("normal", saved.arrays)
+        return super()._rebuild(saved, head)
+
+
+def _checked_set_aside(value: Any) -> bool | str:
+    if isinstance(value, str) and value != "all":
+        raise InputError(f"set_aside is True, False or 'all'; not {value!r}.")
+    return value or False
+
+
+def _components(settings: Settings, source: str) -> int | None:
+    """The setting for `acoustic` also serves one task's `acoustic_a`."""
+    return settings.pca.get(source, settings.pca.get(source.partition("_")[0]))
+
 
 def _fit_encoders(
     schema: Schema, rows: TrainingRows, settings: Settings, seed: int
 ) -> tuple[list[SourceEncoder], list[np.ndarray]]:
     # The presets name a speech source, which need not be among these.
-    for name in settings.pca.keys() - rows.raw.keys() - load_settings(track="speech").pca.keys():
+    known = {
+        *rows.raw,
+        *(name.partition("_")[0] for name in rows.raw),
+        *load_settings(track="speech").pca,
+    }
+    for name in settings.pca.keys() - known:
         raise InputError(f"Setting pca names no source: {name!r}. {suggestion(name, rows.raw)}")
     options: dict[str, Any] = {
         "cross_fit": settings.cross_fit_pca,
@@ -280,7 +327,7 @@ def _fit_encoders(
         "seed": seed,
     }
     fits = [
-        fit_encoder(s, rows.raw[s.name], settings.pca.get(s.name), **options)
+        fit_encoder(s, rows.raw[s.name], _components(settings, s.name), **options)
         for s in schema.sources
     ]
     return [encoder for encoder, _ in fits], [features for _, features in fits]

@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
+import keras
 import numpy as np
 
 from configs.den import DenSettings
 from configs.settings import Settings
 from models.branches.builder import Builder
 from models.formulas import Tensor
-from models.trainer import Objective
+from models.trainer import Objective, TrainingSet
 
 Arrays = dict[str, np.ndarray]
 Bounds = tuple[float, float]
@@ -76,6 +77,11 @@ class SourceHead(Head, Protocol):
         n_sources: int,
     ) -> Tensor:
         """The network's last layers, giving (rows, members, ...). A unified one has no branches."""
+
+    def with_closed_form(
+        self, network: keras.Model, data: TrainingSet, settings: Settings
+    ) -> keras.Model:
+        """The trained network, with any models solved in closed form that the settings call for."""
 
     def summary(self, targets: np.ndarray, settings: Settings, **layout: Any) -> Any:
         """The layer that pools the members, from (outputs, present, held_by) to answers by name."""

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from configs.errors import InputError, InputWarning
-from models.inputs.checks import checked_groups, checked_weights
+from models.inputs.checks import checked_groups
 from models.inputs.holdout import Holdout, deal_holdout, split_holdout
 from models.missing import presence
 
@@ -31,13 +31,13 @@ class TrainingRows:
         cls,
         raw: dict[str, np.ndarray],
         y: np.ndarray,
-        weights: Any,
+        weights: np.ndarray,
         groups: Any,
         cv: Any,
         index: pd.Index,
     ) -> Self:
         has_input = presence(list(raw.values())).any(axis=1)
-        weights, groups = checked_weights(weights, len(y)), checked_groups(groups, len(y))
+        groups = checked_groups(groups, len(y))
         if not has_input.all():
             message = f"Left out of training for having no input at all: {(~has_input).sum()} rows."
             warnings.warn(message, InputWarning, stacklevel=3)

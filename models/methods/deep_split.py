@@ -55,7 +55,11 @@ class DeepSplit(SourceMethod):
             for layer in networks[1].layers:
                 if isinstance(layer, Detail):
                     layer.fit(data.inputs[layer.name.removesuffix("_detail")])
-        return train_in_rounds(networks, data, head.objective(settings), schedule, plan.rounds)
+        objective = head.objective(settings)
+        network, history = train_in_rounds(networks, data, objective, schedule, plan.rounds)
+        if self.kind != "per_source":
+            network = head.with_closed_form(network, data, settings)
+        return network, history
 
 
 class DeepSplitRegressor(SourceRegressor):
@@ -72,7 +76,7 @@ class DeepSplitRegressor(SourceRegressor):
         bounds: (low, high), either perhaps None. Means and intervals are cut off there.
         false_alarm_rate: The share of clean rows that may be given a `suspect`.
         trust: False skips novelty and conflict, which makes `fit` a little faster.
-        set_aside: Forecast each row without its suspect source.
+        set_aside: Forecast each row without its suspect source; "all", also its suspect column's.
         random_state: The same seed gives the same model. Global generators are never touched.
         verbose: Show progress; or a function that is called with the share done.
 

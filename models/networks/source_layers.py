@@ -99,7 +99,7 @@ class UsableSources(Layer):
         if not self.set_aside:
             return features, present
         named = ops.equal(suspect[:, None], np.arange(len(features), dtype="int32"))
-        aside = ops.logical_and(named, ops.sum(present, axis=1, keepdims=True) > 1)
+        aside = ops.logical_and(named, present * ops.sum(present, axis=1, keepdims=True) > 1)
         return blanked(features, aside), present - ops.cast(aside, "float32")
 
     def compute_output_spec(self, features: list[Tensor], suspect: Tensor) -> Tensor:

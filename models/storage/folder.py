@@ -39,10 +39,15 @@ def load(path: str | os.PathLike[str]) -> Any:
     """The estimator that `save` wrote to this folder, or that a run folder holds.
 
     Given a `.keras` file, the Keras model in it, with our layers and losses known to Keras.
+    Given a monitor's folder, that monitor.
     """
     if Path(path).suffix == ".keras" and Path(path).is_file():
         import_methods()
         return _load_network(Path(path), compile=True)
+    if (Path(path).expanduser() / "monitor.json").is_file():
+        from models.streams import Monitor
+
+        return Monitor.restore(path, load(Path(path) / "model"))
     folder, content = inspect_model(path)
     try:
         with np.load(folder / _ARRAYS, allow_pickle=False) as stored:

@@ -71,12 +71,13 @@ def fit_conflict(
 ) -> tuple[Conflict, np.ndarray]:
     """A `Conflict` learnt from training rows, and their scores from fits that did not see them.
 
-    It has no columns if the rows are under 10, or the numeric columns over `MOST_COLUMNS`.
+    It has no columns if the rows are under 10, or the numeric columns over `MOST_COLUMNS`. A
+    source with more columns than there are rows is left out.
     """
-    flat = [source for source in sources if source.steps is None]
+    rows = len(raw[sources[0].name])
+    flat = [source for source in sources if source.steps is None and len(source.columns) <= rows]
     columns = [column for source in flat for column in source.columns]
     numeric = [index for index, column in enumerate(columns) if column.kind == "number"]
-    rows = len(raw[sources[0].name])
     if not 0 < len(numeric) <= MOST_COLUMNS or rows < _FEWEST_ROWS:
         return Conflict({"columns": np.array([], str), "alarm": np.zeros(())}), np.zeros((rows, 0))
 

@@ -18,13 +18,14 @@ from models.formulas import Tensor, mixture_moments
 from models.heads.base import Arrays, Bounds, Probe, SourceHead, prefixed, section
 from models.heads.numbers import outputs
 from models.heads.numbers.calibration import fit_rescaling
+from models.heads.numbers.linear import add_linear_path
 from models.heads.numbers.pooling import InTargetUnits, PoolNumbers, Summary
 from models.heads.numbers.target import TargetScale, rounding_noise
 from models.inputs.checks import checked_column
 from models.layers import MemberDense, concatenated
 from models.missing import pattern_of
 from models.mixtures import tails_within
-from models.trainer import Objective
+from models.trainer import Objective, TrainingSet
 
 _PRIOR_ROWS = 10  # the weight of a trunk's own noise against that of the held-out errors
 
@@ -100,6 +101,11 @@ class Numbers(SourceHead):
             options = {"use_bias": False, "seed": build.seeds(), "name": "sigma_widening"}
             heads.append(MemberDense(n_sources, build.n_members, **options)(absent))
         return outputs.GaussianHead(n_sources, name="gaussian_head")(heads)
+
+    def with_closed_form(
+        self, network: keras.Model, data: TrainingSet, settings: Settings
+    ) -> keras.Model:
+        return add_linear_path(network, data) if settings.linear else network
 
     def summary(self, targets: np.ndarray, settings: Settings, **layout: Any) -> Summary:
         floor = rounding_noise(targets) if settings.recalibrate else 0.0

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit, c
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from deepsplit import DeepSplitRegressor, InputError, InputWarning
+from deepsplit import DeepSplitRegressor, InputError, InputWarning, load
 from models.inputs.holdout import deal_holdout, split_holdout
 from models.sizing import track_for
 from models.trainer import program
@@ -34,7 +34,9 @@ def test_the_targets_unit_does_not_matter(quick, data, a, b):
 def test_wild_values_give_no_nan(quick, data):
     X, y = data[0].copy(), data[1].copy()
     X.loc[0, "a"], X.loc[1, "c"], y[2] = 1e30, np.nan, 1e12
-    model = quick().fit(X, y)
+    with pytest.warns(InputWarning, match=r"1e\+?12"):
+        model = quick().fit(X, y)
+    assert model.target_scale_ < 3
     assert np.isfinite(model.history_[["training", "validation"]]).all(axis=None)
     assert np.isfinite(model.predict_dist(X).logpdf(y)).all()
 
@@ -196,6 +198,18 @@ def test_bad_arguments_are_refused(quick, data, options, target, message):
 )
 def test_the_size_of_the_data_picks_the_settings(preset, shapes, rows, track):
     assert track_for(preset, shapes, rows) == track
+
+
+def test_few_wide_rows_get_a_linear_path_that_is_saved_and_exported(tmp_path):
+    rng = np.random.default_rng(0)
+    X = {"words": rng.normal(size=(60, 40)), "sound_a": rng.normal(size=(60, 30))}
+    options = {"n_members": 2, "epochs": 5, "trust": False, "settings": {"pca": {"sound": 3}}}
+    model = DeepSplitRegressor(**options, random_state=0).fit(X, X["words"][:, 0])
+    assert model.network_.get_layer("linear_path").share > 0.5
+    assert model.source_features(X)["sound_a"].shape == (60, 3)
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(load(tmp_path / "model").predict(X), model.predict(X))
+    assert model.export(tmp_path / "model.tflite").max_error < 1e-4
 
 
 def test_too_few_rows_are_refused(quick, data):

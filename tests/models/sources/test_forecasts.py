@@ -69,6 +69,22 @@ def test_setting_aside_equals_losing_the_suspect(fitted, new):
     np.testing.assert_array_equal(aside.interval(), lost.interval())
 
 
+def test_all_also_sets_aside_the_source_of_a_conflicting_column(quick, draw):
+    def tied(rows, seed):
+        X, y = draw(rows, seed)
+        return X.assign(b=X["a"] + 0.05 * X["b"], d=X["a"] + 0.05 * X["d"]), y
+
+    model, (X, _) = quick(set_aside="all").fit(*tied(400, 0)), tied(200, 1)
+    X = X[X["a"].abs().between(0.7, 1.5)].assign(d=lambda X: -X["d"])  # ordinary in its own source
+    forecast = model.predict_dist(X)
+    named = (forecast.suspect_column == "d") & (forecast.suspect == "")
+    assert named.mean() > 0.9 and forecast.novelty.notna().all(axis=None)
+    lost = model.predict_dist(X, without="sensor", set_aside=False).mean
+    np.testing.assert_array_equal(model.predict(X)[named], lost[named])
+    assert (model.predict_dist(X, set_aside=True).mean != lost)[named].all()
+    assert np.isfinite(model.predict_dist(X, without="lab / wet").mean).all()
+
+
 def test_the_last_source_is_never_set_aside(fitted, new):
     forecast = fitted.predict_dist(new[0][:5].assign(c=12.0), without="lab / wet", set_aside=True)
     assert np.isfinite(forecast.mean).all()
