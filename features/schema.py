@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sized
+from fnmatch import fnmatchcase
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 from configs.errors import InputError, InputWarning, listing
 from features.clustering import MAX_AUTO_SOURCES, FeatureTree
 from features.columns import as_frame, describe, encode, to_pandas, varies
-from features.names import Names
+from features.names import Names, fold
 from features.sources import Column, Source
 
 MAX_SOURCES = 200
@@ -97,17 +98,19 @@ class Schema(BaseModel):
         return listing(source.name for source in self.sources)
 
 
-def resolve_sources(sources: Mapping[Any, Any], names: Iterable[str]) -> dict[str, list[str]]:
-    """A user's mapping with each column spelt as the table spells it."""
+def resolve_sources(
+    sources: Mapping[Any, Any], names: Iterable[str], reserved: Iterable[str] = ()
+) -> dict[str, list[str]]:
+    """A user's mapping with each column spelt as the table spells it, and patterns spelt out.
+
+    A pattern such as `emb_*` matches no column that is `reserved`, or that a source lists by name.
+    """
     names = list(names)
     known = Names(names)
+    sources = _without_patterns(sources, names, reserved)
     owners: dict[str, str] = {}
     resolved: dict[str, list[str]] = {}
-    for key, listed in sources.items():
-        source = str(key)
-        entries = [listed] if isinstance(listed, str) or not np.iterable(listed) else list(listed)
-        if listed is None or not entries:
-            raise InputError(f"Source {source!r} lists no columns. Give it some, or remove it.")
+    for source, entries in sources.items():
         for entry in entries:
             is_position = isinstance(entry, int | np.integer) and -len(names) <= entry < len(names)
             if is_position and known.find(entry) is None:
@@ -124,6 +127,39 @@ def resolve_sources(sources: Mapping[Any, Any], names: Iterable[str]) -> dict[st
                     "Keep it in one."
                 )
     return resolved
+
+
+def _without_patterns(
+    sources: Mapping[Any, Any], names: list[str], reserved: Iterable[str]
+) -> dict[str, list[Any]]:
+    known, lists = Names(names), {}
+    for key, listed in sources.items():
+        entries = [listed] if isinstance(listed, str) or not np.iterable(listed) else list(listed)
+        if listed is None or not entries:
+            raise InputError(f"Source {str(key)!r} lists no columns. Give it some, or remove it.")
+        lists[str(key)] = entries
+    named = {known.find(entry) for entries in lists.values() for entry in entries}
+    taken = {*reserved, *(names[position] for position in named if position is not None)}
+    free = {name: fold(name) for name in names if name not in taken}
+
+    def matches(source: str, entry: Any) -> list[Any]:
+        if (
+            not (isinstance(entry, str) and {"*", "?"} & set(entry))
+            or known.find(entry) is not None
+        ):
+            return [entry]
+        pattern = fold(entry).replace("[", "[[]")  # brackets are common in names, as in "T [K]"
+        if found := [name for name, folded in free.items() if fnmatchcase(folded, pattern)]:
+            return found
+        raise InputError(
+            f"Source {source!r} lists the pattern {entry!r}, which matches no column that is still "
+            f"free. Those are {listing(free) or 'none'}."
+        )
+
+    return {
+        source: [name for entry in entries for name in matches(source, entry)]
+        for source, entries in lists.items()
+    }
 
 
 def _sources_of_table(frame: pd.DataFrame, sources: Sources) -> list[Source]:

@@ -1,4 +1,4 @@
-"""Rows among the data that are not data: blanks, notes, a repeated header and totals."""
+"""Rows among the data that are not data: blanks, notes, units, a repeated header and totals."""
 
 import re
 import warnings
@@ -14,6 +14,11 @@ from features.tables import numbers
 from features.tables.grid import Grid
 
 _NOTE = r"(?i)^\s*(```|[#*]+(\D|$)|(source|note)s? ?:|\S+ +\S+ +\S+ +\S)"  # a mark, or a sentence
+# Letters and signs with at most a one-digit power, as in kg/m3 or s^-1; or anything in brackets.
+_UNIT = r"^\s*([(\[].{0,20}[)\]]|(1/)?([\pL°%‰$€£¥/*·.: ^²³⁻¹-]{1,12}[1-4]?){1,3})\s*$"
+_NOT_UNITS = {"na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "unknown", ".", "nd"}
+_NOT_UNITS |= {"true", "false", "inf", "-inf"}
+_SAMPLE = 50
 _SUMMARIES = {"total", "totals", "grand total", "sum", "average", "mean"}
 
 
@@ -26,6 +31,7 @@ def data_rows(path: Path, grid: Grid) -> np.ndarray:
     for find, what in (
         (_notes, "is a note"),
         (_repeated_headers, "repeats the column names"),
+        (_units, "holds units"),
         (_totals, "sums up the others"),
     ):
         if len(found := find(grid, kept)):
@@ -68,6 +74,29 @@ def _repeated_headers(grid: Grid, kept: np.ndarray) -> np.ndarray:
             trimmed = pc.utf8_trim(cells, ' "\ufeff').fill_null("")
             same &= np.asarray(pc.equal(trimmed, name.strip(' "')))
     return np.flatnonzero(same)
+
+
+def _units(grid: Grid, kept: np.ndarray) -> np.ndarray:
+    """The first row, if it has units over columns of numbers and nothing like data elsewhere."""
+    rows, nothing = np.flatnonzero(kept)[:_SAMPLE], np.empty(0, dtype=int)
+    if len(rows) < 3 or any(cells.type != pa.string() for cells in grid.columns):
+        return nothing
+    units = words = 0
+    for cells in grid.columns:
+        first = cells[rows[0]].as_py().strip()
+        if not first:
+            continue
+        if fold(first) in _NOT_UNITS or not numbers.matches(pa.chunked_array([[first]]), _UNIT)[0]:
+            return nothing
+        below = pc.utf8_trim_whitespace(cells.take(rows[1:]))
+        recurs = pc.any(pc.equal(below, first)).as_py()
+        if numbers.matches(below, r"^[-+(]?[.,]?\d").sum() > np.sum(~is_blank(below)) / 2:
+            units += not recurs and first != "-"
+            words += recurs and first != "-"
+        elif first != "-" and first[0] not in "([":
+            words += 1  # perhaps a category, in a row that has a stray word
+    only_dashes = all(cells[rows[0]].as_py().strip() in ("", "-") for cells in grid.columns)
+    return rows[:1] if units > words or only_dashes else nothing
 
 
 def _totals(grid: Grid, kept: np.ndarray) -> np.ndarray:

@@ -1,7 +1,9 @@
 """One column of cells, read as text, numbers, dates or categories."""
 
+import re
+import warnings
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from configs.errors import InputError
+from configs.errors import InputError, InputWarning
 from features.names import fold, label
 from features.tables import dates, numbers
 from features.tables.notation import Notation
@@ -21,6 +23,10 @@ _MISSING = frozenset(
 )
 _MISSING_VALUE = _MISSING | {"none", "nil", "unknown"}  # as categories, these are answers
 _PADDING = " \t\r\n\0\u00a0\u202f\u200b\u3000\ufeff"
+_DATE_NAME = re.compile(
+    r"(?i)date|day|time|dat[aou]m?\b|fecha|jour|\btag\b|month|when|visit|birth|dob|start|_(at|on)$"
+)
+_SERIALS = (20_000, 55_000)  # 1954 to 2050
 _SAMPLE = 1000
 _MOST_ROWS_LISTED = 5
 
@@ -34,6 +40,7 @@ class RawColumn:
     rows: pd.Index
     notation: Notation = field(default_factory=Notation)
     file: str = ""
+    stored: pa.ChunkedArray | None = None  # the numbers behind percentages or periods
 
     @classmethod
     def of(cls, series: pd.Series) -> Self:
@@ -51,11 +58,14 @@ class RawColumn:
             return self.dates()
         if pa.types.is_dictionary(kind):
             return self.categories()
+        if self._as_stored is not None:
+            return self._as_stored.values(if_mixed)
+        if self._holds_compact_dates():
+            return self.dates(if_mixed)
+        self._warn_of_serial_dates()
         if kind != pa.string():
-            return self.dates() if self._holds_compact_dates() else self.numbers()
+            return self.numbers()
         if self._plain_numbers is not None:
-            if self._holds_compact_dates():
-                return self.dates(if_mixed)
             return self.categories() if self._holds_codes() else self.numbers(if_mixed)
         sample = self._lowered.drop_null()
         if len(sample) > _SAMPLE:
@@ -93,6 +103,8 @@ class RawColumn:
 
     def numbers(self, if_mixed: str = "") -> pd.Series:
         """Floats, NaN where missing. A word or an infinity is refused by row."""
+        if self._as_stored is not None:
+            return self._as_stored.numbers(if_mixed)
         values, unit = self._plain_numbers, ""
         if values is None or (self._is_text and self._may_be_grouped()):
             cells, unit = numbers.split_unit(self._lowered)
@@ -130,6 +142,13 @@ class RawColumn:
     @property
     def _is_text(self) -> bool:
         return self.cells.type == pa.string()
+
+    @cached_property
+    def _as_stored(self) -> Self | None:
+        """A cell shown as 12% holds 0.12, unless the model was trained on "12%" as 12."""
+        if self.stored is None or self.notation.unit(self.name) == "%":
+            return None
+        return replace(self, cells=self.stored, stored=None)
 
     @cached_property
     def _trimmed(self) -> pa.ChunkedArray:
@@ -174,6 +193,20 @@ class RawColumn:
             return False
         return not np.isnat(dates.readings(self._lowered.drop_null())[0]).any()
 
+    def _warn_of_serial_dates(self) -> None:
+        values = self._plain_numbers
+        if values is None or not self.file or not _DATE_NAME.search(self.name):
+            return
+        low, high = (end.reduce(values, initial=np.nan) for end in (np.fmin, np.fmax))
+        if _SERIALS[0] < low <= high < _SERIALS[1]:
+            day = np.datetime64("1899-12-30") + int(low)
+            warnings.warn(
+                f"{self._place()} looks like a spreadsheet's serial dates ({low:.0f} is {day}), "
+                "and is read as numbers. To have it read as dates, format it so and save again.",
+                InputWarning,
+                stacklevel=3,
+            )
+
     def _may_be_grouped(self) -> bool:
         """Whether the point in 1.234 may separate thousands. Only some locales write it so."""
         return self.notation.decimal == "," or (
@@ -203,7 +236,9 @@ class RawColumn:
 
     def _check_unit(self, unit: str) -> None:
         """A unit may be left off in a later file, but not changed. Per cent also rescales."""
-        before = self.notation.units.setdefault(self.name, unit)
+        before = self.notation.unit(self.name)
+        if before is None:
+            before = self.notation.units[self.name] = unit
         if unit != before and ((unit and before) or "%" in (unit, before)):
             raise InputError(
                 f"{self._place()} is in {unit or 'plain numbers'}, but was in "

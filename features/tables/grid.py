@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice, pairwise
 from pathlib import Path
 
@@ -34,6 +34,10 @@ class Grid:
     columns: list[pa.ChunkedArray]
     rows: np.ndarray  # their numbers in the file
     separator: str = ""  # none in a workbook or Parquet file
+    stored: dict[int, pa.ChunkedArray] = field(default_factory=dict)
+    """By position, the numbers behind a column of percentages or periods."""
+    index: dict[str, pa.ChunkedArray] = field(default_factory=dict)
+    """pandas' row labels, which can be asked for by name but are not inputs."""
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import BaseModel, ConfigDict
 
-from features.names import fold
+from features.names import Names, fold
 from features.tables import dates, numbers
 
 _SAMPLE_CELLS = 50_000
@@ -24,6 +24,7 @@ class Notation(BaseModel):
     day_first: bool | None = None
     units: dict[str, str] = {}  # by column, filled in as numbers are read; "" for none
     missing: tuple[str, ...] = ()  # the codes of --missing
+    _inherited: list[str] = []  # the columns in `units` that an earlier file named
 
     @classmethod
     def of(cls, columns: Sequence[pa.ChunkedArray], separator: str, earlier: Self | None) -> Self:
@@ -36,13 +37,22 @@ class Notation(BaseModel):
         # Another separator means another program or locale, which may write numbers otherwise.
         alike = earlier if earlier.separator == separator else cls()
         day_first = dates.evident_day_first(cells.filter(numbers.matches(cells, r"^\d\d?[-/]")))
-        return cls(
+        found = cls(
             separator=separator,
             decimal=decimal or alike.decimal,
             day_first=alike.day_first if day_first is None else day_first,
             units=dict(earlier.units),
             missing=earlier.missing,
         )
+        found._inherited = list(earlier.units)
+        return found
+
+    def unit(self, column: str) -> str | None:
+        """The unit that this column has had so far, however its name is spelt now."""
+        if column in self.units or not self._inherited:
+            return self.units.get(column)
+        position = Names(self._inherited).find(column)
+        return None if position is None else self.units[self._inherited[position]]
 
     def is_missing(self, cell: str) -> bool:
         """Whether the cell is one of the codes, as text or as a number."""

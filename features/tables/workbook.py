@@ -1,16 +1,16 @@
-"""Excel workbooks to a grid of text, spelt as an unambiguous CSV would spell it."""
+"""Workbooks (.xlsx, .xls, .ods) to a grid of text, spelt as an unambiguous CSV would spell it."""
 
-import re
 import warnings
 from collections.abc import Iterator
-from datetime import timedelta
-from itertools import chain, islice
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
-import openpyxl
-from openpyxl.utils import column_index_from_string
+import pyarrow as pa
+from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from configs.errors import InputError, InputWarning, listing
 from features.names import fold, label
@@ -24,42 +24,71 @@ from features.tables.grid import (
     find_header,
     used_width,
 )
+from features.tables.xlsx import Archive, Details
 
-MAX_UNPACKED_BYTES = 2**31
 
-_MERGE = re.compile(rb'mergeCell ref="([A-Z]{1,3})(\d{1,7}):[A-Z]{1,3}(\d{1,7})"')
+@dataclass
+class _Sheet:
+    name: str
+    values: list[list[Any]]  # from A1
+    details: Details
+
+    @classmethod
+    def load(cls, book: CalamineWorkbook, archive: Archive | None, name: str) -> "_Sheet":
+        details = archive.details(name) if archive else Details()
+        sheet = book.get_sheet_by_name(name)
+        values = sheet.to_python(skip_empty_area=False)
+        for (number, column), error in details.errors.items():
+            if number <= len(values) and column < len(values[0]):
+                values[number - 1][column] = error
+        # A cell that spans several rows belongs to each, though only the first stores it.
+        for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+            for row in range(first + 1, min(last + 1, len(values))):
+                values[row][column : column + 1] = values[first][column : column + 1]
+                if code := details.formats.get((first + 1, column)):
+                    details.formats[row + 1, column] = code
+        return cls(name, values, details)
+
+    def rows(self, start: int = 0, width: int | None = None) -> Iterator[Row]:
+        formats = self.details.formats
+        for number, cells in enumerate(islice(self.values, start, None), start + 1):
+            shown = (_text(v, formats.get((number, at))) for at, v in enumerate(cells[:width]))
+            yield number, list(shown)
+
+    def holds_table(self) -> bool:
+        return sum(count_filled(cells) > 1 for _, cells in islice(self.rows(), HEAD_ROWS)) > 1
 
 
 def read_workbook(path: Path, sheet: str = "") -> Grid:
     """This sheet, or the first visible one with a table. Formulas give their saved results."""
-    try:
-        with path.open("rb") as file, warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions
-            if sum(part.file_size for part in ZipFile(file).infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(f"{path} unpacks to over 2 GiB, the limit. Save it as CSV.")
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            return _read_sheet(path, _choose_sheet(path, book, sheet))
-    except (InputError, InputWarning, PermissionError):
-        raise
-    except Exception as error:  # openpyxl lets through whatever its XML and zip readers raise
-        raise InputError(
-            f"{path} is damaged, or is not an Excel workbook. Save it again as .xlsx or CSV."
-        ) from error
+    with path.open("rb") as file:
+        try:
+            archive = Archive(path, ZipFile(file)) if file.read(2) == b"PK" else None
+            file.seek(0)
+            chosen = _choose_sheet(path, CalamineWorkbook.from_filelike(file), archive, sheet)
+        except (InputError, InputWarning, KeyboardInterrupt, MemoryError):
+            raise
+        except BaseException as error:  # a panic in calamine is no Exception
+            raise InputError(
+                f"{path} is damaged or encrypted, or is not an Excel workbook. "
+                "Save it again as .xlsx or CSV."
+            ) from error
+    return _as_grid(path, chosen)
 
 
-def _choose_sheet(path: Path, book: Any, preferred: str) -> Any:
-    for sheet in book.worksheets:
-        if preferred and fold(sheet.title) == fold(preferred):
-            return sheet
-    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    tables = [
-        sheet
-        for sheet in sheets
-        if sum(count_filled(cells) > 1 for _, cells in islice(_rows(sheet), HEAD_ROWS)) > 1
-    ]
+def _choose_sheet(
+    path: Path, book: CalamineWorkbook, archive: Archive | None, preferred: str
+) -> _Sheet:
+    listed = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    for each in listed:
+        if preferred and fold(each.name) == fold(preferred):
+            return _Sheet.load(book, archive, each.name)
+    visible = (each.name for each in listed if each.visible == SheetVisibleEnum.Visible)
+    sheets = [_Sheet.load(book, archive, name) for name in visible]
+    tables = [sheet for sheet in sheets if sheet.holds_table()]
     if len(tables) > 1:
         warnings.warn(
-            f"{path} has tables on the sheets {listing(sheet.title for sheet in tables)}. "
+            f"{path} has tables on the sheets {listing(sheet.name for sheet in tables)}. "
             "The first is read; to read another, move it to the front.",
             InputWarning,
             stacklevel=2,
@@ -67,68 +96,42 @@ def _choose_sheet(path: Path, book: Any, preferred: str) -> Any:
     return (tables or sheets)[0]
 
 
-def _read_sheet(path: Path, sheet: Any) -> Grid:
-    rows = _unmerged(_rows(sheet), _merges(sheet))
-    head = list(islice(rows, HEAD_ROWS))
-    position = find_header(path, head)
-    width = used_width(head[position][1])
+def _as_grid(path: Path, sheet: _Sheet) -> Grid:
+    head = list(islice(sheet.rows(), HEAD_ROWS))
+    top, header = head[find_header(path, head)]
+    width = used_width(header)  # cells cannot shift in a sheet, so what lies beyond is a note
     check_size(path, 0, width)
-    body = (  # cells cannot shift in a sheet, so whatever lies beyond the header is a note
-        (number, (cells + [""] * width)[:width])
-        for number, cells in chain(head[position + 1 :], rows)
-        if cells
-    )
-    return collect(path, head[position][1][:width], body)
+    unsaved = [(row, at) for row, at in sheet.details.unsaved if row > top and at < width]
+    if unsaved:
+        warnings.warn(
+            f"{path} has formulas with no saved result, from row {unsaved[0][0]}, in "
+            f"{listing(dict.fromkeys(header[at] for _, at in unsaved))}. They are read as empty, "
+            "or as the 0 that was stored. Open it in a spreadsheet program, and save it.",
+            InputWarning,
+            stacklevel=2,
+        )
+    grid = collect(path, header[:width], sheet.rows(top, width))
+    percentages = {at for (_, at), code in sheet.details.formats.items() if code.endswith("%")}
+    fractions = {
+        at: pa.chunked_array([[_text(row[at]) for row in sheet.values[top:]]], pa.string())
+        for at in percentages
+        if at < width
+    }
+    return replace(grid, stored=fractions)
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
-    sheet.reset_dimensions()  # some programs record a wrong size
-    for number, cells in enumerate(sheet.iter_rows(), start=1):
-        yield number, [_text(cell) for cell in cells]
-
-
-def _merges(sheet: Any) -> dict[int, dict[int, int]]:
-    """Cells merged downwards, as first row to column to last row. Streaming does not show them."""
-    merges: dict[int, dict[int, int]] = {}
-    with sheet._get_source() as source:
-        overlap = b""
-        while block := source.read(2**22):
-            for letters, first, last in _MERGE.findall(overlap + block):
-                column = column_index_from_string(letters.decode()) - 1
-                merges.setdefault(int(first), {})[column] = int(last)
-            overlap = block[-50:]
-    return merges
-
-
-def _unmerged(rows: Iterator[Row], merges: dict[int, dict[int, int]]) -> Iterator[Row]:
-    """A cell that spans several rows belongs to each, though only the first stores it."""
-    spanning: dict[int, tuple[int, str]] = {}  # column to last row and text
-    for number, cells in rows:
-        spanning = {column: span for column, span in spanning.items() if span[0] >= number}
-        for column, (_, text) in spanning.items():
-            if column < len(cells):
-                cells[column] = text
-            elif cells:
-                cells += [""] * (column - len(cells)) + [text]
-        for column, last in merges.get(number, {}).items():
-            if column < len(cells):
-                spanning[column] = last, cells[column]
-        yield number, cells
-
-
-def _text(cell: Any) -> str:
-    value = cell.value
-    if value is None or isinstance(value, str):
-        return value or ""
+def _text(value: Any, number_format: str | None = None) -> str:
     if isinstance(value, timedelta):
         value = value.total_seconds()
+    elif type(value) is date:
+        value = datetime.combine(value, time())
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
-    if cell.number_format.endswith("0%"):
+    if number_format is None:
+        return _number(value)
+    if number_format.endswith("%"):
         return f"{_number(round(value * 100, 12))}%"
-    if set(cell.number_format) == {"0"}:  # the way to show an ID with its leading zeros
-        return _number(value).zfill(len(cell.number_format))
-    return _number(value)
+    return _number(value).zfill(len(number_format))
 
 
 def _number(value: float) -> str:

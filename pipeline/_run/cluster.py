@@ -1,9 +1,11 @@
 """Running tasks on a Dask cluster."""
 
+import io
 import pickle
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from pathlib import Path, PurePath
 from typing import Any
 
 from configs.errors import InputError
@@ -46,13 +48,12 @@ def run_remotely(client: Any, tasks: Iterable[Callable[[], Any]]) -> Iterator[An
     Both travel as bytes. Dask would unpack them on the thread that keeps its connections alive,
     in the scheduler too, and unpacking a model loads TensorFlow.
     """
-    import cloudpickle
     from distributed import KilledWorker, as_completed
     from distributed.comm import CommClosedError
 
     try:
         futures = (
-            client.submit(_run_packed, code_fingerprint(), cloudpickle.dumps(task), pure=False)
+            client.submit(_run_packed, code_fingerprint(), _pack(task), pure=False)
             for task in tasks
         )
         for future in as_completed(list(futures), loop=client.loop):
@@ -69,12 +70,24 @@ def run_remotely(client: Any, tasks: Iterable[Callable[[], Any]]) -> Iterator[An
         ) from error
 
 
-def _run_packed(fingerprint: str, task: bytes) -> bytes:
+def _pack(value: Any) -> bytes:
+    """Paths travel as text, since Linux cannot make a WindowsPath, nor Windows a PosixPath."""
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, item: Any) -> Any:
+            if isinstance(item, PurePath):
+                return Path, (item.as_posix(),)
+            return super().reducer_override(item)
+
+    Pickler(packed := io.BytesIO()).dump(value)
+    return packed.getvalue()
+
+
+def _run_packed(fingerprint: str, task: bytes) -> bytes:
     if fingerprint != code_fingerprint():  # or its results would pass for ours, in the caches too
         raise InputError(
             "A Dask worker has another version of deepsplit or of its libraries. Install the "
             "same ones on every machine, and restart the workers."
         )
-    return cloudpickle.dumps(pickle.loads(task)())
+    return _pack(pickle.loads(task)())

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from configs.errors import InputError, InputWarning
-from features.schema import Schema
+from features.schema import Schema, resolve_sources
 from features.sources import UNSEEN
 
 NAN = np.nan
@@ -176,3 +176,14 @@ def test_any_data_frame_goes_by_its_column_names(convert):
     for X in (reordered, {"oven": reordered, "log": reordered}):
         raw = schema.encode(X)
         assert (raw["oven"].ravel().tolist(), raw["log"].ravel().tolist()) == ([1, 2, 3], [0, 1, 0])
+
+
+def test_patterns_take_the_columns_that_no_name_or_role_has():
+    names = ["emb_1", "EMB_2", "emb_y", "emb_z", "a*", "ab", "T [K] 1"]
+    sources = {"text": "emb_*", "other": ["emb_z", "a*", "t [k] ?"]}
+    found = resolve_sources(sources, names, reserved=["emb_y"])
+    assert found == {"text": ["emb_1", "EMB_2"], "other": ["emb_z", "a*", "T [K] 1"]}
+    with pytest.raises(InputError, match=r"pattern 'x_\*', which matches no column"):
+        resolve_sources({"text": ["x_*"]}, names)
+    with pytest.raises(InputError, match="in two sources"):
+        resolve_sources({"one": ["emb*"], "two": ["*_1"]}, names)

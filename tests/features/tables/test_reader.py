@@ -180,7 +180,8 @@ def test_spellings_of_a_date(read, cell):
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 3 has 3 cells, but the header has 2"),
         ("a,b,c\n1,2,3\n4,5\n", "row 3 has 2 cells"),
         ('a,b\n1,"x\n2,y\n3,z\n', "row 2: a quote"),
-        ("a,b\n,kg\n1,2\n3,4\n", "row 2: 'kg' is not a number.* holds units"),
+        ("a,b\nx,kg\ny,2\nz,4\n", "row 2: 'kg' is not a number.* holds units"),
+        ("a,b\n1,ND\n1,2\n3,4\n", "row 2: 'ND' is not a number"),
         ("a,b\n1,2\n3,10²\n5,6\n", "row 3: '10²' is not a number"),
         ("a,b\n1,2\nS03\n", "row 3 has 1 cell, but"),
         ("a,a\n1,2\n", "more than one column named 'a'"),
@@ -229,6 +230,8 @@ def test_a_changed_unit_is_refused(read):
         (CLEAN + "Total,1234.25,,\nMean,617.125,,\n", "row 5 sums up the others.* 1 more"),
         (CLEAN + "\nSource: the weighing room\n", "row 6 is a note"),
         (CLEAN + "Weighed on the old scales,,,\n", "row 5 is a note"),
+        (CLEAN.replace("day\n", "day\n,kg/m3,,yyyy-mm-dd\n"), "row 2 holds units"),
+        (CLEAN.replace("day\n", "day\n[-],[g],[-],[UTC]\n"), "row 2 holds units"),
         (f"```csv\n{CLEAN}```\n", "row 6 is a note"),
         (CLEAN.replace("\n010", "\n# recalibrated\n010"), "row 3 is a note"),
         (CLEAN.replace("\n010", "\n\ufeffid,mass,site,day\n010"), "row 3 repeats the column"),
@@ -248,6 +251,24 @@ def test_a_spreadsheets_serial_numbers_are_dates_where_dates_are_expected(read):
     assert listed(found) == [datetime(2024, 1, 31, 12), None]
     with pytest.raises(InputError, match="'12' is not a date"):
         read("k,day\nk,12\n")["day"].dates()
+
+
+def test_serial_dates_get_a_note_and_salaries_do_not(read, recwarn):
+    table = read("Sample date,salary\n45322,45322\n45330,51000\n")
+    assert listed(table["salary"].values()) == [45322, 51000] and not recwarn
+    with pytest.warns(InputWarning, match=r"serial dates \(45322 is 2024-01-31\)"):
+        assert listed(table["Sample date"].values()) == [45322, 45330]
+
+
+def test_parquet_keeps_pandas_index_and_periods(tmp_path):
+    months = pd.PeriodIndex(["2019-01", None, "2019-03"], freq="M")
+    frame = pd.DataFrame({"month": months, "a": 1}, pd.RangeIndex(501, 504, name="sample"))
+    frame.to_parquet(tmp_path / "table.parquet")
+    table = read_table(tmp_path / "table.parquet")
+    assert table.names == ["month", "a"]
+    assert list(table["sample"].text()) == ["501", "502", "503"]
+    assert listed(table["month"].values()) == [datetime(2019, 1, 1), None, datetime(2019, 3, 1)]
+    assert listed(table["month"].numbers()) == [588, None, 590]  # as earlier models read them
 
 
 def test_a_merged_cell_belongs_to_every_row_it_spans(tmp_path):
