@@ -28,8 +28,8 @@ class Dataset:
     participants: Any = None
     """Whose each row is."""
     facts: pd.DataFrame | None = None
-    """What describes the cohort, such as age. `visit` and `date` order a participant's rows, and
-    `case` (1 or 0) is a diagnosis to check a cut-off against."""
+    """What describes the cohort, such as age. `visit` and `date` order a participant's rows,
+    `time` those of a log, and `case` (1 or 0) is a diagnosis to check a cut-off against."""
 
     def __post_init__(self) -> None:
         self.ids = np.asarray(self.ids)

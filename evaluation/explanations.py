@@ -29,8 +29,7 @@ def learn_norms(X: Any, sources: Mapping[str, list[str]]) -> Norms:
     for name, table in _flat_sources(X, sources).items():
         low, centre, high = (table.quantile(share) for share in (0.25, 0.5, 0.75))
         # Where most rows share one value, the quartiles would make any other look wild.
-        spread = np.maximum((high - low) / _IQR_OF_A_GAUSSIAN, table.std() / 2)
-        spread = spread.where(high > low, table.std())
+        spread = ((high - low) / _IQR_OF_A_GAUSSIAN).where(high > low, table.std())
         norms[name] = {str(c): (centre[c], spread[c]) for c in table if spread[c] > 0}
     return norms
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -28,7 +27,6 @@ class Baseline:
     """What the verdict says if this baseline clearly beats guessing."""
 
 
-@cache
 def baselines() -> dict[str, Baseline]:
     """By the name of its file, which is also its key in metrics.json."""
     names = (module.name for module in iter_modules(__path__))

@@ -28,7 +28,7 @@ class Card(NamedTuple):
     """One row's forecast, and the reasons for it."""
 
     name: str
-    owner: str  # the participant, by whom it can be found too
+    owner: str  # the participant or the time, by which it can be found too
     estimate: str
     truth: str
     notes: str
@@ -200,4 +200,4 @@ def _cell(value: Any, spec: str) -> str:
 
 def _is_numeric(cells: Sequence[str]) -> bool:
     """Whether to set a column flush right, which also suits text such as "2.1 to 3.0"."""
-    return all(len(cell) < 32 and cell[:1] in f"0123456789+-−<∞{UNKNOWN}" for cell in cells)
+    return all(len(cell) < 32 and cell[:1] in f"0123456789+-−<∞({UNKNOWN}" for cell in cells)

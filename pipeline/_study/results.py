@@ -6,7 +6,7 @@ import numpy as np
 
 from evaluation.comparison import Comparison, compare
 from evaluation.explanations import Norms
-from evaluation.outcome import Outcome
+from evaluation.outcome import OURS, Outcome
 from evaluation.participants import averaged, occasions
 from evaluation.screening import CaseRule
 from evaluation.two_sample import Shift
@@ -25,6 +25,8 @@ from pipeline._study.sections import (
     verdict,
     visits,
 )
+from pipeline._study.sections.over_time import add_over_time
+from pipeline._study.sections.wording import method_title
 
 
 def present(
@@ -69,11 +71,13 @@ def present(
         accuracy.add_participants(run, report, section, people, by_person)
     if rule.is_set:
         screening.add_screening(run, report, rule, outcome, people)
+    if outcome.rows.facts is not None and "time" in outcome.rows.facts:
+        _add_time(run, report, outcome, comparison)
+    if drift is not None:
+        trust.add_drift(report, outcome, drift)
     explanations.add_contributions(run, report, once, rule)
     explanations.add_cards(report, once, rule, norms)
     visits.add_visits(run, report, once, rule)
-    if drift is not None:
-        trust.add_drift(report, outcome, drift)
     if outcome.has_classes:
         classes.add_calibration(report, outcome, rule)
         classes.add_sources(run, report, outcome)
@@ -84,3 +88,15 @@ def present(
     decisions.add_worth(run, report, once)
     decisions.add_deferral(run, report, once, arguments)
     return comparison
+
+
+def _add_time(run: Run, report: Report, outcome: Outcome, comparison: Comparison | None) -> None:
+    task, rows, forecast = outcome.task, outcome.rows, outcome.forecast
+    assert rows.facts is not None
+    rivals = {n: f for n, f in outcome.baselines.items() if comparison and n != comparison.guess}
+    forecasts = {method_title(task, n): f for n, f in ({OURS: forecast} | rivals).items()}
+    flags = {
+        "Suspect source": forecast.suspect != "",
+        "Column in conflict": forecast.suspect_column != "",
+    }
+    add_over_time(run, report, rows.facts["time"], rows.y, forecasts, flags)

@@ -11,6 +11,7 @@ from configs.errors import InputError
 from features.outliers import usable_targets
 from features.tables.notation import Notation
 from features.tables.reader import Table
+from features.tables.times import read_times
 from pipeline._study import Dataset
 from pipeline._study.labels import read_target
 from pipeline._study.saved import read_saved
@@ -48,6 +49,9 @@ class Roles(BaseModel):
         With `as_classes` None, the target's own cells decide whether it holds classes.
         """
         groups = np.asarray(table[self.group].categories(), object) if self.group else None
+        facts = _visits(table) if self.group else {}
+        if self.time and all(name in table for name in self.times):
+            facts["time"] = read_times(table, self.time)
         return Dataset(
             inputs,
             ids=table[self.id].text() if self.id else np.arange(len(table)),
@@ -55,7 +59,7 @@ class Roles(BaseModel):
             groups=groups,
             audit=table[self.audit].categories() if self.audit else None,
             participants=groups,
-            facts=_visits(table) if self.group else None,
+            facts=pd.DataFrame(facts, table.rows),
         )
 
 
@@ -69,7 +73,7 @@ def _read_target(table: Table, name: str, as_classes: bool | None) -> np.ndarray
     return values.where(usable_targets(values)).to_numpy()
 
 
-def _visits(table: Table) -> pd.DataFrame:
+def _visits(table: Table) -> dict[str, pd.Series]:
     columns = {}
     for name in ("visit", "date"):
         if name in table:
@@ -77,7 +81,7 @@ def _visits(table: Table) -> pd.DataFrame:
                 columns[name] = table[name].values()
             except InputError:  # such as "baseline" among numbers
                 columns[name] = table[name].categories()
-    return pd.DataFrame(columns, table.rows)
+    return columns
 
 
 def check_range(values: pd.Series, path: Path | str) -> None:

@@ -118,8 +118,8 @@ def _split(
     if roles.group:
         splitting.require_filled(table, roles.group, "--group", known & pd.isna(rows.groups))
         groups = rows.groups[known]
-    if roles.time:
-        every_time = read_times(table, roles.time).to_numpy()
+    if roles.time and rows.facts is not None:
+        every_time = rows.facts["time"].to_numpy()
         splitting.require_filled(
             table, " ".join(roles.times), "--time", known & pd.isna(every_time)
         )
@@ -143,10 +143,10 @@ def _split(
         cause = "the groups overlap in time and are kept whole"
         splitting.warn_of_overlap(" ".join(roles.times), times[fit], times[held], cause)
     labelled = np.flatnonzero(known)
-    rest = np.concatenate([labelled[held], np.flatnonzero(~known)])
+    rest = np.union1d(labelled[held], np.flatnonzero(~known))
     if times is None:
-        return labelled[fit], np.sort(rest), ranks[fit], None
-    return labelled[fit], rest, ranks[fit], times[fit]
+        return labelled[fit], rest, ranks[fit], None
+    return labelled[fit], rest[np.argsort(every_time[rest], kind="stable")], ranks[fit], times[fit]
 
 
 def _require_rows(table: Table, roles: Roles, labelled: int, training: int) -> None:

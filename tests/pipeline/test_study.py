@@ -1,12 +1,14 @@
 """The flow on a small table. All fits have one shape, so that they share their compilation."""
 
 import json
+import pickle
 from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.metrics import root_mean_squared_error
 
 from configs.errors import InputError, InputWarning
@@ -248,3 +250,118 @@ def test_a_group_that_is_served_worse_is_named():
     assert findings(0) == []
     assert "Signed error differs by sex: 0 for f, and 2.00 for m." in findings(2)
     assert "Coverage differs by sex: 33% for m, and 100% for f." in findings(2)
+
+
+def test_a_few_wild_estimates_are_called_a_failure():
+    y, noise = np.random.default_rng(0).normal(size=(2, 50))
+    outcome = Outcome(
+        TASK,
+        None,
+        Dataset(None, np.arange(50), y),
+        Forecast.from_members(y + np.r_[3e4, 0.1 * noise[1:]], 0.1),
+    )
+    outcome.baselines["mean"] = Forecast.from_members(0 * y, 1)
+    said, comparison = [], compare(outcome)
+    give_verdict(SimpleNamespace(say=said.append), Report(""), outcome, comparison, None)
+    assert comparison.tests["mean"].p_value > 0.05
+    assert said[0].startswith("The model failed") and "One row, 0, gives 100%" in said[1]
+
+
+class Memory(TransformerMixin, BaseEstimator):
+    """Opens opaque cells, and adds a column that only knows the targets it was fitted to."""
+
+    def __init__(self, flat=False):
+        self.flat = flat
+
+    def fit(self, X, y, groups):
+        assert len(groups) == len(y) == len(X)
+        self.seen_ = dict(zip(X.index, y, strict=True))
+        return self
+
+    def transform(self, X):
+        table = pd.DataFrame(X["cell"].tolist(), X.index)
+        known = pd.DataFrame(
+            {"c": [self.seen_.get(name, 50.0) for name in X.index], "d": table["d"]}
+        )
+        return table[["a", "b"]] if self.flat else {"signal": table[["a", "b"]], "memory": known}
+
+
+@pytest.fixture(scope="module")
+def repeated(tmp_path_factory):
+    cells = pd.DataFrame({"cell": TRAIN.X.to_dict("records")}, TRAIN.ids)
+    facts = pd.DataFrame({"visit": np.arange(240) % 2, "sex": TRAIN.audit})
+    rows = replace(TRAIN, X=cells, participants=TRAIN.groups, facts=facts)
+    rows.tables = {"silence": TRAIN.X[["a"]]}
+    task = Task("yield", folds=2, features=Memory(), baseline_features={"words": Memory(flat=True)})
+    sent, run = [], Trial.run
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Trial, "run", lambda trial: sent.append(pickle.dumps(trial)) or run(trial))
+        found = study(
+            tmp_path_factory.mktemp("repeats") / "run",
+            task,
+            rows,
+            None,
+            repeats=2,
+            cutoff=52,
+            cases="above",
+        )
+    found.sent = sent
+    return found
+
+
+def test_repeats_reshuffle_the_folds_and_are_all_scored(repeated):
+    rows, metrics = repeated.predictions, repeated.metrics
+    assert list(rows["id"].str[1:]) == [*TRAIN.ids] * 2
+    assert list(rows["repeat"]) == [1] * 240 + [2] * 240
+    assert (rows.groupby(["repeat", "participant"])["fold"].nunique() == 1).all()
+    assert 0.3 < np.mean(rows["fold"][:240].to_numpy() == rows["fold"][240:].to_numpy()) < 0.7
+    assert metrics["test"]["rmse"] == pytest.approx(
+        root_mean_squared_error(rows["target"], rows["mean"])
+    )
+    assert (metrics["test"]["n"], metrics["repeats"]) == (240, 2)
+    assert len(set(repeated.outcome.units)) == 120
+
+
+def test_features_are_learnt_in_each_split_and_no_trial_holds_a_name(repeated):
+    metrics = repeated.metrics
+    assert metrics["test"]["rmse"] > 2  # had a fold met its test rows, `memory` would be perfect
+    assert metrics["baselines"]["words"]["rmse"] < 1.2
+    assert list(repeated.outcome.transformer.seen_) == list(TRAIN.ids)
+    assert len(repeated.sent) == 9
+    assert not any(
+        word in sent for sent in repeated.sent for word in (b"=0-1", b"person", b"Memory")
+    )
+
+
+def test_the_verdict_says_when_silence_gives_the_answer_away(repeated, trained):
+    assert "recording conditions give the answer away" in repeated.page
+    assert "give the answer away" not in trained.page
+
+
+def test_cases_may_lie_above_the_cutoff(repeated):
+    rows, screening = repeated.predictions, repeated.metrics["screening"]["score"]
+    is_case = rows["target"] > 52
+    assert screening["cases"] == np.sum(TRAIN.y > 52)
+    assert screening["sensitivity"] == pytest.approx(
+        (rows["p_above_cutoff"][is_case] >= 0.5).mean()
+    )
+    assert screening["auroc"] > 0.7
+
+
+def test_a_paper_gets_its_tables_figures_and_methods(repeated):
+    folder = repeated.folder
+    cohort = pd.read_csv(folder / "tables/cohort.csv", index_col=0)["All"]
+    assert (cohort["Rows"], cohort["sex: male"]) == ("240", "120 (50%)")
+    assert cohort["yield"] == f"{TRAIN.y.mean():.1f} ({TRAIN.y.std(ddof=1):.1f})"
+    results = pd.read_csv(folder / "tables/results.csv", index_col=0)["RMSE less ours"]
+    assert results["Linear model of the words"] == pytest.approx(
+        repeated.metrics["comparisons"]["words"]["difference"], abs=0.01
+    )
+    assert r"120 (50\%)" in (folder / "tables/cohort.tex").read_text()
+    methods = (folder / "tables/methods.txt").read_text()
+    assert (
+        "2-fold cross-validation, repeated 2 times" in methods
+        and f"numpy {np.__version__}" in methods
+    )
+    assert len(list(folder.glob("figures/*.svg"))) == repeated.page.count("<img")
+    assert len(pd.read_csv(folder / "visits.csv").dropna()) == 120

@@ -8,7 +8,8 @@ from evaluation.outcome import OURS, Outcome
 from evaluation.plots.intervals import plot_estimates
 from evaluation.task import Task
 from models.forecast_plots import MOST_INTERVALS, plot_forecast
-from pipeline._report import Report, Section, with_interval
+from pipeline._report import Report, Section, number, span
+from pipeline._report.numbers import spec_for
 from pipeline._run import Run
 from pipeline._study.sections.classes import add_confusion
 from pipeline._study.sections.wording import TITLES, method_title, p_value, score_name, shown
@@ -102,7 +103,10 @@ def tests_table(task: Task, comparison: Comparison) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "Method": method_title(task, name),
-            f"{TITLES[comparison.error]} less ours": with_interval(test.estimate),
+            f"{TITLES[comparison.error]} less ours": number(
+                test.difference, spec_for(*test.estimate)
+            ),
+            "95% interval": f"({span(test.low, test.high, spec_for(*test.estimate))})",
             "p": p_value(test.p_value),
             "p (Holm)": p_value(p),
         }
@@ -143,7 +147,8 @@ def _add_tests(section: Section, task: Task, comparison: Comparison) -> None:
         tests_table(task, comparison).assign(**{"What it is": abouts}),
         "Paired tests",
         "A t-test on each participant's or independent row's loss, allowing for overlapping folds. "
-        "A repeat adds no new rows. Holm's p-value also allows for testing several baselines.",
+        "A repeat adds no new rows. Holm's p-value also allows for testing several baselines. "
+        "Another --seed would move the networks' scores a little.",
     )
 
 

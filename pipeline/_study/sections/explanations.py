@@ -10,6 +10,7 @@ from evaluation.outcome import Outcome
 from evaluation.plots.people import plot_contributions
 from evaluation.row_scores import answers
 from evaluation.screening import CaseRule
+from features.names import label
 from pipeline._report import Card, Report, joined, number, span
 from pipeline._report.numbers import spec_for
 from pipeline._run import Run
@@ -56,6 +57,8 @@ def add_cards(report: Report, outcome: Outcome, rule: CaseRule, norms: Norms) ->
     for measure in unusual_measures(rows.X, norms, _MOST_MEASURES).itertuples():
         measures.setdefault(measure.row, []).append(measure)
     people = rows.ids if rows.participants is None else rows.participants
+    if rows.participants is None and rows.facts is not None and "time" in rows.facts:
+        people = rows.facts["time"].map(label, na_action="ignore").to_numpy()
     missing = forecast.missing.columns.to_numpy()
     cards = []
     for row, ((estimate, notes), (base, parts), gaps) in enumerate(

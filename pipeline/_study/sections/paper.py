@@ -23,7 +23,7 @@ from pipeline._study.sections.wording import method_title, score_name
 
 _MOST_VARIABLES = 12
 _MOST_LEVELS = 6
-_NOT_DESCRIBED = ["visit", "date", "case"]
+_NOT_DESCRIBED = ["visit", "date", "time", "case"]
 
 
 def add_paper(

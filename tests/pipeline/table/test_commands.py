@@ -4,13 +4,20 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from deepsplit import load
+from evaluation.study import Study
 from pipeline._cli import main
+from pipeline._study import Dataset, Task
+from pipeline._table.inputs import cluster
 
 ROWS = 400
 SOURCES = "lab: [ph, '<b>acid</b>']\nplant: [heat, site]\n"
@@ -147,6 +154,7 @@ def test_time_reaches_the_rows_that_the_networks_hold_out(folder, trained, table
     assert list(held_out.index) == list(table["sample"][192:320])  # a fifth for each member
     assert {"boosting", "ridge"} <= metrics(tmp_path / "run")["baselines"].keys()
     assert metrics(tmp_path / "run")["drift"].keys() == {"lab", "plant"}
+    assert sum(period["n"] for period in metrics(tmp_path / "run")["over_time"].values()) == 80
 
 
 def test_groups_reach_the_rows_that_the_networks_hold_out(trained, table, tmp_path):
@@ -156,6 +164,10 @@ def test_groups_reach_the_rows_that_the_networks_hold_out(trained, table, tmp_pa
     for split in ("train", "test"):
         batches = predictions(tmp_path / "run", split).index.astype(int) % 50
         assert set(batches.value_counts()) == {ROWS // 50}
+    flags = ("--model", tmp_path / "run", "--data", tmp_path / "batches.csv")
+    assert run("predict", *flags, "--out", tmp_path / "again") == 0
+    scored = predictions(tmp_path / "again").dropna(subset="target")  # only the groups that are new
+    assert list(scored.index) == list(predictions(tmp_path / "run").index)
 
 
 def test_the_demo_runs_the_method_asked_for(tmp_path, monkeypatch, capsys):
@@ -182,3 +194,39 @@ def test_bad_input_is_refused_before_tensorflow_loads(folder, trained, tmp_path)
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.splitlines() == ["[2, 2]", "False"], done.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_method_and_a_baseline_are_one_file_each(trained, tmp_path, monkeypatch):
+    """Both files are those of docs/extending.md."""
+    page = (Path(__file__).parents[3] / "docs" / "extending.md").read_text(encoding="utf-8")
+    for package, name in (("models.methods", "subsample"), ("evaluation.baselines", "neighbours")):
+        code = page.partition(f"{name}.py")[2].split("```")[1].removeprefix("python")
+        (tmp_path / package).mkdir()
+        (tmp_path / package / f"{name}.py").write_text(code)
+        monkeypatch.setattr(
+            f"{package}.__path__", [*import_module(package).__path__, str(tmp_path / package)]
+        )
+    out = tmp_path / "run"
+    assert (
+        run("tabular", "--config", trained, "--method", "subsample", "--out", out, "--no-latency")
+        == 0
+    )
+    report = (out / "report.html").read_text()
+    assert "Subsampled ensemble" in report and "Nearest neighbours" in report
+    assert (
+        metrics(out)["baselines"]["neighbours"]["rmse"]
+        < 0.6 * metrics(out)["baselines"]["mean"]["rmse"]
+    )
+    assert type(load(out)).__name__ == "SubsampleRegressor"
+
+
+def test_each_fold_clusters_its_own_training_rows():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc"))
+    X["b"] += 3 * X["a"]
+    X.loc[0, ["a", "c"]] = 20  # one row, which ties c to a wherever it is seen
+    task = Task(sources=cluster(0.5, X), cluster=partial(cluster, 0.5), folds=3)
+    rows = Dataset(X, np.arange(60), X["b"])
+    assert task.sources == {"cluster_1": ["a", "c"], "cluster_2": ["b"]}
+    for fold in Study(task, rows, rows[:0]).folds[:-1]:
+        apart = [["a", "b"], ["c"]] if 0 in fold.held else [["a", "c"], ["b"]]
+        assert sorted(fold.options["sources"].values()) == apart

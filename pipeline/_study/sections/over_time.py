@@ -1,0 +1,59 @@
+"""Error, coverage and alarms as time goes on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evaluation.periods import by_period, period_starts
+from evaluation.plots.periods import plot_periods
+from evaluation.row_scores import answers, row_scores
+from features.names import label
+from pipeline._report import Report
+from pipeline._run import Run
+from pipeline._study.sections.wording import FORMATS, TITLES
+
+_FLAGGED = "Rows flagged"
+
+
+def add_over_time(
+    run: Run,
+    report: Report,
+    times: Any,
+    y: np.ndarray,
+    forecasts: Mapping[str, Any],
+    flags: Mapping[str, np.ndarray],
+) -> None:
+    """`forecasts`, or their `answers`, go by title with ours first. So do `flags`."""
+    starts = period_starts(pd.Series(np.asarray(times)))
+    if starts.nunique() < 2:
+        return
+    answered = {n: f if isinstance(f, pd.DataFrame) else answers(f) for n, f in forecasts.items()}
+    y = np.where(next(iter(answered.values()))["estimate"].notna(), y, np.nan)
+    tables = {n: by_period(starts, row_scores(y, told), flags) for n, told in answered.items()}
+    ours = next(iter(tables.values()))
+    panels = {
+        TITLES[key]: pd.DataFrame({name: table[key] for name, table in tables.items()})
+        for key in (ours.columns[0], "coverage90")
+        if ours["n"].any()
+    }
+    ours = ours.set_axis([label(start).removesuffix(" 00:00:00") for start in ours.index])
+    run.metrics["over_time"] = ours.to_dict("index")
+    panels[_FLAGGED] = next(iter(tables.values()))[list(flags)]
+    listed = ours.dropna(axis="columns", how="all").rename(columns=TITLES | {"n": "Rows scored"})
+    report.section(
+        "Over time",
+        "A model that is not corrected grows stale as its sensors age or its process changes.",
+    ).figure(
+        plot_periods(panels, {"Coverage": 0.9, "Error rate": None, _FLAGGED: None}),
+        "Period by period",
+        "Each dot stands at the start of its period. Coverage should stay near the dotted line. "
+        "Flags need no true values, so they can warn before the error is known.",
+    ).table(
+        listed.reset_index(names="From"),
+        "The same as numbers",
+        f"For the {next(iter(forecasts)).lower()}.",
+        formats=FORMATS | dict.fromkeys(flags, ".1%"),
+        folded=True,
+    )
