@@ -15,6 +15,9 @@ _registry = import_module("models.registry")
 if TYPE_CHECKING:
     from configs.errors import InputError, InputWarning
     from features.clustering import cluster_features
+    from features.speech.corpora.table import read_corpus
+    from features.speech.source import SpeechSource
+    from features.speech.transformer import SpeechFeatures
     from models.export import export_model
     from models.forecast import Forecast
     from models.heads.classes.outputs import BranchCrossentropy
@@ -56,6 +59,8 @@ __all__ = [
     "MonitorForecast",
     "SeparateEnsembleClassifier",
     "SeparateEnsembleRegressor",
+    "SpeechFeatures",
+    "SpeechSource",
     "SplitNLL",
     "as_distribution",
     "build_deep_split",
@@ -63,6 +68,7 @@ __all__ = [
     "cluster_features",
     "export_model",
     "load",
+    "read_corpus",
 ]
 
 # Searched in order, so those that need no TensorFlow come first. Estimators are in the registry.
@@ -78,6 +84,11 @@ _HOMES = (
     "models.networks.split",
     "models.networks.trunk",
 )
+_SPEECH_HOMES = {
+    "read_corpus": "features.speech.corpora.table",
+    "SpeechFeatures": "features.speech.transformer",
+    "SpeechSource": "features.speech.source",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -85,7 +96,8 @@ def __getattr__(name: str) -> Any:
         return _registry.estimator_named(name)
     if name not in __all__:
         raise AttributeError(f"module 'deepsplit' has no attribute {name!r}")
-    return next(getattr(home, name) for home in map(import_module, _HOMES) if hasattr(home, name))
+    homes = [_SPEECH_HOMES[name]] if name in _SPEECH_HOMES else _HOMES
+    return next(getattr(home, name) for home in map(import_module, homes) if hasattr(home, name))
 
 
 def __dir__() -> list[str]:

@@ -26,6 +26,7 @@ COMMANDS = {
     "adress": "Estimate MMSE, another score or a diagnosis from a corpus of speech.",
     "tabular": "Forecast a number or a class from any table.",
     "predict": "Apply an earlier run's model to new rows or recordings.",
+    "transcribe": "Write a CHAT transcript of each recording, with Whisper.",
     "export": "Write an earlier run's model as one TFLite file.",
     "uci": "Score the methods on the nine UCI regression benchmarks.",
     "mnist": "Compare divergent ensembles with their baselines on digits.",

@@ -12,7 +12,7 @@ __all__ = ["Arguments", "execute"]
 
 def execute(arguments: Arguments, run: Run) -> None:
     from models.storage import inspect_model, load
-    from pipeline._speech import is_speech_model, predict_recordings
+    from pipeline._speech.applying import is_speech_model, predict_recordings
     from pipeline._table.new_rows import predict_table
 
     folder, saved = inspect_model(arguments.model)

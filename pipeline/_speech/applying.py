@@ -6,80 +6,122 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from configs.errors import InputError, InputWarning
-from features.speech.corpora.facts import gather_facts
+from configs.errors import InputError, InputWarning, listing
 from features.speech.corpora.finding import find_recordings
 from features.speech.corpora.labels import TARGET
-from features.speech.findings import Findings
-from features.speech.material import read_material
-from features.speech.recipe import RECIPE_FILE, Recipe
+from features.speech.corpora.releases import FROM_PITT
+from features.speech.corpora.table import corpus_table
+from features.speech.material import note_absent_files
+from features.speech.problems import Problems
+from features.speech.stored import SPEECH_FILE, StoredSpeech, Study
+from features.speech.tasks import task_name
+from features.speech.transformer import SpeechFeatures, has_values
+from pipeline._options import PredictOptions
 from pipeline._report import Report, joined
 from pipeline._run import Run
-from pipeline._speech.data import SpeechData, extract_features
-from pipeline._speech.results import add_results
+from pipeline._speech.data import SpeechData, added_tables, beside_run, fingerprints, workers_of
+from pipeline._speech.results import add_results, readable_sources
 from pipeline._study import apply_model, check_study
 
 
 def is_speech_model(model_folder: Path) -> bool:
-    return (model_folder / RECIPE_FILE).is_file()
+    return (model_folder / SPEECH_FILE).is_file()
 
 
 def predict_recordings(
-    run: Run, arguments: Any, report: Report, model_folder: Path, load_model: Callable[[], Any]
+    run: Run, arguments: PredictOptions, report: Report, folder: Path, load_model: Callable[[], Any]
 ) -> None:
-    """`arguments` are `predict`'s. The model is loaded only once all input has been checked."""
+    """The model in `folder` is loaded only once all input has been checked."""
     if arguments.id:
         raise InputError("--id is for tables. Recordings are named by their files or a manifest.")
-    recipe = Recipe.read(model_folder)
-    without = check_study(arguments, recipe.sources)
-    # A source left out on request is not measured, so openSMILE need never be started.
-    wanted = tuple(source for source in recipe.sources if source not in without)
-    recipe = recipe.model_copy(update={"sources": wanted})
-    findings = Findings(skip_bad=arguments.skip_bad)
+    study, features = StoredSpeech.read(folder).study, _loaded_features(run, arguments, folder)
+    without = check_study(arguments, features.sources_)
+    problems, workers = Problems(skip_bad=arguments.skip_bad), workers_of(run, arguments)
     with run.stage("read"):
-        corpus = find_recordings(arguments.data, findings)
-        if not corpus.recordings:
-            findings.stop_on_faults()
-        material = read_material(corpus, recipe.rules, findings)
-        facts = gather_facts(corpus, material.people, findings, arguments.target or recipe.target)
-    features = extract_features(
-        run, material, recipe, findings, cache=arguments.cache, remote=bool(arguments.cluster)
-    )
-    if not features.usable.any():
+        corpus = find_recordings(arguments.data, problems)
+        extra = [study.task] if study.task else []
+        table = corpus_table(corpus, problems, arguments.target or study.target, extra)
+        _check_tasks(table, study, features, problems)
+        recordings = features._read(table, problems, workers)
+    with run.stage("features"):
+        # A source left out on request is not measured, so openSMILE need never be started.
+        sources = features._choose(recordings, without)
+        measured = features._measure(recordings, sources, problems, workers)
+        problems.stop_on_faults()
+        note_absent_files(recordings, sources, problems)
+        data = SpeechData(corpus, table, measured, study, problems)
+        _withhold_familiar_scores(data)
+        X = {
+            name: part
+            for name, part in features.transform(data.rows).items()
+            if name not in without
+        }
+    if not any(has_values(part).any() for part in X.values()):
         raise InputError(
             f"No recording in {arguments.data} gives any of the model's sources "
-            f"({joined(wanted)}). Add the audio or the transcripts that it needs."
+            f"({joined(features.sources_)}). Add the audio or the transcripts that it needs."
         )
-    data = SpeechData(material, facts, features, recipe, findings)
-    _withhold_familiar_scores(data)
-    _warn_of_other_audio(data)
-    findings.warn()
-    model = load_model()
-    outcome = apply_model(
-        run, arguments, report, data.task(), model, data.rows(), trained_in=model_folder.parent
+    problems.warn()
+    task = data.task(readable=readable_sources(features))
+    outcome = apply_model(run, arguments, report, task, load_model(), data.dataset(X), folder)
+    add_results(run, report, data, features, X, outcome.rows.ids)
+
+
+def _loaded_features(run: Run, arguments: PredictOptions, folder: Path) -> SpeechFeatures:
+    features = SpeechFeatures.load(folder, cache=beside_run(run, arguments.cache, "feature-cache"))
+    added = added_tables(arguments.add)
+    if unknown := added.keys() - {source.name for _, source in features.sources_.values()}:
+        raise InputError(f"--add: the model was trained with no table named {listing(unknown)}.")
+    return features.set_params(
+        add=added,
+        speaker=arguments.speaker or features.speaker,
+        language=arguments.language or features.language,
+        transcribe=features.transcribe and beside_run(run, arguments.transcripts, "transcripts"),
     )
-    add_results(run, report, data, outcome)
+
+
+def _check_tasks(
+    table: pd.DataFrame, study: Study, features: SpeechFeatures, problems: Problems
+) -> None:
+    if study.task is None:
+        return
+    known = sorted({task for task, _ in features.sources_.values()} - {""})
+    if study.task not in table:
+        raise InputError(
+            f"The model tells the tasks {listing(known)} apart. List the recordings in a manifest "
+            f"with the columns 'participant' and {study.task!r}."
+        )
+    for name, task in table[study.task].dropna().items():
+        if task_name(task) not in known:
+            problems.note(name, "The model was not trained on its task, so it was not used.")
 
 
 def _withhold_familiar_scores(data: SpeechData) -> None:
-    """Scoring what the model trained on would flatter it."""
-    familiar = np.isin(data.fingerprints, data.recipe.trained_on)
-    for name in data.facts.index[familiar]:
-        data.findings.note(name, "The model was trained on this recording, so it was not scored.")
-    data.facts.loc[familiar, [TARGET, "diagnosis"]] = np.nan
-    if {data.recipe.layout, data.material.corpus.layout} == {"adress", "pitt"}:
-        data.facts[[TARGET, "diagnosis"]] = np.nan
-        message = "ADReSS is drawn from Pitt, so a model of one is never scored on the other."
-        warnings.warn(message, InputWarning, stacklevel=2)
-
-
-def _warn_of_other_audio(data: SpeechData) -> None:
-    new = [kind for kind in data.material.audio_kinds if kind not in data.recipe.audio_kinds]
-    if new and "acoustic" in data.recipe.sources:
+    """Scoring what the model trained on, or the same people again, would flatter it."""
+    trained_on, withheld = set(data.study.trained_on), np.zeros(len(data.table), bool)
+    for row, recording in enumerate(data.recordings):
+        file, person = fingerprints(recording)
+        # Where no participant is named, an id that comes again is as likely another study's.
+        is_known = person in trained_on and recording.participant != recording.id
+        if file in trained_on or is_known:
+            what = "recording" if file in trained_on else "participant"
+            data.problems.note(
+                recording.id, f"The model was trained on this {what}, so it was not scored."
+            )
+            withheld[row] = True
+    layouts = {data.study.layout, data.corpus.layout}
+    if len(layouts) > 1 and layouts <= set(FROM_PITT):
+        withheld |= (
+            data.table.get("language", pd.Series("", data.table.index)) != "Greek"
+        ).to_numpy()
         warnings.warn(
-            f"Some audio is {joined(new)}, but the model was trained on "
-            f"{joined(data.recipe.audio_kinds)}. That alone can move the acoustic features.",
+            "ADReSS, ADReSSo and the English part of ADReSS-M are drawn from Pitt, so a model of "
+            "one is never scored on another.",
             InputWarning,
             stacklevel=2,
         )
+    if data.study.task:  # one estimate is made of all of a person's recordings
+        withheld = data.table["participant"].isin(data.table["participant"][withheld]).to_numpy()
+    data.table.loc[withheld, [TARGET, "diagnosis"]] = np.nan

@@ -1,97 +1,126 @@
-"""A corpus with its facts and features, in the form that a study takes."""
+"""A measured corpus, in the form that a study takes."""
 
+import hashlib
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from configs.errors import InputError
-from features.speech.audio.survey import Workers
-from features.speech.corpora.facts import IMPAIRED, MMSE_RANGE, is_mmse
+from features.names import fold
+from features.speech.corpora.corpus import Corpus
+from features.speech.corpora.facts import MMSE_RANGE, cases, is_mmse
 from features.speech.corpora.labels import TARGET, usual_name
-from features.speech.extraction import SpeechFeatures, extract
-from features.speech.findings import Findings
-from features.speech.material import Material
-from features.speech.recipe import Recipe
+from features.speech.measuring import Measured
+from features.speech.problems import Problems
+from features.speech.recording import Recording
+from features.speech.sources.covariates import COVARIATES
+from features.speech.stored import Study
+from features.speech.tasks import MEASURED, by_participant, by_task
+from features.speech.workers import Workers
+from pipeline._options import Parallel
 from pipeline._run import Run
 from pipeline._study import Dataset, Task
 
-_COVARIATES = ("age", "sex", "education", "seconds")
 _FINGERPRINT_LENGTH = 16
 
 
 @dataclass(frozen=True)
 class SpeechData:
-    material: Material
-    facts: pd.DataFrame  # indexed by ID, in the order of the recordings
-    features: SpeechFeatures
-    recipe: Recipe
-    findings: Findings
+    corpus: Corpus
+    table: pd.DataFrame  # a row for each recording, with its `TARGET`
+    measured: list[Measured]
+    study: Study
+    problems: Problems
 
     @property
-    def fingerprints(self) -> np.ndarray:
-        """Enough of each file's digest to know it again; empty where there is none."""
-        digests = self.material.digests
-        return np.array([digests.get(name, "")[:_FINGERPRINT_LENGTH] for name in self.facts.index])
+    def recordings(self) -> list[Recording]:
+        return [each.recording for each in self.measured]
 
-    def rows(self, audit: str | None = None) -> Dataset:
-        participants = [recording.participant for recording in self.material.corpus.recordings]
-        known = self.facts.assign(seconds=self.features.seconds).reset_index(drop=True)
-        covariates = [name for name in _COVARIATES if name != usual_name(self.recipe.target)]
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """What is estimated: each recording or, with tasks, each participant."""
+        seconds = [each.seconds for each in self.recordings]
+        table = self.table.assign(**{"seconds": seconds, MEASURED: self.measured})
+        if self.study.task is None:
+            return table
+        table = table.rename(columns={TARGET: f"({self.study.target})"})
+        wide = by_participant(table, self.study.task, [f"({self.study.target})"])
+        return wide.rename(columns={f"({self.study.target})": TARGET})
+
+    def dataset(self, X: Any, audit: str | None = None) -> Dataset:
+        rows, own = self.rows, usual_name(self.study.target)
+        people = rows["participant"].to_numpy(object)
+        lengths = {f"seconds {task}": part["seconds"] for task, part in by_task(rows).items()}
+        covariates = rows[[name for name in COVARIATES if name != own]].assign(**lengths)
+        facts = rows[[name for name in (*COVARIATES, "visit", "date") if name in rows]]
+        facts = facts.assign(case=cases(rows["diagnosis"]))
+        is_numeric = rows[TARGET].dtype.kind == "f"
         return Dataset(
-            self.features.sources,
-            self.facts.index,
-            y=known[TARGET],
-            groups=participants if len(set(participants)) < len(participants) else None,
-            audit=known[audit] if audit else None,
-            tables={"covariates": known[covariates].dropna(axis="columns", how="all")},
-            participants=participants,
-            facts=pd.DataFrame(
-                {
-                    "case": known["diagnosis"]
-                    .eq(IMPAIRED)
-                    .astype(float)
-                    .where(known["diagnosis"].notna())
-                }
+            X,
+            rows.index,
+            rows[TARGET].to_numpy(
+                float if is_numeric else object, na_value=np.nan if is_numeric else None
             ),
+            groups=people if len(set(people)) < len(people) else None,
+            audit=rows[audit] if audit else None,
+            tables={"covariates": _known(covariates)} if _known(covariates).size else {},
+            participants=people,
+            facts=_known(facts),
         )
 
-    def task(self, folds: int = 0) -> Task:
-        bounds = MMSE_RANGE if is_mmse(self.recipe.target) else None
+    def task(self, **details: Any) -> Task:
         return Task(
-            target=score_name(self.recipe.target),
-            noun="recording",
+            target=score_name(self.study.target),
+            noun="recording" if self.study.task is None else "participant",
             track="speech",
-            bounds=bounds,
-            folds=folds,
-            cutoff=self.recipe.cutoff,
-            whole_scores=self.recipe.whole_scores,
+            bounds=MMSE_RANGE if is_mmse(self.study.target) else None,
+            cutoff=self.study.cutoff,
+            whole_scores=self.study.whole_scores,
+            **details,
         )
+
+
+def fingerprints(recording: Recording) -> tuple[str, str]:
+    """Enough of a digest to know the file again, and the same for its participant."""
+    person = hashlib.sha256(f"participant {fold(recording.participant)}".encode()).hexdigest()
+    return recording.digest[:_FINGERPRINT_LENGTH], person[:_FINGERPRINT_LENGTH]
 
 
 def score_name(target: str) -> str:
     return "MMSE" if is_mmse(target) else target
 
 
-def extract_features(
-    run: Run,
-    material: Material,
-    recipe: Recipe,
-    findings: Findings,
-    *,
-    cache: Path | None,
-    remote: bool,
-) -> SpeechFeatures:
-    """Measures every good recording, and only then stops on the faults found so far."""
+def added_tables(given: Sequence[str]) -> dict[str, Path]:
+    """From --add."""
+    tables: dict[str, Path] = {}
+    for entry in given:
+        name, _, file = entry.partition("=")
+        if not (name and file) or name in tables:
+            raise InputError(
+                f"--add {entry}: give each table its own name, as in --add mri=mri.csv."
+            )
+        tables[name] = Path(file).expanduser()
+    return tables
+
+
+def beside_run(run: Run, given: Path | None, name: str) -> Path:
+    """A folder that outlives the run: the one `given`, or else `name` beside --out."""
     out = Path(os.path.realpath(run.out))
-    cache = cache or out.parent / "feature-cache"
-    if Path(os.path.realpath(cache)).is_relative_to(out):
-        raise InputError(f"The cache {cache} is in the run's folder. Give --cache one beside it.")
-    workers = Workers(partial(run.map, label="Measuring audio"), remote)
-    with run.stage("features"):
-        features = extract(material, recipe, cache, findings, workers)
-    findings.stop_on_faults()
-    return features
+    folder = given or out.parent / name
+    if Path(os.path.realpath(folder)).is_relative_to(out) and run.folder != run.out:
+        raise InputError(f"{folder} is in the run's folder. Give the {name} one beside it.")
+    return folder
+
+
+def workers_of(run: Run, arguments: Parallel) -> Workers:
+    return Workers(run.map, remote=bool(arguments.cluster))
+
+
+def _known(table: pd.DataFrame) -> pd.DataFrame:
+    return table.dropna(axis="columns", how="all").reset_index(drop=True)

@@ -1,12 +1,19 @@
-"""What a speech run adds to any study's output: caveats, features.csv and the corpus's account."""
+"""What a speech run adds to any study's output: caveats, the features and the corpus's account."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
 import pandas as pd
 
+from features.speech.choosing import make_source
 from features.speech.corpora.corpus import Corpus
+from features.speech.source import measurement
+from features.speech.sources.disfluency import counts_table
+from features.speech.transformer import SpeechFeatures, has_values
 from pipeline._report import Report, counted, joined
 from pipeline._run import Run
 from pipeline._speech.data import SpeechData
-from pipeline._study import Outcome
 
 _RESEARCH_ONLY = (
     "This is a research tool, and no estimate here is a diagnosis. Its authors have not run it on "
@@ -21,12 +28,6 @@ _LICENCE = (
     "product, free or paid, without a commercial licence from audEERING. That covers the features "
     "and this model too. Training with --sources can leave openSMILE out."
 )
-_MEANINGS = {
-    "interventions": "Who speaks, participant or interviewer, in each of the first 32 utterances.",
-    "disfluency": "Rates of fillers, repeats, pauses, prompts, words and the like.",
-    "acoustic": "6,373 openSMILE measures of the sound, reduced to their principal components.",
-    "timing": "Pauses and speaking rate, measured in the sound.",
-}
 _RULES = {
     "participant": "Only the participant's own utterances are counted.",
     "authors": "Counts follow the paper's code, which also searches the interviewer's lines and "
@@ -44,58 +45,99 @@ def describe_corpus(corpus: Corpus) -> str:
     )
 
 
-def add_results(run: Run, report: Report, data: SpeechData, outcome: Outcome) -> None:
-    recipe = data.recipe
-    if recipe.synthetic:
+def describe_method(data: SpeechData, features: SpeechFeatures) -> str:
+    reading, sentences = features._reading, [f"{describe_corpus(data.corpus)}."]
+    if any(each.has("turns") for each in data.recordings):
+        sentences.append(_RULES[_rules(features)])
+    if reading.languages:
+        sentences.append(f"The words' language is {joined(reading.languages)}.")
+    if any("audio" in source.needs for _, source in features.sources_.values()):
+        sentences.append(
+            f"Audio is measured at {reading.sample_rate} Hz, on {_VOICES[reading.voice]}."
+        )
+    if reading.made_with:
+        makers = (f"{name} {version}" for name, version in reading.made_with.items())
+        sentences.append(f"The features were made with {joined(makers, _MOST_NAMED)}.")
+    return " ".join(sentences)
+
+
+def readable_sources(features: SpeechFeatures) -> tuple[str, ...]:
+    return tuple(name for name, (_, source) in features.sources_.items() if source.is_readable)
+
+
+def add_results(
+    run: Run,
+    report: Report,
+    data: SpeechData,
+    features: SpeechFeatures,
+    X: Mapping[str, Any],
+    ids: np.ndarray,
+) -> None:
+    """`X` is the features of the rows with these `ids`."""
+    if data.study.synthetic:
         report.notice(_SYNTHETIC)
         run.say(_SYNTHETIC)
     report.notice(_RESEARCH_ONLY)
-    if "acoustic" in outcome.model.sources_:
+    if any(source.name == "acoustic" for _, source in features.sources_.values()):
         report.notice(_LICENCE)
     run.say("A research tool, and no diagnosis.")
-    run.write_csv("features.csv", _feature_table(data))
-    run.metrics["synthetic"] = recipe.synthetic
+    if features.transcribe:
+        run.say(
+            f"The transcripts, which hold the participants' words, are in {features.transcribe}"
+        )
+    run.write_csv("features.csv", _counts(data, features))
+    (run.folder / "features").mkdir()
+    for name, values in X.items():
+        if isinstance(values, pd.DataFrame):
+            table = values.set_axis(pd.Index(ids, name="id"))
+            run.write_csv(f"features/{name}.csv", table.reset_index())
+    run.metrics["synthetic"] = data.study.synthetic
     run.metrics["corpus"] = {
-        "layout": data.material.corpus.layout,
-        "recordings": len(data.facts),
-        "from_cache": data.features.from_cache,
-        **recipe.model_dump(include={"rules", "sample_rate", "voice"}),
+        "layout": data.corpus.layout,
+        "recordings": len(data.table),
+        "from_cache": sum(each.from_cache for each in data.measured),
+        "rules": _rules(features),
+        **features._reading.model_dump(include={"sample_rate", "voice", "languages", "made_with"}),
     }
-    run.metrics["notes"] = [
-        {"note": remark, "about": subjects} for remark, subjects in data.findings.notes.items()
-    ]
-    _add_corpus(report, data)
+    notes = data.problems.notes
+    run.metrics["notes"] = [{"note": remark, "about": about} for remark, about in notes.items()]
+    _add_corpus(report, data, features, X)
 
 
-def _feature_table(data: SpeechData) -> pd.DataFrame:
-    features = data.features
+def _rules(features: SpeechFeatures) -> str:
+    return "authors" if features.preset == "paper" else "participant"
+
+
+def _counts(data: SpeechData, features: SpeechFeatures) -> pd.DataFrame:
+    """Each recording's length, its counts as they are, and its timing."""
+    counter = make_source("disfluency", {"rules": _rules(features)})
+    counts = counts_table([measurement(counter, each) for each in data.recordings])
+    timing = [each.values.get("timing") for each in data.measured]
     parts = [
-        pd.DataFrame({"id": data.facts.index, "seconds": features.seconds}),
-        features.counts.astype("Int64").add_prefix("count_"),
+        pd.DataFrame({"id": data.table.index, "seconds": [r.seconds for r in data.recordings]}),
+        counts.drop(columns="seconds").astype("Int64").add_prefix("count_"),
+        pd.DataFrame(make_source("timing", {}).transform(timing)).add_prefix("timing_"),
     ]
-    if "timing" in features.sources:
-        parts.append(features.sources["timing"].add_prefix("timing_"))
     return pd.concat(parts, axis="columns")
 
 
-def _add_corpus(report: Report, data: SpeechData) -> None:
-    recipe, method = data.recipe, [f"{describe_corpus(data.material.corpus)}."]
-    if data.material.talks:
-        method.append(_RULES[recipe.rules])
-    if {"acoustic", "timing"} & {*recipe.sources}:
-        method.append(f"Audio is measured at {recipe.sample_rate} Hz, on {_VOICES[recipe.voice]}.")
-    section = report.section("The recordings", " ".join(method))
+def _add_corpus(
+    report: Report, data: SpeechData, features: SpeechFeatures, X: Mapping[str, Any]
+) -> None:
+    section = report.section("The recordings", describe_method(data, features))
+    noun = data.task().noun
     sources = pd.DataFrame(
-        {"Source": name, "Recordings": int(data.features.present(name).sum()), "What it is": text}
-        for name, text in _MEANINGS.items()
-        if name in recipe.sources
+        {
+            "Source": name,
+            f"{noun.capitalize()}s": int(has_values(X[name]).sum()) if name in X else 0,
+            "What it is": source.description,
+        }
+        for name, (_, source) in features.sources_.items()
     )
-    section.table(
-        sources, "Sources", "A recording that lacks a source is estimated from the others."
-    )
+    section.table(sources, "Sources", f"A {noun} that lacks a source is estimated from the others.")
     notes = pd.DataFrame(
         {"Which": joined(subjects, _MOST_NAMED), "Why": remark}
-        for remark, subjects in data.findings.notes.items()
+        for remark, subjects in data.problems.notes.items()
     )
     if len(notes):
         section.table(notes, "Skipped or incomplete", "metrics.json has the full list, as notes.")

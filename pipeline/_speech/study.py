@@ -1,225 +1,211 @@
 """`adress`: finding a corpus, checking all of it, and then the study that tables get too."""
 
-from __future__ import annotations
-
 import tempfile
-import warnings
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning, listing
-from features.names import Names
-from features.speech.corpora.corpus import Corpus
-from features.speech.corpora.facts import MMSE_RANGE, gather_facts, is_mmse
+from configs.errors import InputError, listing
+from features.speech import choosing, material
+from features.speech.added import AddedTable
+from features.speech.baselines import Silence, Words
 from features.speech.corpora.finding import find_corpus
 from features.speech.corpora.labels import TARGET, usual_name
 from features.speech.corpora.synthetic import write_synthetic_corpus
-from features.speech.extraction import usual_sources
-from features.speech.findings import Findings
-from features.speech.material import Material, read_material
-from features.speech.recipe import RECIPE_FILE, SOURCES, Recipe, SourceName
-from features.speech.transcripts.talk import Rules
-from features.speech.transcripts.turns import participant_spans
-from pipeline._report import Report, counted, joined
+from features.speech.corpora.table import corpus_table
+from features.speech.problems import Problems
+from features.speech.recording import Recording
+from features.speech.source import SpeechSource
+from features.speech.sources.vocabulary import Vocabulary
+from features.speech.stored import Study
+from features.speech.tasks import MEASURED, by_task
+from features.speech.transformer import FEWEST_WITH_SOURCE, SpeechFeatures, has_values
+from pipeline._report import Report
 from pipeline._run import Run
-from pipeline._speech.data import SpeechData, extract_features, score_name
-from pipeline._speech.results import add_results, describe_corpus
+from pipeline._speech import checks
+from pipeline._speech.arguments import AdressOptions
+from pipeline._speech.data import (
+    SpeechData,
+    added_tables,
+    beside_run,
+    fingerprints,
+    score_name,
+    workers_of,
+)
+from pipeline._speech.results import add_results, describe_corpus, describe_method, readable_sources
 from pipeline._study import check_study, run_study
-
-if TYPE_CHECKING:
-    from pipeline.adress import Arguments
-
-_MMSE_CUTOFF = 24
-_USUAL_RATE = 16_000
-_FEWEST_PARTICIPANTS = 8
-_FEWEST_WITH_SOURCE = 5
+from pipeline._study.labels import read_target
 
 
-def study_corpus(run: Run, arguments: Arguments) -> None:
+def study_corpus(run: Run, arguments: AdressOptions) -> None:
     run.settings("speech")  # a bad setting is refused before any audio is measured
     if arguments.data is None:
         with tempfile.TemporaryDirectory(prefix="deepsplit-synthetic-") as folder:
             with run.stage("synthesis", "Making a synthetic corpus"):
                 write_synthetic_corpus(Path(folder), seed=arguments.seed)
-            data, training, testing = _prepare(run, arguments, Path(folder))
+            data, features = _measure(run, arguments, Path(folder))
     else:
-        data, training, testing = _prepare(run, arguments, arguments.data)
-    data.findings.warn()
+        data, features = _measure(run, arguments, arguments.data)
+    training, testing = checks.sides(data.rows, arguments)
+    training = _keep_what_training_has(data, features, training, arguments)
+    _record_sources(run, arguments, features)
+    rows = data.dataset(
+        data.rows, arguments.audit and checks.column("audit", arguments, data.table)
+    )
+    if (silence := _silence(data, training)) is not None:
+        rows.tables["silence"] = silence
+    words = Words()
+    has_words = has_values(words.fit_transform(data.rows[training])).sum() >= FEWEST_WITH_SOURCE
+    task = data.task(
+        folds=arguments.folds or 0,
+        features=features,
+        baseline_features={"words": words} if has_words and words.features_.sources_ else {},
+        readable=readable_sources(features),
+        methods=describe_method(data, features),
+    )
+    data.problems.warn()
 
     title = f"{score_name(arguments.target)} from {'synthetic ' * arguments.demo}speech"
-    found = describe_corpus(data.material.corpus)
-    report = Report(title, f"{found}. {arguments.preset.capitalize()} preset.")
+    found = describe_corpus(data.corpus)
+    report = Report(
+        title[0].upper() + title[1:], f"{found}. {arguments.preset.capitalize()} preset."
+    )
     run.say(f"{found}.")
-    rows = data.rows(arguments.audit and _audit_column(arguments.audit, data.facts))
-    task = data.task(arguments.folds or 0)
     outcome = run_study(run, arguments, report, task, rows[training], rows[testing])
-    run.write_json(f"model/{RECIPE_FILE}", data.recipe.model_dump())
-    add_results(run, report, data, outcome)
+    trained = (
+        cell.recording
+        for part in by_task(data.rows[training]).values()
+        for cell in part[MEASURED].dropna()
+    )
+    trained_on = tuple(sorted({mark for each in trained for mark in fingerprints(each)} - {""}))
+    study = data.study.model_copy(update={"trained_on": trained_on})
+    outcome.transformer._stored(study).write(run.folder / "model")
+    used = outcome.train.followed_by(outcome.test) if len(outcome.test) else outcome.train
+    add_results(run, report, data, outcome.transformer, used.X, used.ids)
     run.write_report(report)
 
 
-def _prepare(
-    run: Run, arguments: Arguments, path: Path
-) -> tuple[SpeechData, np.ndarray, np.ndarray]:
-    """The checked data, and which recordings to train on and to forecast."""
-    findings = Findings(skip_bad=arguments.skip_bad)
-    rules: Rules = "authors" if arguments.preset == "paper" else "participant"
-    chosen, cutoff = _named_sources(arguments), _cutoff(arguments)
+def _measure(run: Run, arguments: AdressOptions, path: Path) -> tuple[SpeechData, SpeechFeatures]:
+    """Measures every good recording, and only then stops on the faults found so far."""
+    problems, workers = Problems(skip_bad=arguments.skip_bad), workers_of(run, arguments)
+    features, cutoff = _features(run, arguments), checks.usual_cutoff(arguments)
     with run.stage("read"):
-        corpus = find_corpus(path, findings, arguments.corpus)
+        corpus = find_corpus(path, problems, arguments.corpus, arguments.labels)
         if arguments.demo:
             corpus = replace(corpus, layout="synthetic", title="synthetic corpus")
         run.terminal.status(f"Found {describe_corpus(corpus)}")
-        material = read_material(corpus, rules, findings)
-        extra = [usual_name(arguments.audit)] if arguments.audit else []
-        facts = gather_facts(
-            corpus, material.people, findings, arguments.target, extra, arguments.labels
-        )
-    training, testing = _divide(corpus, facts, arguments, findings)
-    if arguments.audit:
-        with findings.collecting():
-            _audit_column(arguments.audit, facts)
-    sources = chosen or usual_sources(material, set(facts.index[training]))
+        extra = [usual_name(name) for name in (arguments.audit, arguments.task) if name]
+        table = corpus_table(corpus, problems, arguments.target, extra, arguments.labels)
+        place = f"{corpus.root}, column {arguments.target!r}"
+        table[TARGET] = pd.Series(
+            read_target(table[TARGET], arguments.classes, place), table.index, object
+        ).infer_objects()
+        training = checks.check_corpus(corpus, table, arguments, problems)
+        if problems.faults and arguments.transcribe:  # they would wait on hours of work
+            problems.stop_on_faults()
+        recordings = features._read(table, problems, workers)
+    sources = _sources(arguments, features, [recordings[row] for row in np.flatnonzero(training)])
     if not sources or not training.any():
-        findings.stop_on_faults()
+        problems.stop_on_faults()
         raise InputError(f"No training recording in {corpus.root} has audio or a transcript.")
-    check_study(arguments, sources)
-    _check_voice(arguments, material, findings)
-
-    recipe = Recipe(
-        sources=sources,
-        rules=rules,
-        sample_rate=_sample_rate(arguments, material),
-        voice=arguments.voice,
+    if not arguments.task:
+        check_study(arguments, [source.name for source in sources])
+    checks.check_voice(arguments, corpus, recordings, problems)
+    for_baselines: list[SpeechSource] = (
+        [] if "vocabulary" in {s.name for s in sources} else [Vocabulary()]
+    )
+    for_baselines += [Silence()] * any("audio" in source.needs for source in sources)
+    with run.stage("features"):
+        measured = features._measure(recordings, [*sources, *for_baselines], problems, workers)
+    problems.stop_on_faults()
+    material.note_absent_files(recordings, sources, problems)
+    checks.warn_of_mixed_audio(recordings, sources)
+    for source in sources:
+        for name in source.left_out if isinstance(source, AddedTable) else ():
+            problems.note(name, f"This column of {source.name!r} is a label, so it was left out.")
+    study = Study(
         target=arguments.target,
+        task=arguments.task and checks.column("task", arguments, table),
         cutoff=cutoff,
         layout=corpus.layout,
         synthetic=arguments.demo,
-        audio_kinds=tuple(material.audio_kinds),
     )
-    features = extract_features(
-        run, material, recipe, findings, cache=arguments.cache, remote=bool(arguments.cluster)
+    return SpeechData(corpus, table, measured, study, problems), features.set_params(
+        sources=sources
     )
-    data = _fitted_to(SpeechData(material, facts, features, recipe, findings), training, arguments)
-    _warn_of_mixed_audio(data)
-    return data, training & data.features.usable, testing
 
 
-def _named_sources(arguments: Arguments) -> tuple[SourceName, ...]:
-    known = Names(SOURCES)
-    positions = {known.require(name, f"--sources has no {name!r}.") for name in arguments.sources}
-    return tuple(SOURCES[position] for position in sorted(positions))
+def _features(run: Run, arguments: AdressOptions) -> SpeechFeatures:
+    added = added_tables(arguments.add)
+    run.record(add=[f"{name}={path.absolute()}" for name, path in added.items()])
+    tables = [AddedTable(name, path, arguments.target) for name, path in added.items()]
+    shared = {"language", "speaker", "preset", "voice", "sample_rate"}
+    return SpeechFeatures(
+        [*choosing.spelt(arguments.sources or [choosing.DEFAULT]), *tables],
+        **arguments.model_dump(include=shared | {"text_model", "audio_model", "asr_model"}),
+        transcribe=arguments.transcribe and beside_run(run, arguments.transcripts, "transcripts"),
+        cache=beside_run(run, arguments.cache, "feature-cache"),
+    )
 
 
-def _cutoff(arguments: Arguments) -> float | None:
-    if not is_mmse(arguments.target):
-        return arguments.cutoff
-    low, high = MMSE_RANGE
-    if arguments.cutoff is not None and not low < arguments.cutoff <= high:
-        raise InputError(f"--cutoff {arguments.cutoff:g} is no MMSE. Give one from 1 to {high}.")
-    return _MMSE_CUTOFF if arguments.cutoff is None else arguments.cutoff
+def _sources(
+    arguments: AdressOptions, features: SpeechFeatures, training: list[Recording]
+) -> list[SpeechSource]:
+    # Only a config.yaml of format version 1 lists no sources. It meant the paper's.
+    if "sources" in arguments.model_fields_set and not arguments.sources:
+        options = {"by_word": False, "rules": "authors" if arguments.preset == "paper" else None}
+        tables = list(features.sources or ())[1:]
+        return choosing.named_sources([*choosing.paper_sources(training), *tables], options)
+    return features._choose(training)
 
 
-def _sample_rate(arguments: Arguments, material: Material) -> int:
-    rates = Counter(header.rate for header in material.headers.values())
-    as_recorded = arguments.preset == "paper" and rates
-    return arguments.sample_rate or (rates.most_common(1)[0][0] if as_recorded else _USUAL_RATE)
-
-
-def _audit_column(name: str, facts: pd.DataFrame) -> str:
-    known = facts.drop(columns=TARGET).dropna(axis="columns", how="all").columns
-    complaint = f"--audit {name}: no table of the corpus has that column."
-    return known[Names(known).require(usual_name(name), complaint)]
-
-
-def _divide(
-    corpus: Corpus, facts: pd.DataFrame, arguments: Arguments, findings: Findings
-) -> tuple[np.ndarray, np.ndarray]:
-    """Under --folds, every recording with a score takes its turn on both sides."""
-    score, scored = score_name(arguments.target), facts[TARGET].notna().to_numpy()
-    testing = np.array([recording.split == "test" for recording in corpus.recordings], bool)
-    if arguments.folds:
-        testing &= ~scored
-    training = scored & ~testing
-    for name in facts.index[~scored & ~testing]:
-        findings.note(name, f"No {score} is given, so it was left out of training.")
-    if scored[testing].any():
-        for name in facts.index[~scored & testing]:
-            findings.note(name, f"No {score} is given, so it was estimated but not scored.")
-    elif testing.any() and not arguments.folds:
-        findings.note(
-            "test set",
-            f"No table with an ID and a {arguments.target!r} column lists these recordings, so "
-            "nothing was scored. Put one under --data, or give --labels.",
-        )
-
-    people = np.array([recording.participant for recording in corpus.recordings])
-    if (count := len(set(people[training]))) < _FEWEST_PARTICIPANTS:
-        findings.faults.append(
-            f"{corpus.root} has {counted(count, 'training participant')} with a score in a column "
-            f"{arguments.target!r}, and at least {_FEWEST_PARTICIPANTS} are needed. Check that the "
-            "training recordings and their metadata are there, and check --target."
-        )
-    elif facts[TARGET][training].nunique() == 1:
-        findings.faults.append(f"{corpus.root}: all training scores are equal. Check --target.")
-    if not arguments.folds and (both := sorted(set(people[training]) & set(people[testing]))):
-        findings.faults.append(
-            f"{corpus.root}: the participants {listing(both)} are in both the training and the "
-            "test set. Keep each on one side, or use --folds."
-        )
-    return training, testing
-
-
-def _check_voice(arguments: Arguments, material: Material, findings: Findings) -> None:
-    marked = (participant_spans(talk.turns) for talk in material.talks.values())
-    if arguments.voice == "participant" and not any(marked):
-        findings.faults.append(
-            f"--voice participant needs time marks or a segmentation, and {material.corpus.root} "
-            "has neither. Use --voice all."
-        )
-        findings.stop_on_faults()
-
-
-def _fitted_to(data: SpeechData, training: np.ndarray, arguments: Arguments) -> SpeechData:
-    """Drops what too few training recordings have, and completes the recipe."""
-    sources, scarce = {}, []
-    for name, values in data.features.sources.items():
-        if data.features.present(name)[training].sum() < _FEWEST_WITH_SOURCE:
-            scarce.append(name)
-            data.findings.note(name, "Too few training recordings give this source to use it.")
-        elif isinstance(values, pd.DataFrame):
-            sources[name] = values.loc[:, values[training].notna().any()]
-        else:
-            sources[name] = values
-    if scarce and (arguments.sources or not sources):
+def _keep_what_training_has(
+    data: SpeechData, features: SpeechFeatures, training: np.ndarray, arguments: AdressOptions
+) -> np.ndarray:
+    """Drops the sources that too few training rows have, and gives the rows that have any left."""
+    given: list[SpeechSource] = list(features.sources or ())  # type: ignore[arg-type]
+    tables = features.fit_transform(data.rows[training])
+    present = {source.name: np.zeros(training.sum(), bool) for source in given}
+    for name, (_, source) in features.sources_.items():
+        present[source.name] |= has_values(tables[name])
+    scarce = [name for name, rows in present.items() if rows.sum() < FEWEST_WITH_SOURCE]
+    asked = {*choosing.spelt(arguments.sources), *added_tables(arguments.add)}
+    if asked.intersection(scarce) or len(scarce) == len(given):
         raise InputError(
-            f"Fewer than {_FEWEST_WITH_SOURCE} training recordings in {data.material.corpus.root} "
-            f"give {listing(scarce)}. Add the files that are needed, or change --sources."
+            f"Fewer than {FEWEST_WITH_SOURCE} training recordings in {data.corpus.root} give "
+            f"{listing(scarce)}. Add the files that are needed, or change --sources."
         )
-    features = replace(data.features, sources=sources)
-    for name in data.facts.index[training & ~features.usable]:
-        data.findings.note(name, "It has none of the sources, so it was left out of training.")
-    used = training & features.usable
-    learnt = {
-        "sources": tuple(sources),
-        "whole_scores": bool((data.facts[TARGET][used] % 1 == 0).all()),
-        "trained_on": tuple(sorted(filter(None, data.fingerprints[used].tolist()))),
-    }
-    return replace(data, features=features, recipe=data.recipe.model_copy(update=learnt))
+    for name in scarce:
+        data.problems.note(name, "Too few training recordings give this source to use it.")
+    features.set_params(sources=[source for source in given if source.name not in scarce])
+    usable = training.copy()
+    usable[training] = np.any([present[name] for name in present if name not in scarce], axis=0)
+    for name in data.rows.index[training & ~usable]:
+        data.problems.note(name, "It has none of the sources, so it was left out of training.")
+    features.fit(data.rows[usable])
+    return usable
 
 
-def _warn_of_mixed_audio(data: SpeechData) -> None:
-    kinds = data.material.audio_kinds
-    if len(kinds) > 1 and "acoustic" in data.recipe.sources:
-        warnings.warn(
-            f"The audio is mixed: {joined(f'{count} {kind}' for kind, count in kinds.items())}. "
-            f"All is resampled to {data.recipe.sample_rate} Hz, but format and bandwidth still "
-            "move acoustic features, so check that they do not go with the score.",
-            InputWarning,
-            stacklevel=2,
-        )
+def _record_sources(run: Run, arguments: AdressOptions, features: SpeechFeatures) -> None:
+    """config.yaml names the sources, so that a later default cannot change them."""
+    ours = (s.name for _, s in features.sources_.values() if not isinstance(s, AddedTable))
+    run.record(sources=list(dict.fromkeys(ours)))
+    check_study(arguments, features.sources_)
+    reduced = run.settings("speech").pca
+    by_task = {n: reduced[s.name] for n, (_, s) in features.sources_.items() if s.name in reduced}
+    run.overrides["pca"] = by_task | run.overrides.get("pca", {})
+
+
+def _silence(data: SpeechData, training: np.ndarray) -> pd.DataFrame | None:
+    """The features of the silence baseline, if most training rows have some."""
+    if not any(Silence.name in each.values for each in data.measured):
+        return None
+    features = SpeechFeatures([Silence()])
+    tables = features.fit_transform(data.rows)  # it learns nothing
+    table = pd.concat(tables, axis="columns") if tables else pd.DataFrame(index=data.rows.index)
+    if 2 * has_values(table)[training].sum() < training.sum():
+        data.problems.note("silence", "Most recordings have too little of it for this baseline.")
+        return None
+    return table.set_axis(range(table.shape[1]), axis="columns").reset_index(drop=True)

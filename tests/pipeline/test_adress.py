@@ -11,11 +11,20 @@ import pandas as pd
 import pytest
 import soundfile
 
+from deepsplit import SpeechFeatures, load, read_corpus
 from features.speech.corpora.synthetic import write_synthetic_corpus
 from pipeline._cli import main
 
 SMALL = ("--epochs", "3", "--members", "2", "--quiet", "--no-latency")
-SOURCES = ("interventions", "disfluency", "acoustic")
+SOURCES = (
+    "interventions",
+    "disfluency",
+    "acoustic",
+    "timing",
+    "lexical",
+    "vocabulary",
+    "voice_quality",
+)
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +67,14 @@ def test_the_demo_gives_estimates_baselines_and_caveats(demo):
     assert len(table) == scores["test"]["n"] == 24
     assert (table[[f"sigma_{source}" for source in SOURCES]] > 0).all(axis=None)
     assert table[["lower", "mean", "upper"]].stack().between(0, 30).all()
-    assert set(scores["baselines"]) == {"mean", "ridge", "deep_ensemble", "covariates"}
+    assert set(scores["baselines"]) == {
+        "mean",
+        "ridge",
+        "deep_ensemble",
+        "covariates",
+        "words",
+        "silence",
+    }
     assert scores["synthetic"] is True
     for caveat in ("Synthetic", "is a diagnosis", "real DementiaBank", "audEERING"):
         assert caveat in page
@@ -79,10 +95,22 @@ def test_features_csv_has_each_recordings_length_and_counts(demo, home):
     assert len(row.filter(like="count_")) == 11
 
 
-def test_no_word_of_a_transcript_is_in_the_run_or_the_cache(demo, home):
+def test_no_sentence_is_in_the_run_or_the_cache(demo, home):
     files = [p for folder in (demo, home / "feature-cache") for p in folder.rglob("*.*")]
     assert len(files) > 84
-    assert not [path for path in files if re.search(b"ladder|washing", path.read_bytes())]
+    assert not [
+        path for path in files if re.search(b"ladder leans|some washing", path.read_bytes())
+    ]
+
+
+def test_a_notebook_gets_both_halves_back_and_every_feature_is_written(demo, home):
+    recordings = read_corpus(home / "corpus").query("split == 'test'")
+    X = SpeechFeatures.load(demo, cache=home / "feature-cache").transform(recordings)
+    np.testing.assert_allclose(load(demo).predict(X), predictions(demo)["mean"], atol=1e-3)
+    assert {path.stem for path in demo.glob("features/*")} == set(SOURCES[1:])
+    for name in SOURCES[1:]:
+        written = pd.read_csv(demo / "features" / f"{name}.csv", index_col="id")
+        np.testing.assert_allclose(written.loc[recordings.index], X[name], rtol=1e-4, atol=1e-6)
 
 
 def test_labels_headers_and_layout_change_no_prediction(demo, home, corpus):
@@ -175,7 +203,8 @@ def test_all_faults_are_listed_at_once_and_the_good_features_are_kept(demo, home
     message = capsys.readouterr().err
     for fault in ("1.wav cannot be", "2.wav is silent", "3.wav is too short", "4.cha has no part"):
         assert fault in message
-    assert len(list((home / "feature-cache").rglob("*.npz"))) == cached + 1
+    now = len(list((home / "feature-cache").rglob("*.npz")))
+    assert now == cached + 2 * 5  # five measurements of the silent one and of the reversed one
     assert not (home / "faulty").exists()
 
 
@@ -184,7 +213,10 @@ def test_all_faults_are_listed_at_once_and_the_good_features_are_kept(demo, home
     [
         (["--demo"], "either --data"),
         (["--sources", "timing,acustic"], "Did you mean 'acoustic'"),
-        (["--without", "timing"], "not a source"),
+        (["--without", "covariates"], "not a source"),
+        (["--language", "elvish"], "no word frequencies"),
+        (["--add", "mri.csv"], "--add mri=mri.csv"),
+        (["--task", "chore"], "no table of the corpus has"),
         (["--corpus", "pitt"], "no 'pitt' corpus"),
         (["--audit", "site", "--sources", "interventions"], "no table of the corpus has"),
         (["--target", "moca"], "0 training participants with a score in a column 'moca'"),

@@ -1,42 +1,43 @@
 """Audio as it comes, turned into one channel at one rate."""
 
-import io
 import math
-import os
-import re
-import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
-import soundfile
 
 from configs.errors import InputError
+from features.speech.audio.decoding import Track, libsndfile_blocks, open_track
 from features.speech.transcripts.turns import Span
-
-SUFFIXES = (".wav", ".flac", ".ogg", ".mp3")
-"""Best first: of two copies of a recording, the one without lossy coding is read."""
 
 MIN_SECONDS = 0.5
 MAX_SECONDS = 3 * 3600
 MIN_RATE, MAX_RATE = 4_000, 384_000
 MAX_CHANNELS = 16
 
+Decoder = Literal["ffmpeg", "libsndfile"]
+
+FLAWS = {
+    "cut_short": "The audio ends before its header says. Check that it is whole.",
+    "understated": "The audio goes on past the length in its header, and was read to its end.",
+    "damaged": "Part of the audio is damaged, or two files were joined. All the rest was read.",
+    "clipped": "Over 1% of the audio is clipped, which distorts acoustic features.",
+    "opposed": "The channels are in opposite phase and cancel, so only the loudest was measured.",
+    "cancelled": "The channels are in opposite phase and cancel, which distorts the features.",
+    "silent": "The audio is silent, so nothing was measured in it.",
+}
+
 _FULL_SCALE = 32767 / 32768  # openSMILE casts to 16 bits, where 1.0 would wrap round to -1.0
 _SILENCE = 2e-4  # peak to peak: six steps of a 16-bit file
 _BLOCK_SECONDS = 10
-_SHORT_DATA_CHUNK = re.compile(r"^data\s*: \d+ \(should be", re.MULTILINE)
-
-
-@dataclass(frozen=True)
-class Header:
-    seconds: float
-    rate: int
-    format: str
-    cut_short: bool
+_SLACK_SECONDS = 2
+_PADDING_SECONDS = 0.25  # decoders differ by less than this in how much of a lossy file they keep
+_CLIPPED_SHARE = 0.01
+_CANCELLED = 0.1  # the share of its energy that is left when the channels are averaged
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ class Sound:
     samples: np.ndarray  # float32, within the range of 16 bits
     rate: int
     seconds: float
-    clipped: float  # the share of the file's samples at full scale
+    flaws: frozenset[str]  # keys of `FLAWS`
 
     def during(self, spans: Sequence[Span]) -> np.ndarray:
         """The participant's stretches end to end, or everything if there are none."""
@@ -61,68 +62,93 @@ class Sound:
         return samples
 
 
-class _Stream(soundfile.SoundFile):
-    def seekable(self) -> bool:
-        """Else soundfile seeks after every block, and a seek garbles the next MP3 frames."""
-        return False
+def read_kind(path: Path) -> tuple[str, int]:
+    """The format and rate. Refuses a file that is unreadable or past a limit, without decoding."""
+    with _opened(path) as track:
+        return track.format, track.rate
 
 
-def read_header(path: Path) -> Header:
-    """Refuses a file that is unreadable or past a limit, without decoding it."""
-    with _opened(path) as file:
-        cut_short = bool(_SHORT_DATA_CHUNK.search(file.extra_info))
-        return Header(file.frames / file.samplerate, file.samplerate, file.format, cut_short)
+def read_sound(
+    path: Path, rate: int, content: bytes | None = None, decoder: Decoder = "ffmpeg"
+) -> Sound:
+    """The mean of the channels at `rate`. `content` stands for a file on another machine."""
+    with _opened(path, content) as track:
+        sound, energies = _mixed(path, track, track.blocks, rate)
+    if decoder == "libsndfile" and _is_whole(libsndfile_blocks(path, content), track, sound):
+        return _mixed(path, track, libsndfile_blocks(path, content), rate)[0]
+    if "cancelled" in sound.flaws:
+        with _opened(path, content) as track:
+            track.flaws.add("opposed")
+            loudest = (block[:, [energies.argmax()]] for block in track.blocks)
+            return _mixed(path, track, loudest, rate)[0]
+    return sound
 
 
-def read_sound(path: Path, rate: int, content: bytes | None = None) -> Sound:
-    """The mean of the channels at `rate`. `content` stands for a file on another machine.
+def _is_whole(blocks: Iterator[np.ndarray], track: Track, sound: Sound) -> bool:
+    return abs(sum(map(len, blocks)) / track.rate - sound.seconds) < _PADDING_SECONDS
 
-    It is read in blocks, so that only the result is ever held whole. openSMILE gives finite
-    numbers for silence and even for NaN, so both are refused here.
+
+def _mixed(
+    path: Path, track: Track, blocks: Iterator[np.ndarray], rate: int
+) -> tuple[Sound, np.ndarray]:
+    """The sound and each channel's energy. Only the result is ever held whole.
+
+    openSMILE gives finite numbers for silence and even for NaN, so both are caught here.
     """
-    sizes, clipped, swings = [], [], []
+    sizes, clipped, swings, energies, mixed_energies = [], [], [], [], []
 
-    def blocks(file: _Stream) -> Iterator[np.ndarray]:
-        size = _BLOCK_SECONDS * file.samplerate
-        while len(block := file.read(size, dtype="float32", always_2d=True)):
+    def mono() -> Iterator[np.ndarray]:
+        for block in _in_blocks_of(_BLOCK_SECONDS * track.rate, blocks):
             if not np.isfinite(block).all():
                 raise InputError(f"{path} holds samples that are not numbers. Export it again.")
             sizes.append(len(block))
-            clipped.append(np.count_nonzero(np.abs(block) >= _FULL_SCALE) / file.channels)
-            mono = block.clip(-1, 1).mean(axis=1)
-            swings.append(np.ptp(mono))  # before resampling, which makes a constant level ring
-            yield mono
+            _check_length(path, max(MIN_SECONDS, sum(sizes) / track.rate))
+            clipped.append(np.count_nonzero(np.abs(block) >= _FULL_SCALE) / block.shape[1])
+            block = block.clip(-1, 1)
+            mean = block.mean(axis=1)
+            swings.append(np.ptp(mean))  # before resampling, which makes a constant level ring
+            energies.append(np.einsum("fc,fc->c", block, block))
+            mixed_energies.append(mean @ mean)
+            yield mean
 
-    with _opened(path, content) as file:
-        pieces = blocks(file)
-        if file.samplerate != rate:
-            pieces = _resampled(pieces, file.samplerate, rate)
-        samples = np.concatenate([np.empty(0, np.float32), *pieces])
-        seconds = sum(sizes) / file.samplerate
+    store = bytearray()  # it grows in place, where joining arrays would hold an hour twice
+    for piece in mono() if track.rate == rate else _resampled(mono(), track.rate, rate):
+        store += piece.clip(-1, _FULL_SCALE).astype(np.float32).tobytes()
+    seconds = sum(sizes) / track.rate
     _check_length(path, seconds)
-    if max(swings) < _SILENCE:
-        raise InputError(f"{path} is silent, or its channels cancel. Replace or remove the file.")
-    samples.clip(-1, _FULL_SCALE, out=samples)
-    return Sound(path, samples, rate, seconds, sum(clipped) / sum(sizes))
+    found = {
+        "cut_short": seconds < track.stated_seconds - _SLACK_SECONDS,
+        "clipped": sum(clipped) > _CLIPPED_SHARE * sum(sizes),
+        "cancelled": sum(mixed_energies) < _CANCELLED * np.sum(energies, axis=0).mean(),
+        "silent": max(swings) < _SILENCE,
+    }
+    flaws = frozenset(track.flaws | {flaw for flaw, is_found in found.items() if is_found})
+    samples = np.frombuffer(store, np.float32)
+    return Sound(path, samples, rate, seconds, flaws), np.sum(energies, axis=0)
+
+
+def _in_blocks_of(size: int, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
+    held: list[np.ndarray] = []
+    for piece in pieces:
+        held.append(piece)
+        while sum(map(len, held)) >= size:
+            block, rest = np.split(np.concatenate(held), [size])
+            held = [rest]
+            yield block
+    if sum(map(len, held)):
+        yield np.concatenate(held)
 
 
 @contextmanager
-def _opened(path: Path, content: bytes | None = None) -> Iterator[_Stream]:
-    name = str(path) if sys.platform == "win32" else os.fsencode(path)
-    try:
-        with _Stream(name if content is None else io.BytesIO(content)) as file:
-            if not MIN_RATE <= file.samplerate <= MAX_RATE or file.channels > MAX_CHANNELS:
-                raise InputError(
-                    f"{path} has {file.channels} channel(s) at {file.samplerate} Hz; the limits "
-                    f"are {MAX_CHANNELS} channels and {MIN_RATE} to {MAX_RATE} Hz. Convert it."
-                )
-            _check_length(path, file.frames / file.samplerate)
-            yield file
-    except (soundfile.SoundFileError, OSError) as error:
-        raise InputError(
-            f"{path} cannot be read as audio. Check that it is whole and readable, convert it to "
-            "WAV, FLAC, MP3 or OGG, or remove it."
-        ) from error
+def _opened(path: Path, content: bytes | None = None) -> Iterator[Track]:
+    with open_track(path, content) as track:
+        if not MIN_RATE <= track.rate <= MAX_RATE or track.channels > MAX_CHANNELS:
+            raise InputError(
+                f"{path} has {track.channels} channel(s) at {track.rate} Hz; the limits "
+                f"are {MAX_CHANNELS} channels and {MIN_RATE} to {MAX_RATE} Hz. Convert it."
+            )
+        _check_length(path, max(MIN_SECONDS, track.stated_seconds))
+        yield track
 
 
 def _check_length(path: Path, seconds: float) -> None:

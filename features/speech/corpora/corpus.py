@@ -5,16 +5,17 @@ from pathlib import Path
 from typing import Literal
 
 from features.names import fold
-from features.speech.audio.reading import SUFFIXES
+from features.speech.audio.decoding import SUFFIXES as AUDIO_SUFFIXES
+from features.speech.transcripts.reading import SUFFIXES as TRANSCRIPT_SUFFIXES
 
 Split = Literal["train", "test"]
-TRANSCRIPT_SUFFIX = ".cha"
-RECORDING_SUFFIXES = (*SUFFIXES, TRANSCRIPT_SUFFIX)
+RECORDING_SUFFIXES = (*AUDIO_SUFFIXES, *TRANSCRIPT_SUFFIXES)
+"""Best first, within the audio and within the transcripts."""
 
 
 @dataclass(frozen=True)
-class Recording:
-    """One interview. Any of its files may be absent."""
+class Files:
+    """Those of one recording. Any may be absent."""
 
     id: str
     participant: str
@@ -22,7 +23,7 @@ class Recording:
     audio: Path | None = None
     transcript: Path | None = None
     segmentation: Path | None = None
-    implied: dict[str, str] = field(default_factory=dict)
+    implied: dict[str, object] = field(default_factory=dict)
     """What its folder says of it, such as the diagnosis."""
 
 
@@ -31,7 +32,7 @@ class Corpus:
     layout: str
     title: str
     root: Path
-    recordings: tuple[Recording, ...]
+    recordings: tuple[Files, ...]
     own_tables: tuple[Path, ...] = ()
     """The release's metadata or the manifest: these must be readable, and have the last word."""
     other_tables: tuple[Path, ...] = ()

@@ -1,4 +1,4 @@
-"""What is known of each recording besides its speech. None of it is ever a feature."""
+"""What is known of each recording besides its speech. Only `covariates` measures it."""
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -10,12 +10,13 @@ import pandas as pd
 from features.names import fold, label
 from features.speech.corpora.corpus import Corpus, id_key
 from features.speech.corpora.labels import TARGET, Claim, table_claims, usual_name, workbook_claims
+from features.speech.corpora.releases import RELEASES
 from features.speech.corpora.tree import squash
-from features.speech.findings import Findings
-from features.speech.transcripts.chat import Person
+from features.speech.problems import Problems
+from features.speech.transcripts.transcript import Person
 
 MMSE_RANGE = (0, 30)
-CONTROL, IMPAIRED = "control", "impaired"
+CONTROL, DEMENTIA = "control", "dementia"
 
 _SEXES = {
     **dict.fromkeys(("f", "female", "w", "woman"), "female"),
@@ -26,9 +27,10 @@ _DIAGNOSES = {
         ("0", "control", "cc", "cn", "nc", "hc", "healthy", "normal", "nonad"), CONTROL
     ),
     **dict.fromkeys(
-        ("1", "impaired", "dementia", "cd", "ad", "probablead", "possiblead"), IMPAIRED
+        ("1", "impaired", "dementia", "cd", "ad", "probablead", "possiblead"), DEMENTIA
     ),
-    **dict.fromkeys(("mci", "vascular", "alzheimers"), IMPAIRED),
+    **dict.fromkeys(("vascular", "alzheimers"), DEMENTIA),
+    "mci": "MCI",
 }
 _HEADER_AGE = re.compile(r"(\d{1,3})(?:;.*)?")
 _HEADER_SCORE = re.compile(r"-?\d{1,9}(?:\.\d+)?")
@@ -41,7 +43,7 @@ def is_mmse(target: str) -> bool:
 def gather_facts(
     corpus: Corpus,
     people: Mapping[str, Person],
-    findings: Findings,
+    problems: Problems,
     target: str = "mmse",
     extra: Collection[str] = (),
     labels: Path | None = None,
@@ -53,13 +55,19 @@ def gather_facts(
 
     def claims(paths: Iterable[Path | None], trusted: bool) -> list[Claim]:
         given = [path for path in paths if path]
-        return list(table_claims(corpus, given, target, extra, findings, trusted=trusted))
+        return list(table_claims(corpus, given, target, extra, problems, trusted=trusted))
 
+    is_release = corpus.layout in (*RELEASES, "synthetic")
+    if is_release and usual_name(target) == "diagnosis":
+        # A release spells one diagnosis in several ways, and may give it only by a folder's name.
+        facts = gather_facts(corpus, people, problems, "mmse", extra, labels)
+        return facts.assign(**{TARGET: facts["diagnosis"]})
     ranks = [claims([labels], trusted=True)]
     if corpus.layout == "pitt":
-        ranks.append(list(_header_scores(corpus, people, findings)) if is_mmse(target) else [])
+        ranks.append([claim for claim in _implied(corpus, people) if claim.fact == "age"])
+        ranks.append(list(_header_scores(corpus, people, problems)) if is_mmse(target) else [])
         for path in corpus.own_tables:
-            with findings.collecting():
+            with problems.collecting():
                 ranks.append(list(workbook_claims(corpus, path, target)))
     else:
         ranks.append(claims(corpus.own_tables, trusted=True))
@@ -69,9 +77,9 @@ def gather_facts(
         fact: {} for fact in (TARGET, "age", "sex", "education", "diagnosis")
     }
     for rank in ranks:
-        _settle(settled, rank, findings)
+        _settle(settled, rank, problems)
     if is_mmse(target):
-        _check_range(settled[TARGET].values(), findings)
+        _check_range(settled[TARGET].values(), problems)
     keys = [id_key(recording.id) for recording in corpus.recordings]
     facts = pd.DataFrame(
         {
@@ -81,11 +89,12 @@ def gather_facts(
         index=[recording.id for recording in corpus.recordings],
     )
     facts["sex"] = _sexes(facts["sex"], people)
-    facts["diagnosis"] = _diagnoses(facts["diagnosis"], findings)
+    if is_release:
+        facts["diagnosis"] = _usual_diagnoses(facts["diagnosis"]).fillna(facts["diagnosis"])
     return facts
 
 
-def _settle(settled: dict[str, dict[str, Claim]], rank: list[Claim], findings: Findings) -> None:
+def _settle(settled: dict[str, dict[str, Claim]], rank: list[Claim], problems: Problems) -> None:
     """An earlier rank wins, even with a score of NA. Within one, scores must agree."""
     closed = set(settled[TARGET])
     for claim in rank:
@@ -96,15 +105,15 @@ def _settle(settled: dict[str, dict[str, Claim]], rank: list[Claim], findings: F
         if pd.isna(earlier.value):
             known[claim.key] = claim
         elif claim.fact == TARGET and pd.notna(claim.value) and claim.value != earlier.value:
-            findings.faults.append(
-                f"{claim.place} gives the score {claim.value:g}, but {earlier.place} gives the "
-                f"same recording {earlier.value:g}. Correct or remove one."
+            problems.faults.append(
+                f"{claim.place} gives the score {label(claim.value)}, but {earlier.place} gives "
+                f"the same recording {label(earlier.value)}. Correct or remove one."
             )
 
 
-def _check_range(scores: Iterable[Claim], findings: Findings) -> None:
+def _check_range(scores: Iterable[Claim], problems: Problems) -> None:
     low, high = MMSE_RANGE
-    findings.faults += [
+    problems.faults += [
         f"{claim.place}: an MMSE lies from {low} to {high}, but this is {claim.value:g}. "
         "Correct it, or write NA."
         for claim in scores
@@ -113,7 +122,7 @@ def _check_range(scores: Iterable[Claim], findings: Findings) -> None:
 
 
 def _header_scores(
-    corpus: Corpus, people: Mapping[str, Person], findings: Findings
+    corpus: Corpus, people: Mapping[str, Person], problems: Problems
 ) -> Iterator[Claim]:
     """Only Pitt has its labels in the transcripts."""
     for recording in corpus.recordings:
@@ -122,7 +131,7 @@ def _header_scores(
         if _HEADER_SCORE.fullmatch(written):
             yield Claim(id_key(recording.id), TARGET, float(written), place)
         elif any(map(str.isdigit, written)):
-            findings.faults.append(f"{place}: the MMSE is not a number. Correct it or remove it.")
+            problems.faults.append(f"{place}: the MMSE is not a number. Correct it or remove it.")
 
 
 def _implied(corpus: Corpus, people: Mapping[str, Person]) -> Iterator[Claim]:
@@ -131,7 +140,7 @@ def _implied(corpus: Corpus, people: Mapping[str, Person]) -> Iterator[Claim]:
         if age := _HEADER_AGE.fullmatch(person.age):
             yield Claim(key, "age", float(age[1]), "")
         for fact, value in recording.implied.items():
-            if value:
+            if value != "":
                 yield Claim(key, fact, value, "")
 
 
@@ -150,8 +159,12 @@ def _sexes(listed: pd.Series, people: Mapping[str, Person]) -> pd.Series:
     return known
 
 
-def _diagnoses(listed: pd.Series, findings: Findings) -> pd.Series:
-    sides = listed.astype(object).map(lambda dx: _DIAGNOSES.get(squash(dx)), na_action="ignore")
-    for name in listed.index[listed.notna() & sides.isna()]:
-        findings.note(name, "The diagnosis is not one we know, such as control, MCI or dementia.")
-    return sides
+def _usual_diagnoses(listed: pd.Series) -> pd.Series:
+    return listed.astype(object).map(lambda dx: _DIAGNOSES.get(squash(dx)), na_action="ignore")
+
+
+def cases(diagnoses: pd.Series) -> pd.Series:
+    """0 for a control, and 1 for any other diagnosis. All NaN if no control is recognised."""
+    is_control = _usual_diagnoses(diagnoses) == CONTROL
+    is_known = diagnoses.notna() if is_control.any() else _usual_diagnoses(diagnoses).notna()
+    return (1.0 - is_control).where(is_known)

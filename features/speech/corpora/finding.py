@@ -6,33 +6,44 @@ from contextlib import suppress
 from pathlib import Path
 
 from configs.errors import InputError, listing, suggestion
+from features.speech.audio.decoding import SUFFIXES as AUDIO_SUFFIXES
 from features.speech.corpora.corpus import RECORDING_SUFFIXES, Corpus, id_key
-from features.speech.corpora.labels import MAX_TABLE_BYTES
-from features.speech.corpora.manifest import is_manifest, read_manifest
+from features.speech.corpora.labels import MAX_TABLE_BYTES, is_table_of_ids
+from features.speech.corpora.manifest import is_manifest, read_manifest, with_labels
 from features.speech.corpora.pairing import pair
 from features.speech.corpora.releases import RELEASES, Place
 from features.speech.corpora.tree import Tree, scan, squash
-from features.speech.findings import Findings
+from features.speech.problems import Problems
+from features.speech.transcripts.reading import SUFFIXES as TRANSCRIPT_SUFFIXES
+from features.speech.transcripts.reading import is_transcript
 from features.tables.reader import read_table
 
 LAYOUTS = (*RELEASES, "manifest")
 
 _MOST_TABLES_TRIED = 200
+_PAPERWORK = ("readme", "licence", "license", "manifest")
 
 
-def find_corpus(data: Path, findings: Findings, layout: str | None = None) -> Corpus:
-    """The release or manifest at or under `data`. `layout` chooses among several."""
+def find_corpus(
+    data: Path, problems: Problems, layout: str | None = None, labels: Path | None = None
+) -> Corpus:
+    """The release or manifest at or under `data`; `layout` chooses among several.
+
+    With a table of `labels`, any folder of recordings will do.
+    """
     if layout is not None:
         known = {squash(name): name for name in LAYOUTS}
         if squash(layout) not in known:
             raise InputError(f"There is no --corpus {layout!r}. {suggestion(layout, LAYOUTS)}")
         layout = known[squash(layout)]
     if not _is_folder(data):
-        if data.suffix.lower() in RECORDING_SUFFIXES:
+        if _is_recording(data):
             raise InputError(f"{data} is one recording. Give a corpus's folder, or a manifest.")
-        return read_manifest(data, findings)
-    tree = scan(data)
+        return read_manifest(data, problems)
+    tree = _scan(data, labels)
     found = _layouts(tree)
+    if not found and labels:
+        return with_labels(_plain_folder(data, tree, problems), labels, problems)
     if not found:
         raise InputError(f"No speech corpus was found in {data}. {_cure(tree)}")
     if layout is None and len(found) > 1:
@@ -42,32 +53,70 @@ def find_corpus(data: Path, findings: Findings, layout: str | None = None) -> Co
         )
     if layout is not None and layout not in found:
         raise InputError(f"{data} holds no {layout!r} corpus, only {listing(found)}.")
-    return _assemble(data, tree, layout or found[0], findings)
+    return _assemble(data, tree, layout or found[0], problems)
 
 
-def find_recordings(data: Path, findings: Findings) -> Corpus:
+def find_recordings(data: Path, problems: Problems) -> Corpus:
     """As `find_corpus`, but one recording, or a folder of any, will also do."""
     if not _is_folder(data):
-        if data.suffix.lower() not in RECORDING_SUFFIXES:
-            return read_manifest(data, findings)
+        if not _is_recording(data):
+            return read_manifest(data, problems)
         partners = [
             path
             for path in sorted(data.parent.iterdir())
             if id_key(path.stem) == id_key(data.stem) and path.is_file()
-            if path.suffix.lower() in (*RECORDING_SUFFIXES, ".csv")
+            if path == data or path.suffix.lower() == ".csv" or _is_recording(path)
         ]
-        return Corpus("files", "single file", data, pair(_anywhere(partners), findings))
-    tree = scan(data)
+        if data.suffix.lower() in TRANSCRIPT_SUFFIXES:  # the one that was named, whatever its rank
+            partners = [
+                p for p in partners if p == data or p.suffix.lower() not in TRANSCRIPT_SUFFIXES
+            ]
+        return Corpus("files", "single file", data, pair(_anywhere(partners), problems))
+    tree = _scan(data)
     if len(found := _layouts(tree)) > 1:
         raise InputError(f"{data} holds several corpora: {listing(found)}. Give one's own folder.")
     if found:
-        return _assemble(data, tree, found[0], findings)
+        return _assemble(data, tree, found[0], problems)
+    return _plain_folder(data, tree, problems)
+
+
+def _scan(data: Path, labels: Path | None = None) -> Tree:
+    """A .txt or .json file named after a recording is its transcript. Others may be anything."""
+    tree = scan(data)
+    ids = {id_key(path.stem) for path in tree.recordings}
+    paired = [path for path in tree.texts if id_key(path.stem) in ids and _is_recording(path)]
+    tree.recordings += paired
+    tree.texts = sorted(set(tree.texts).difference(paired))
+    tree.tables = sorted([*tree.tables, *(p for p in tree.texts if p.suffix.lower() == ".txt")])
+    tree.texts = [
+        path for path in tree.texts if not (labels and path.resolve() == labels.resolve())
+    ]
+    return tree
+
+
+def _is_recording(path: Path) -> bool:
+    if path.suffix.lower() == ".json":
+        return is_transcript(path)
+    if path.suffix.lower() == ".txt":
+        return not (squash(path.stem).startswith(_PAPERWORK) or is_table_of_ids(path))
+    return path.suffix.lower() in RECORDING_SUFFIXES
+
+
+def _plain_folder(data: Path, tree: Tree, problems: Problems) -> Corpus:
+    texts = list(filter(_is_recording, tree.texts))
+    usual = {path.suffix.lower() for path in tree.recordings}
+    for path in texts:  # among recordings that have no such transcripts, it is more likely a note
+        if not usual or path.suffix.lower() in usual:
+            tree.recordings.append(path)
+        else:
+            problems.note(path, "Skipped: no recording has its name. A manifest can list it.")
+    tree.tables = sorted(set(tree.tables).difference(texts))
     if not tree.recordings:
         raise InputError(f"No recordings were found in {data}. {_cure(tree)}")
-    _note_unused(tree, [], findings)
+    _note_unused(tree, [], problems)
     ids = {id_key(path.stem) for path in tree.recordings}
     segmentations = [p for p in tree.tables if id_key(p.stem) in ids and p.suffix.lower() == ".csv"]
-    recordings = pair(_anywhere([*tree.recordings, *segmentations]), findings)
+    recordings = pair(_anywhere([*tree.recordings, *segmentations]), problems)
     tables = tuple(sorted(set(tree.tables).difference(segmentations)))
     return Corpus("files", "plain folder", data, recordings, other_tables=tables)
 
@@ -104,14 +153,14 @@ def _has_manifest_columns(path: Path) -> bool:
     return False
 
 
-def _assemble(data: Path, tree: Tree, layout: str, findings: Findings) -> Corpus:
+def _assemble(data: Path, tree: Tree, layout: str, problems: Problems) -> Corpus:
     if layout == "manifest":
         first, *others = _manifests(tree, by_content=True)
         if others:
             raise InputError(
                 f"{data} holds several manifests: {listing([first, *others])}. Give --data one."
             )
-        return read_manifest(first, findings)
+        return read_manifest(first, problems)
     release = RELEASES[layout]
     segmentations = [
         path
@@ -119,21 +168,39 @@ def _assemble(data: Path, tree: Tree, layout: str, findings: Findings) -> Corpus
         if path.suffix.lower() == ".csv" and "segmentation" in map(squash, path.parts[-3:-1])
     ]
     places = {p: place for p in (*tree.recordings, *segmentations) if (place := release.place(p))}
+    places = _of_one_kind(places, problems)
     unused = [p for p in tree.recordings if not any(r.place(p) for r in RELEASES.values())]
-    _note_unused(tree, unused, findings)
+    _note_unused(tree, unused, problems)
     tables = sorted(set(tree.tables).difference(segmentations))
     own = tuple(path for path in tables if squash(path.stem) in release.own_tables)
     rest = tuple(path for path in tables if path not in own)
-    return Corpus(layout, f"{release.title} layout", data, pair(places, findings), own, rest)
+    return Corpus(layout, f"{release.title} layout", data, pair(places, problems), own, rest)
 
 
-def _note_unused(tree: Tree, unused: list[Path], findings: Findings) -> None:
+def _of_one_kind(places: dict[Path, Place], problems: Problems) -> dict[Path, Place]:
+    """Pitt's 0wav folders hold denoised copies, whose features differ from the originals'."""
+    audio = {path: place for path, place in places.items() if path.suffix.lower() in AUDIO_SUFFIXES}
+    original, denoised = (
+        {place.id for place in audio.values() if place.is_denoised == kind}
+        for kind in (False, True)
+    )
+    if not (original and denoised):
+        return places
+    use_denoised = len(denoised) > len(original)
+    skipped = {path for path, place in audio.items() if place.is_denoised != use_denoised}
+    used, other = ("denoised", "original") if use_denoised else ("original", "denoised")
+    for folder in sorted({path.parent for path in skipped}):
+        problems.note(
+            folder, f"Its {other} audio was skipped, so as not to mix it with the {used}."
+        )
+    return {path: place for path, place in places.items() if path not in skipped}
+
+
+def _note_unused(tree: Tree, unused: list[Path], problems: Problems) -> None:
     for reason in tree.closed:
-        findings.bad_file("folder", reason)
+        problems.bad_file("folder", reason)
     for folder in dict.fromkeys(path.parent for path in unused):
-        findings.note(folder, "The recordings here are no part of the task, and were skipped.")
-    for path in tree.other_media:
-        findings.note(path, "Skipped. Convert it to WAV, FLAC, MP3 or OGG to have it read.")
+        problems.note(folder, "The recordings here are no part of the task, and were skipped.")
 
 
 def _cure(tree: Tree) -> str:
@@ -141,10 +208,8 @@ def _cure(tree: Tree) -> str:
         return tree.closed[0]
     if tree.archives and not tree.recordings:
         return f"Unpack {listing(path.name for path in tree.archives)} first."
-    if tree.other_media and not tree.recordings:
-        return f"Convert files such as {tree.other_media[0]} to WAV, FLAC, MP3 or OGG."
     titles = ", ".join(release.title for release in RELEASES.values())
     return (
-        f"Give the folder of a release as it was unpacked ({titles}), or list your own recordings "
-        "in a manifest.csv with the columns id, audio and mmse. To try the program, use --demo."
+        f"Give the folder of a release as it was unpacked ({titles}). For your own recordings, "
+        "add --labels with a table of ids and scores, or a manifest.csv. To try it out, use --demo."
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,12 +12,13 @@ from configs.errors import InputError
 from features.names import fold
 from features.speech.corpora.corpus import Corpus, id_key
 from features.speech.corpora.tree import squash
-from features.speech.findings import Findings
-from features.tables.encodings import open_text
+from features.speech.problems import Problems
+from features.tables.column import RawColumn
 from features.tables.reader import Table, read_table
+from features.text import read_text
 
 MAX_TABLE_BYTES = 20_000_000
-TARGET = "target"
+TARGET = "(target)"
 
 _SPELLINGS = {
     "id": ("id", "adressfname", "tkdname"),
@@ -26,8 +28,9 @@ _SPELLINGS = {
     "education": ("education", "educ"),
     "diagnosis": ("diagnosis", "dx", "label"),
 }
-_BINARY_SUFFIXES = (".xlsx", ".xlsm", ".parquet")
-_HEAD_CHARACTERS = 200_000
+_BINARY_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+_HEAD_CHARACTERS, _HEAD_LINES = 200_000, 10
+_CELL_ENDS = re.compile(r'[;,|"\t\n]')
 
 
 class Claim(NamedTuple):
@@ -50,27 +53,27 @@ def table_claims(
     paths: Sequence[Path],
     target: str,
     extra: Collection[str],
-    findings: Findings,
+    problems: Problems,
     *,
     trusted: bool,
 ) -> Iterator[Claim]:
     """What these tables say of the recordings. Unless `trusted`, a file may be anything else."""
     keys = {id_key(recording.id) for recording in corpus.recordings}
     for path in paths:
-        with findings.collecting():
-            table = read_table(path) if trusted else _read_if_relevant(path, keys, target, findings)
-            ids = None if table is None else _ids(table, keys)
+        with problems.collecting():
+            table = read_table(path) if trusted else _read_if_relevant(path, keys, target, problems)
+            ids = None if table is None else id_column(table, keys)
             if table is None or ids is None:
                 if trusted:
                     raise InputError(f"{path} names none of the recordings. Check its ID column.")
                 continue
             columns = _columns(table, target, extra)
             if trusted and TARGET not in columns and corpus.layout != "manifest":
-                findings.note(path, f"This table has no column {target!r}.")
+                problems.note(path, f"This table has no column {target!r}.")
             if columns:
-                _note_strangers(path, ids, keys, findings)
+                _note_strangers(path, ids, keys, problems)
             for fact, name in columns.items():
-                with findings.collecting():
+                with problems.collecting():
                     for row, value in _values(table, name, fact).items():
                         if (key := id_key(ids[row])) in keys:
                             yield Claim(key, fact, value, f"{path}, row {row}")
@@ -85,17 +88,18 @@ def workbook_claims(corpus: Corpus, path: Path, target: str) -> Iterator[Claim]:
         if (row := rows.get(recording.participant.lstrip("0"))) is None:
             continue
         visit = int(recording.id.rpartition("-")[2])
-        columns = {"education": "educ"}
+        columns = {"education": "educ", "age": "entryage"}
         if usual_name(target) == "mmse":
             columns[TARGET] = f"mmse{visit + 1}" if visit else "mms"
         for fact, name in columns.items():
             if name in table:
                 if name not in numbers:
                     numbers[name] = table[name].numbers()
-                yield Claim(id_key(recording.id), fact, numbers[name][row], f"{path}, row {row}")
+                value = numbers[name][row] + (visit if fact == "age" else 0)  # a year apart
+                yield Claim(id_key(recording.id), fact, value, f"{path}, row {row}")
 
 
-def _read_if_relevant(path: Path, keys: set[str], target: str, findings: Findings) -> Table | None:
+def _read_if_relevant(path: Path, keys: set[str], target: str, problems: Problems) -> Table | None:
     """A broken file is a fault if it looks like labels, which must not go missing in silence."""
     words: set[str] = set()
     try:
@@ -105,9 +109,9 @@ def _read_if_relevant(path: Path, keys: set[str], target: str, findings: Finding
             words = _words(path)
             if not words & keys:
                 return None
-    except (OSError, UnicodeError):
+    except (OSError, InputError):
         if path.suffix:
-            findings.note(path, "This file cannot be read, so no labels were taken from it.")
+            problems.note(path, "This file cannot be read, so no labels were taken from it.")
         return None
     try:
         return read_table(path)
@@ -115,14 +119,22 @@ def _read_if_relevant(path: Path, keys: set[str], target: str, findings: Finding
         if words.intersection(_spellings(target)):
             raise
         if not words:
-            findings.note(path, f"No labels were taken from it: {error}")
+            problems.note(path, f"No labels were taken from it: {error}")
         return None
 
 
 def _words(path: Path) -> set[str]:
-    with open_text(path) as file:
-        cells = set(re.split(r'[;,|"\t\n]', file.read(_HEAD_CHARACTERS)))
+    cells = set(_CELL_ENDS.split(read_text(path, MAX_TABLE_BYTES)[:_HEAD_CHARACTERS]))
     return {id_key(word) for word in cells.union(*map(str.split, cells))}
+
+
+def is_table_of_ids(path: Path) -> bool:
+    """For a text file that could as well be a transcript."""
+    with suppress(InputError):
+        lines = read_text(path, MAX_TABLE_BYTES)[:_HEAD_CHARACTERS].split("\n")[:_HEAD_LINES]
+        rows = (list(map(fold, _CELL_ENDS.split(line))) for line in lines)
+        return any(len(cells) > 1 and {*cells} & {*_SPELLINGS["id"]} for cells in rows)
+    return False
 
 
 def _spellings(name: str) -> tuple[str, ...]:
@@ -133,7 +145,7 @@ def _find(table: Table, name: str) -> str | None:
     return next((table[each].name for each in _spellings(name) if each in table), None)
 
 
-def _ids(table: Table, keys: set[str]) -> pd.Series | None:
+def id_column(table: Table, keys: set[str]) -> pd.Series | None:
     """The ID column by its name, or else by its content, where that cannot be a coincidence."""
     if name := _find(table, "id"):
         names = [name]
@@ -154,11 +166,27 @@ def _columns(table: Table, target: str, extra: Collection[str]) -> dict[str, str
 
 def _values(table: Table, name: str, fact: str) -> pd.Series:
     if fact == TARGET:
-        return table[name].numbers()
+        return read_labels(table[name])
+    if fact in ("visit", "date"):  # their order matters, but a stray cell must not stop a run
+        return typed_or_text(table[name])
     return table[name].values() if fact in ("age", "education") else table[name].categories()
 
 
-def _note_strangers(path: Path, ids: pd.Series, keys: set[str], findings: Findings) -> None:
+def read_labels(column: RawColumn) -> pd.Series:
+    """Numbers, or else classes spelt just as they were typed."""
+    values = column.numbers() if usual_name(column.name) == "mmse" else column.values()
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return column.text().astype(object).where(values.notna())
+    return values if values.dtype.kind == "f" else column.numbers()
+
+
+def typed_or_text(column: RawColumn) -> pd.Series:
+    with suppress(InputError):
+        return column.values()
+    return column.categories()
+
+
+def _note_strangers(path: Path, ids: pd.Series, keys: set[str], problems: Problems) -> None:
     for row, name in ids.items():
         if id_key(name) not in keys:
-            findings.note(name or f"row {row}", f"Listed in {path.name}, but no file has this ID.")
+            problems.note(name or f"row {row}", f"Listed in {path.name}, but no file has this ID.")

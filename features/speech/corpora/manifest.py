@@ -1,12 +1,17 @@
 """A user's own recordings, listed in a table."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from configs.errors import InputError
 from features.names import fold
-from features.speech.corpora.corpus import Corpus, Recording, Split, id_key
-from features.speech.findings import Findings
+from features.speech.corpora.corpus import Corpus, Files, Split, id_key
+from features.speech.corpora.labels import id_column
+from features.speech.problems import Problems
 from features.tables.reader import Table, read_table
 
 _PARTS = ("audio", "transcript", "segmentation")
@@ -22,42 +27,70 @@ def is_manifest(table: Table) -> bool:
     return "id" in table and ("audio" in table or "transcript" in table)
 
 
-def read_manifest(path: Path, findings: Findings) -> Corpus:
+def read_manifest(path: Path, problems: Problems) -> Corpus:
     """Paths in it start from its own folder."""
     table = read_table(path)
     if not is_manifest(table):
         raise InputError(
-            f"{path} is not a manifest: it needs the columns 'id' and 'audio'. Add them, or give "
-            "--data the folder of a corpus."
+            f"{path} is not a manifest: it needs a column 'id', and 'audio' or 'transcript'. Add "
+            "them, or give --data the folder of a corpus."
         )
     files = {part: _filled(table, part) for part in _PARTS}
-    participants, splits = _filled(table, "participant"), _filled(table, "split")
-    recordings: dict[str, Recording] = {}
+    sides = _sides(table, table["id"].text(), problems)
+    recordings: dict[str, Files] = {}
     users: dict[str, int] = {}
     for row, name in table["id"].text().items():
         place, key = f"{path}, row {row}", id_key(name)
         if not key or key in recordings:
             problem = f"the id {name!r} is used twice" if key else "the id is empty"
-            findings.faults.append(f"{place}: {problem}. Give each recording its own.")
+            problems.faults.append(f"{place}: {problem}. Give each recording its own.")
             continue
-        split = _SPLITS.get(fold(splits.get(row, ""))) if splits else "train"
-        if split is None:
-            findings.faults.append(
-                f"{place}: the split is {splits.get(row, '')!r}. Write 'train' or 'test'."
-            )
-        found = {}
+        found: dict[str, Any] = {}
         for part in (part for part in _PARTS if row in files[part]):
-            with findings.collecting(name):
+            try:
                 found[part] = _locate(path.parent, files[part][row], place)
+            except InputError as error:
+                problems.bad_file(name, str(error), shared_by=f"no {part} file")
         for file in found.values():
             if (first := users.setdefault(os.path.realpath(file), row)) != row:
-                findings.faults.append(f"{place}: {file} is in row {first} too. List it once.")
-        if participants and row not in participants:
-            findings.note(name, "No participant is named, so it counts as a person of its own.")
-        participant = fold(participants[row]) if row in participants else f"id {key}"
-        recordings[key] = Recording(name, participant, split or "train", implied={}, **found)
+                problems.faults.append(f"{place}: {file} is in row {first} too. List it once.")
+        recordings[key] = Files(name, *sides[row], implied={}, **found)
     in_order = tuple(recordings[key] for key in sorted(recordings))
     return Corpus("manifest", "manifest", path, in_order, own_tables=(path,))
+
+
+def with_labels(corpus: Corpus, path: Path, problems: Problems) -> Corpus:
+    """A plain folder, with the participants and the split that a table of labels gives it."""
+    table = read_table(path)
+    ids = id_column(table, {id_key(each.id) for each in corpus.recordings})
+    rows = {} if ids is None else _sides(table, ids, problems)
+    sides = {} if ids is None else {id_key(ids[row]): side for row, side in rows.items()}
+    recordings = []
+    for each in corpus.recordings:
+        participant, split = sides.get(id_key(each.id), ("", "train"))
+        is_named = participant and id_key(participant) != id_key(each.id)
+        recordings.append(
+            replace(each, participant=participant if is_named else each.id, split=split)
+        )
+    return replace(corpus, recordings=tuple(recordings), other_tables=())
+
+
+def _sides(table: Table, ids: pd.Series, problems: Problems) -> dict[int, tuple[str, Split]]:
+    """By row, the participant in their commonest spelling, and the split."""
+    splits = _filled(table, "split")
+    people = table["participant"].categories().dropna().to_dict() if "participant" in table else {}
+    sides = {}
+    for row, name in ids.items():
+        split = _SPLITS.get(fold(splits.get(row, ""))) if splits else "train"
+        if split is None:
+            problems.faults.append(
+                f"{table.path}, row {row}: the split is {splits.get(row, '')!r}. "
+                "Write 'train' or 'test'."
+            )
+        if people and row not in people:
+            problems.note(name, "No participant is named, so it counts as a person of its own.")
+        sides[row] = (people.get(row, name), split or "train")
+    return sides
 
 
 def _filled(table: Table, name: str) -> dict[int, str]:

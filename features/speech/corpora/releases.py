@@ -20,7 +20,9 @@ class Place:
 
     split: Split
     participant: str = ""  # where one person has several recordings
-    implied: dict[str, str] = field(default_factory=dict)
+    implied: dict[str, object] = field(default_factory=dict)
+    id: str = ""  # if it is not the file's name
+    is_denoised: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,14 @@ def _adress(folders: tuple[str, ...], name: str) -> Place | None:
 
 
 def _pitt(folders: tuple[str, ...], name: str) -> Place | None:
-    visit = re.fullmatch(r"(\d+)-\d+", name)
+    visit = re.fullmatch(r"((\d+)-(\d+))c?", name)  # some names end in the task's letter
     groups = [folder for folder in folders if folder in ("control", "dementia")]
     if not (visit and groups and "cookie" in folders):
         return None
     if {"fluency", "recall", "sentence"} & set(folders[folders.index("cookie") :]):
         return None
-    return Place("train", visit[1], {"diagnosis": groups[-1]})
+    implied = {"diagnosis": groups[-1], "visit": float(visit[3])}
+    return Place("train", visit[2], implied, visit[1], is_denoised="0wav" in folders)
 
 
 def _adresso(folders: tuple[str, ...], name: str) -> Place | None:
@@ -79,9 +82,11 @@ def _adress_m(folders: tuple[str, ...], name: str) -> Place | None:
 
 
 def _taukadial(folders: tuple[str, ...], name: str) -> Place | None:
-    task = re.fullmatch(r"tauka?dial-(\d+)-\d+", name)
+    task = re.fullmatch(r"tauka?dial-(\d+)-(\d+)", name)
     if task and folders[-1].endswith(("train", "test")):
-        return Place("test" if folders[-1].endswith("test") else "train", task[1])
+        return Place(
+            "test" if folders[-1].endswith("test") else "train", task[1], {"task": task[2]}
+        )
     return None
 
 
@@ -92,3 +97,5 @@ RELEASES = {
     "adress-m": Release("ADReSS-M 2023", _adress_m, ("traininggroundtruth", "samplegrgroundtruth")),
     "taukadial": Release("TAUKADIAL 2024", _taukadial, ("groundtruth",)),
 }
+FROM_PITT = ("pitt", "adress", "adresso", "adress-m")
+"""These share recordings under other names; of ADReSS-M, only the English ones."""

@@ -14,7 +14,7 @@ from features.tables.reader import TABLE_SUFFIXES
 MAX_ENTRIES = 500_000
 
 _ARCHIVES = (".zip", ".tgz", ".tar", ".gz", ".7z")
-_OTHER_MEDIA = (".m4a", ".aac", ".wma", ".opus", ".aif", ".aiff", ".amr", ".mp4", ".mov", ".webm")
+_MAYBE_TRANSCRIPTS = (".txt", ".json")
 _LITTER = (".", "~$", "__macosx", "$recycle.bin")
 _CHUNKS = re.compile(r"normali[sz]edaudiochunks")
 
@@ -26,7 +26,7 @@ class Tree:
     recordings: list[Path] = field(default_factory=list)  # audio and transcripts
     tables: list[Path] = field(default_factory=list)
     archives: list[Path] = field(default_factory=list)
-    other_media: list[Path] = field(default_factory=list)
+    texts: list[Path] = field(default_factory=list)  # transcripts, labels or anything else
     closed: list[str] = field(default_factory=list)  # why each unreadable folder is so
 
 
@@ -41,7 +41,7 @@ def scan(root: Path) -> Tree:
         **dict.fromkeys(RECORDING_SUFFIXES, tree.recordings),
         **dict.fromkeys((*TABLE_SUFFIXES, ".dat", ""), tree.tables),
         **dict.fromkeys(_ARCHIVES, tree.archives),
-        **dict.fromkeys(_OTHER_MEDIA, tree.other_media),
+        **dict.fromkeys(_MAYBE_TRANSCRIPTS, tree.texts),
     }
     entries = 0
     routes: dict[Path, set[str]] = {}  # the real folders on the way down to each one

@@ -6,8 +6,11 @@ the same blank headers instead: they add what real ones add, and can leak nothin
 """
 
 import re
+from typing import Literal
 
-from features.speech.transcripts.chat import Transcript
+from features.speech.transcripts.transcript import Transcript
+
+Rules = Literal["participant", "authors"]
 
 _BLANK_HEADERS = (
     "@Begin",

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from features.speech.transcripts.chat import Transcript
 from features.speech.transcripts.tokens import Token, repetitions
+from features.speech.transcripts.transcript import Transcript
 from features.speech.transcripts.turns import dialogue
 
 COUNTS = (

@@ -4,17 +4,18 @@ from contextlib import suppress
 from pathlib import Path
 
 from configs.errors import InputError
-from features.speech.transcripts.turns import Turn
-from features.tables.encodings import open_text
+from features.speech.transcripts.turns import PARTICIPANT, Turn
 from features.tables.reader import read_table
+from features.text import read_text
 
 _LATEST = 10**10
+_LONGEST_HEADER = 1000  # bytes
 
 
-def read_segmentation(path: Path) -> tuple[Turn, ...]:
+def read_segmentation(path: Path, participant: str | None = None) -> tuple[Turn, ...]:
     """The turns in order of time. The release has files with no rows, and those give none."""
-    with suppress(OSError, UnicodeError), open_text(path) as file:
-        if len(file.read(1000).strip().splitlines()) < 2:
+    with suppress(InputError):
+        if len(read_text(path, _LONGEST_HEADER).strip().splitlines()) < 2:
             return ()
     table = read_table(path)
     begins, ends = table["begin"].numbers(), table["end"].numbers()
@@ -25,7 +26,11 @@ def read_segmentation(path: Path) -> tuple[Turn, ...]:
             "of the recording, in that order. Correct the row or remove it."
         )
     rows = sorted(zip(begins, ends, table["speaker"].text(), strict=True))
+    codes = {participant.upper(): PARTICIPANT} if participant else {}
     return tuple(
-        Turn(speaker.upper(), (round(begin), round(end)) if end > begin else None)
+        Turn(
+            codes.get(speaker.upper(), speaker.upper()),
+            (round(begin), round(end)) if end > begin else None,
+        )
         for begin, end, speaker in rows
     )

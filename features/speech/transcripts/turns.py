@@ -1,12 +1,12 @@
 """Who speaks when: the interventions sequence, and the stretches that are the participant's."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 import numpy as np
 
-PARTICIPANT = "PAR"
+PARTICIPANT, INTERVIEWER = "PAR", "INV"
 STEPS = 32
 CHANNELS = ("padding", "participant", "interviewer")
 
@@ -20,6 +20,7 @@ class Turn:
 
     speaker: str
     span: Span | None
+    words: tuple[str, ...] = field(default=(), repr=False)
 
     @property
     def by_participant(self) -> bool:

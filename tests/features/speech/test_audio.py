@@ -1,19 +1,30 @@
+import io
+import pickle
 import shutil
+import struct
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
+import av
 import numpy as np
 import pytest
 import soundfile
 
 from configs.errors import InputError, InputWarning
-from features.speech.audio import acoustic, reading
-from features.speech.audio.cache import FeatureCache
-from features.speech.audio.measuring import Job, measure
-from features.speech.audio.reading import read_header, read_sound
-from features.speech.audio.survey import Workers, content_digest, survey
-from features.speech.audio.timing import TIMING, timing_features
-from features.speech.findings import Findings
+from features.speech.audio import reading
+from features.speech.audio.reading import read_kind, read_sound
+from features.speech.cache import FeatureCache
+from features.speech.measuring import measure_all
+from features.speech.problems import Problems
+from features.speech.recording import Recording
+from features.speech.source import measurement
+from features.speech.sources import acoustic
+from features.speech.sources.timing import TIMING, timing_features
+from features.speech.sources.voice_quality import VoiceQuality
+from features.speech.transcripts.turns import Turn
+from features.speech.workers import Workers, content_digest
 
 RATE = 16_000
 
@@ -57,7 +68,7 @@ def test_full_scale_does_not_wrap_round_in_16_bits(tmp_path):
     loud = 6 * tone(rate=44_100)
     sound = read_sound(saved(tmp_path / "a.wav", loud, 44_100, subtype="FLOAT"), RATE)
     assert (sound.samples * 32768).max() == 32767
-    assert sound.clipped == pytest.approx(np.mean(np.abs(loud) >= 1), abs=1e-3)
+    assert sound.flaws == {"clipped"}
 
 
 @pytest.mark.parametrize(
@@ -65,9 +76,6 @@ def test_full_scale_does_not_wrap_round_in_16_bits(tmp_path):
     [
         (tone(0.05), "too short"),
         (np.zeros(0), "too short"),
-        (np.zeros(RATE), "silent"),
-        (np.full(RATE, 0.3), "silent"),
-        (np.column_stack([tone(), -tone()]), "channels cancel"),
         (np.append(tone(), np.nan), "not numbers"),
     ],
 )
@@ -76,17 +84,104 @@ def test_audio_that_opensmile_would_turn_into_nonsense_is_refused(tmp_path, samp
         read_sound(saved(tmp_path / "a.wav", samples, subtype="FLOAT"), 8_000)
 
 
-def test_the_header_alone_reveals_damage_and_excess(tmp_path, monkeypatch):
+@pytest.mark.parametrize("samples", [np.zeros(RATE), np.full(RATE, 0.3)])
+def test_silence_is_not_measured(tmp_path, samples):
+    recording = Recording("a", audio=saved(tmp_path / "a.wav", samples))
+    assert measurement(acoustic.Acoustic(), recording) is None
+
+
+def test_channels_that_cancel_give_the_loudest(tmp_path):
+    path = saved(tmp_path / "a.wav", np.column_stack([-0.97 * tone(), tone()]))
+    sound = read_sound(path, RATE)
+    np.testing.assert_allclose(sound.samples, tone(), atol=1e-4)
+    assert sound.flaws == {"opposed"}
+    as_released = read_sound(path, RATE, decoder="libsndfile")
+    np.testing.assert_allclose(as_released.samples, 0.015 * tone(), atol=1e-4)
+
+
+def test_damage_and_excess_are_found(tmp_path, monkeypatch):
     path = saved(tmp_path / "a.wav", tone(2))
-    assert not read_header(path).cut_short
+    assert not read_sound(path, RATE).flaws
     path.write_bytes(path.read_bytes()[:40_000])
-    assert read_header(path).cut_short
+    assert read_sound(path, RATE).flaws == {"cut_short"}
     monkeypatch.setattr(reading, "MAX_SECONDS", 1)
     with pytest.raises(InputError, match="past the limit"):
-        read_header(path)
-    path.write_text("not audio")
-    with pytest.raises(InputError, match="cannot be read as audio"):
-        read_header(path)
+        read_kind(path)
+    for content in ("not audio", "ffconcat version 1.0\nfile b.wav\n"):
+        saved(tmp_path / "b.wav", tone(0.6))
+        path.write_text(content)
+        with pytest.raises(InputError, match="cannot be read as audio"):
+            read_kind(path)
+
+
+class Pipe(io.BytesIO):
+    def seekable(self):
+        return False
+
+
+def encoded(container, codec, seconds=8, rate=48_000, file=io.BytesIO, picture=False, **options):
+    with av.open(written := file(), "w", format=container) as output:
+        streams = [output.add_stream("mpeg4", rate=1, width=16, height=16)] if picture else []
+        streams += (
+            [output.add_stream(codec, rate=rate, layout="mono", options=options)] if codec else []
+        )
+        for stream in streams:
+            frame = av.VideoFrame(16, 16, "yuv420p")
+            if stream.type == "audio":
+                noise = np.random.default_rng(0).normal(0, 0.02, seconds * rate)
+                wave = tone(seconds, rate) + noise * (np.arange(len(noise)) > rate)
+                frame = av.AudioFrame.from_ndarray(wave[None].astype("f4"), "fltp", "mono")
+                frame.sample_rate = rate
+            frame.pts = 0
+            output.mux([*stream.encode(frame), *stream.encode(None)])
+    return written.getvalue()
+
+
+def understated():
+    content = bytearray(encoded("wav", "pcm_s16le"))
+    start = content.index(b"data") + 8
+    struct.pack_into("<I", content, 4, start - 8 + 96_000)
+    struct.pack_into("<I", content, start - 4, 96_000)
+    return bytes(content)
+
+
+@pytest.mark.parametrize("decoder", ["ffmpeg", "libsndfile"])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: encoded("ipod", "aac"),
+        lambda: encoded("mp4", "aac", picture=True),
+        lambda: encoded("webm", "libopus"),
+        lambda: encoded("flac", "flac", file=Pipe),
+        lambda: encoded("mp3", "libmp3lame", file=Pipe, flags="+qscale", global_quality="472"),
+        lambda: encoded("mp3", "libmp3lame", 4) + encoded("mp3", "libmp3lame", 4, 22_050),
+        understated,
+    ],
+)
+def test_every_recording_is_read_to_its_end(tmp_path, make, decoder):
+    (path := tmp_path / "recording").write_bytes(make())
+    sound = read_sound(path, RATE, decoder=decoder)
+    assert sound.seconds == pytest.approx(8, abs=0.2)
+    assert np.abs(np.fft.rfft(sound.samples[-2 * RATE : -RATE])).argmax() == 220
+
+
+def test_a_tag_after_the_sound_is_not_heard(tmp_path):
+    path = saved(tmp_path / "a.wav", tone())
+    path.write_bytes(path.read_bytes() + b"ID3" + bytes(range(256)) * 200)
+    assert read_sound(path, RATE).seconds == 1
+
+
+def test_a_video_with_no_sound_is_named(tmp_path):
+    (path := tmp_path / "a.mp4").write_bytes(encoded("mp4", None, picture=True))
+    with pytest.raises(InputError, match=r"a\.mp4 has no audio track"):
+        read_kind(path)
+
+
+def functionals_of(path, *spans):
+    turns = tuple(Turn("PAR", span) for span in spans)
+    return measurement(
+        acoustic.Acoustic(), Recording("a", audio=path, segments=turns, voice="participant")
+    )
 
 
 def test_functionals_are_opensmiles_compare_2013(tmp_path):
@@ -95,10 +190,10 @@ def test_functionals_are_opensmiles_compare_2013(tmp_path):
     path = saved(tmp_path / "a.wav", tone() + np.random.default_rng(0).normal(0, 0.01, RATE))
     smile = opensmile.Smile(opensmile.FeatureSet.IS13, opensmile.FeatureLevel.Functionals)
     expected = smile.process_file(str(path))
-    values = measure(Job(path, RATE, {"acoustic": ()}))["acoustic"]["values"]
+    values = functionals_of(path)
     assert values.shape == (6373,)
     np.testing.assert_array_equal(values, expected.to_numpy()[0])
-    assert acoustic.functional_names() == list(expected.columns)
+    assert list(values.index) == list(expected.columns)
 
 
 def test_a_long_recording_is_measured_in_pieces(monkeypatch):
@@ -121,11 +216,34 @@ def test_opensmile_works_when_installed_under_a_non_ascii_path(tmp_path, monkeyp
 def test_spans_keep_another_voice_out(tmp_path):
     alone = saved(tmp_path / "alone.wav", tone())
     both = saved(tmp_path / "both.wav", np.concatenate([tone(pitch=700), tone()]))
-    kept = measure(Job(both, RATE, {"acoustic": ((1000, 2000),)}))["acoustic"]
-    expected = measure(Job(alone, RATE, {"acoustic": ()}))["acoustic"]
-    np.testing.assert_array_equal(kept["values"], expected["values"])
-    assert kept["seconds"] == 2
-    assert "time marks" in str(measure(Job(both, RATE, {"acoustic": ((5000, 9000),)})))
+    np.testing.assert_array_equal(functionals_of(both, (1000, 2000)), functionals_of(alone))
+    with pytest.raises(InputError, match="time marks"):
+        functionals_of(both, (5000, 9000))
+
+
+def vowel(jitter=0.0, shimmer=0.0, noise=0.0):
+    """Cycles of 125 Hz whose lengths and heights change by these shares on average."""
+    cycles = []
+    for sign in np.random.default_rng(0).choice([1, -1], 250):
+        time = np.arange(round(128 * (1 + sign * jitter))) / RATE
+        cycles.append((1 + sign * shimmer) * np.exp(-500 * time) * np.sin(4400 * time))
+    wave = np.concatenate(cycles)
+    return 0.4 * (wave + np.random.default_rng(0).normal(0, noise * wave.std(), len(wave)))
+
+
+def test_voice_quality_finds_what_was_put_in(tmp_path):
+    def report(samples):
+        return VoiceQuality().measure(Recording("a", audio=saved(tmp_path / "a.wav", samples)))
+
+    clean, noisy = report(vowel(noise=0.01)), report(vowel(noise=0.1**0.5))
+    assert clean["pitch_median_hz"] == pytest.approx(125, abs=0.5)
+    assert clean["jitter_local_percent"] < 0.1
+    assert report(vowel(jitter=1 / 128))["jitter_local_percent"] == pytest.approx(0.78, abs=0.15)
+    assert report(vowel(shimmer=0.08))["shimmer_local_percent"] == pytest.approx(8, abs=1)
+    assert noisy["harmonics_to_noise_db"] == pytest.approx(10, abs=1.5)
+    assert noisy["cepstral_peak_prominence_db"] < clean["cepstral_peak_prominence_db"] - 3
+    np.testing.assert_allclose(report(vowel(noise=0.1**0.5) / 2), noisy, rtol=0.02, atol=0.02)
+    assert report(np.random.default_rng(0).normal(0, 0.1, RATE)) is None
 
 
 @pytest.mark.parametrize("gain", [1, 0.05])
@@ -149,17 +267,25 @@ def three(tmp_path):
     for pitch, path in enumerate(paths.values(), 2):
         saved(path, tone(pitch=100 * pitch))
 
-    def run(rate=RATE, findings=None, workers=None, cache=tmp_path / "cache"):
-        jobs = {name: Job(path, rate, {"acoustic": ()}) for name, path in paths.items()}
-        digests = {name: content_digest(path) for name, path in paths.items()}
-        findings = findings or Findings()
-        return survey(jobs, digests, FeatureCache(cache), workers or Workers(), findings)
+    def run(rate=RATE, problems=None, workers=None, cache=tmp_path / "cache"):
+        recordings = [
+            Recording(name, audio=path, digest=content_digest(path), rate=rate)
+            for name, path in paths.items()
+        ]
+        sources, workers = [acoustic.Acoustic()], workers or Workers()
+        found = measure_all(
+            recordings, sources, FeatureCache(cache), workers, problems or Problems()
+        )
+        return SimpleNamespace(
+            measured={each.recording.id: each.values for each in found if each.values},
+            from_cache=sum(each.from_cache for each in found),
+        )
 
     return run
 
 
 def values(surveyed, name):
-    return surveyed.measured[name]["acoustic"]["values"].tolist()
+    return surveyed.measured[name]["acoustic"].to_dict()
 
 
 def test_the_cache_is_keyed_by_content_and_settings(three, tmp_path):
@@ -174,15 +300,16 @@ def test_the_cache_is_keyed_by_content_and_settings(three, tmp_path):
 
 
 def test_a_bad_recording_costs_the_others_nothing(three, tmp_path):
-    saved(tmp_path / "a.wav", np.zeros(RATE))
-    findings = Findings()
-    assert list(three(findings=findings).measured) == ["b", "c"]
-    assert "a.wav is silent" in findings.faults[0]
+    saved(tmp_path / "a.wav", tone(0.1))
+    problems = Problems()
+    assert list(three(problems=problems).measured) == ["b", "c"]
+    with pytest.raises(InputError, match=r"a\.wav is too short"):
+        problems.stop_on_faults()
     assert three().from_cache == 2
 
 
 def test_an_interrupted_survey_is_picked_up(three):
-    def interrupted(function, jobs):
+    def interrupted(function, jobs, label):
         yield 1, function(jobs[1])
         raise KeyboardInterrupt
 
@@ -208,20 +335,22 @@ def test_a_damaged_or_unwritable_cache_changes_no_result(three, tmp_path):
 
 
 def test_a_file_that_changes_while_it_is_measured_is_not_cached(three, tmp_path):
-    def meddling(function, jobs):
+    def meddling(function, jobs, label):
         saved(tmp_path / "a.wav", tone(pitch=555))
         return enumerate(map(function, jobs))
 
-    findings = Findings()
-    three(findings=findings, workers=Workers(meddling))
-    assert "a.wav changed" in findings.faults[0]
+    problems = Problems()
+    three(problems=problems, workers=Workers(meddling))
+    with pytest.raises(InputError, match=r"a\.wav changed"):
+        problems.stop_on_faults()
     saved(tmp_path / "a.wav", tone(pitch=200))
     assert three().from_cache == 2
 
 
 def test_remote_workers_need_no_access_to_the_files(three, tmp_path):
-    def elsewhere(function, jobs):
-        return enumerate(function(Job(Path("gone"), j.rate, j.spans, j.content)) for j in jobs)
+    def elsewhere(function, jobs, label):
+        sent = pickle.loads(pickle.dumps(jobs))
+        return enumerate(function((replace(r, audio=Path("gone")), sources)) for r, sources in sent)
 
     remote = three(workers=Workers(elsewhere, remote=True), cache=tmp_path / "other")
     assert values(remote, "b") == values(three(), "b")

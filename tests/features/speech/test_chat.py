@@ -1,5 +1,6 @@
 import codecs
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,11 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from configs.errors import InputError
-from features.speech.transcripts import chat
+from features.speech.language import LanguageChoice
+from features.speech.transcripts import reading
 from features.speech.transcripts.authors import authors_counts, authors_dialogue
-from features.speech.transcripts.chat import parse_chat, read_chat
 from features.speech.transcripts.disfluency import COUNTS, participant_counts, rates
-from features.speech.transcripts.talk import segmentation_talk, transcript_talk
+from features.speech.transcripts.formats import chat
+from features.speech.transcripts.segmentation import read_segmentation
 from features.speech.transcripts.turns import (
     Turn,
     dialogue,
@@ -19,6 +21,8 @@ from features.speech.transcripts.turns import (
     one_hot,
     participant_spans,
 )
+from features.speech.transcripts.words import spoken_words
+from features.text import decode
 
 INTERVIEW = (
     "@UTF8\n@Begin\n@ID:\teng|Own|PAR|81;03.|male|MCI||Participant|22||\n"
@@ -36,6 +40,14 @@ INTERVIEW_COUNTS = {
     "lengthened": 1,
     "words": 6,
 }
+
+
+def parse_chat(content, name="a.cha"):
+    return chat.parse(Path(name), decode(content, name)[0], LanguageChoice())
+
+
+def read_chat(path):
+    return reading.parse_transcript(path, LanguageChoice())[0]
 
 
 def counted(content):
@@ -146,9 +158,9 @@ def test_no_participant_and_too_large_a_file_are_refused(tmp_path):
     path = tmp_path / "a.cha"
     path.write_text("*INV:\thello .\n")
     with pytest.raises(InputError, match=r"a\.cha has no participant"):
-        transcript_talk(path, "participant")
-    path.write_bytes(b" " * (chat.MAX_BYTES + 1))
-    with pytest.raises(InputError, match="limit of 5 MB"):
+        reading.of_participant(read_chat(path), path)
+    path.write_bytes(b" " * (reading.MAX_BYTES + 1))
+    with pytest.raises(InputError, match="5,000,000 bytes, the limit"):
         read_chat(path)
 
 
@@ -164,6 +176,7 @@ def test_any_input_gives_counts_or_our_own_error(content):
         transcript = parse_chat(b"*PAR:\tso " + content)
     except InputError:
         return
+    assert all(word for u in transcript.utterances for word in spoken_words(u.tokens, "en"))
     assert min(participant_counts(transcript) + authors_counts(transcript)) >= 0
 
 
@@ -205,13 +218,10 @@ def test_the_participants_spans_leave_out_overlaps():
 def test_a_segmentation_gives_turns_in_order_of_time(tmp_path):
     path = tmp_path / "a.csv"
     path.write_text('"","speaker","begin","end"\n1,PAR,90,99\n2,INV,0,5\n3,par,5,50\n4,INV,50,90\n')
-    talk = segmentation_talk(path)
-    assert talk.steps == [True, False, True]
-    assert talk.counts[0] == 1
-    assert np.isnan(talk.counts[1:]).all()
+    assert dialogue(read_segmentation(path)) == [True, False, True]
     for rows in ("", "INV,0,5\n"):
         path.write_text(f"speaker,begin,end\n{rows}")
-        assert segmentation_talk(path) is None
+        assert not any(turn.by_participant for turn in read_segmentation(path))
     path.write_text("speaker,begin,end\nPAR,0,5\nPAR,9,7\n")
     with pytest.raises(InputError, match="row 3"):
-        segmentation_talk(path)
+        read_segmentation(path)

@@ -8,11 +8,12 @@ import pytest
 
 from configs.errors import InputError
 from features.speech.corpora import tree
-from features.speech.corpora.facts import gather_facts
 from features.speech.corpora.finding import find_corpus, find_recordings
-from features.speech.findings import Findings
-from features.speech.transcripts.disfluency import COUNTS
-from features.speech.transcripts.talk import transcript_talk
+from features.speech.corpora.labels import TARGET
+from features.speech.corpora.table import corpus_table, read_corpus
+from features.speech.problems import Problems
+from features.speech.transcripts.disfluency import COUNTS, participant_counts
+from features.speech.transformer import SpeechFeatures
 
 
 def cha(age="", sex="", mmse=""):
@@ -54,18 +55,11 @@ def write(root, files):
 
 
 def read(path, layout=None, **options):
-    findings = Findings()
-    corpus = find_corpus(path, findings, layout)
-    people = {
-        each.id: transcript_talk(each.transcript, "participant").person
-        for each in corpus.recordings
-        if each.transcript
-    }
-    facts = gather_facts(corpus, people, findings, **options)
-    findings.stop_on_faults()
-    facts["split"] = [each.split for each in corpus.recordings]
-    facts["participant"] = [each.participant for each in corpus.recordings]
-    return corpus, facts, findings
+    problems = Problems()
+    corpus = find_corpus(path, problems, layout)
+    facts = corpus_table(corpus, problems, **options).rename(columns={TARGET: "target"})
+    problems.stop_on_faults()
+    return corpus, facts, problems
 
 
 def scores(facts):
@@ -84,7 +78,7 @@ def scores(facts):
 def test_adress_is_joined_by_id_however_it_was_unpacked(tmp_path, rename):
     litter = {f"__MACOSX/{name}": "x" for name in ADRESS} | {"d/test/transcription/._S5.cha": "x"}
     write(tmp_path, {rename(name): text for name, text in ADRESS.items()} | litter)
-    corpus, facts, findings = read(tmp_path)
+    corpus, facts, problems = read(tmp_path)
     assert corpus.layout == "adress"
     assert [each.audio.read_text() for each in corpus.recordings] == list("12345")
     assert [each.transcript and each.transcript.stem for each in corpus.recordings] == [
@@ -92,9 +86,9 @@ def test_adress_is_joined_by_id_however_it_was_unpacked(tmp_path, rename):
     ]
     assert scores(facts) == {"S2": 29, "S3": 11, "S4": 17, "S5": 28}
     assert list(facts["split"]) == ["train"] * 3 + ["test"] * 2
-    assert list(facts["diagnosis"]) == ["control", "control", "impaired", "impaired", "control"]
+    assert list(facts["diagnosis"]) == ["control", "control", "dementia", "dementia", "control"]
     assert list(facts["sex"]) == ["female"] + ["male"] * 4  # S4's header shows what 1 means
-    assert not findings.notes
+    assert not problems.notes
 
 
 @pytest.mark.parametrize(
@@ -144,13 +138,13 @@ def test_pitt_takes_cookie_only_and_fills_scores_from_its_spreadsheet(tmp_path):
     for row in (["Pitt"], [], ["id", "educ", "mms", "mmse3"], [7, 12, 1, 26], [10, 9, 2, None]):
         sheet.append(row)
     book.save(write(tmp_path, PITT) / "PItt-data.xlsx")
-    corpus, facts, findings = read(tmp_path)
+    corpus, facts, problems = read(tmp_path)
     assert scores(facts) == {"007-0": 30, "007-2": 26, "010-0": 14}
     assert list(facts["participant"]) == ["007", "007", "010"]
     assert list(facts["education"]) == [12, 12, 9]
     assert list(facts["age"][:2]) == [70, 72]
     assert corpus.recordings[2].audio.suffix == ".wav"
-    assert "fluency" in str(findings.notes)
+    assert "fluency" in str(problems.notes)
 
 
 def test_several_corpora_are_never_mixed(tmp_path):
@@ -175,7 +169,7 @@ def test_adresso_skips_the_progression_task(tmp_path):
     }
     corpus, facts, _ = read(write(tmp_path, files))
     assert (corpus.layout, scores(facts)) == ("adresso", {"adrsdt1": 27, "adrso1": 9})
-    assert list(facts["diagnosis"]) == ["control", "impaired"]
+    assert list(facts["diagnosis"]) == ["control", "dementia"]
     assert corpus.recordings[1].segmentation.name == "adrso1.csv"
 
 
@@ -221,8 +215,8 @@ def test_a_manifest_keeps_ids_as_typed_and_takes_any_target(tmp_path):
         _, facts, _ = read(path, target="MoCA", extra=["site"])
         assert scores(facts) == {"007": 41.5}
         assert facts[["participant", "split", "site"]].to_numpy().tolist() == [
-            ["ann", "train", "north"],
-            ["ann", "test", "south"],
+            ["Ann", "train", "north"],
+            ["Ann", "test", "south"],
         ]
 
 
@@ -239,7 +233,7 @@ def test_every_fault_of_a_manifest_is_named_by_row(tmp_path):
     [
         ({"a.txt": ""}, "manifest.csv"),
         ({"a.zip": ""}, "Unpack 'a.zip'"),
-        ({"a.m4a": ""}, "Convert"),
+        ({"a.m4a": ""}, "--labels"),
     ],
 )
 def test_a_wrong_folder_gets_a_cure(tmp_path, files, cure):
@@ -258,11 +252,11 @@ def test_the_walk_ends_despite_a_circular_link_and_at_its_limit(tmp_path, monkey
 
 def test_new_recordings_pair_by_name(tmp_path):
     write(tmp_path, {"a.wav": "", "text/A.cha": "", "b.cha": "", "c.flac": "", "c.cha": ""})
-    found = find_recordings(tmp_path, Findings()).recordings
+    found = find_recordings(tmp_path, Problems()).recordings
     assert [(each.id, bool(each.audio), bool(each.transcript)) for each in found] == [
         *(("a", True, True), ("b", False, True), ("c", True, True))
     ]
-    assert find_recordings(tmp_path / "c.flac", Findings()).recordings == found[2:]
+    assert find_recordings(tmp_path / "c.flac", Problems()).recordings == found[2:]
 
 
 @pytest.mark.parametrize("coding", ["new", "old"])
@@ -270,9 +264,74 @@ def test_all_counts_and_scores_of_the_stand_in_equal_its_truth(shared_data, tmp_
     script = shared_data.parent / "standin.py"
     subprocess.run([sys.executable, script, tmp_path / "c", "--coding", coding], check=True)
     truth = pd.read_csv(tmp_path / "c.truth.csv", index_col="id")
-    corpus, facts, _ = read(tmp_path / "c")
-    counts = [transcript_talk(each.transcript, "participant").counts for each in corpus.recordings]
+    _, facts, _ = read(tmp_path / "c")
+    recordings = SpeechFeatures()._read(facts.drop(columns="audio"), Problems(), None)
+    counts = [participant_counts(each.transcript) for each in recordings]
     assert list(facts.index) == list(truth.index)
     np.testing.assert_array_equal(counts, truth[list(COUNTS)])
     assert (facts["target"] == truth["mmse"]).sum() == 127  # one is NA
     assert list(facts["sex"]) == list(truth["sex"])
+
+
+def test_pitt_never_mixes_denoised_audio_with_the_originals(tmp_path):
+    audio = {
+        "Media/Control/cookie/007-0c.mp3": "original",
+        "Media/Control/cookie/0wav/007-0.wav": "denoised",
+        "Media/Control/cookie/0wav/007-2.wav": "denoised",
+    }
+    corpus, facts, problems = read(write(tmp_path, PITT | audio))
+    assert [each.audio and each.audio.read_text() for each in corpus.recordings] == [
+        *("original", None, "wav")
+    ]
+    assert list(facts["visit"]) == [0, 2, 0]
+    assert "denoised audio was skipped" in str(problems.notes)
+
+
+def test_pitts_entry_age_fills_in_for_a_header(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["id", "entryage"], [7, 60], [10, 81]):
+        book.active.append(row)
+    book.save(write(tmp_path, PITT | {"Pitt/Dementia/cookie/010-3.cha": cha()}) / "PItt-data.xlsx")
+    assert list(read(tmp_path)[1]["age"]) == [70, 72, 81, 84]
+
+
+def test_a_releases_diagnosis_is_one_target_however_it_is_given(tmp_path):
+    facts = read(write(tmp_path, ADRESS), target="diagnosis")[1]
+    assert list(facts["target"]) == ["control", "control", "dementia", "dementia", "control"]
+
+
+def test_a_manifests_diagnosis_stays_as_spelt(tmp_path):
+    rows = "id,audio,diagnosis,site\na,a.wav,ALS,1\nb,b.wav,Healthy,2\n"
+    write(tmp_path, {"manifest.csv": rows, "a.wav": "", "b.wav": ""})
+    assert list(read(tmp_path, target="diagnosis")[1]["target"]) == ["ALS", "Healthy"]
+    table = read_corpus(tmp_path)
+    assert table[["diagnosis", "site"]].to_dict("list") == {
+        "diagnosis": ["ALS", "Healthy"],
+        "site": [1, 2],
+    }
+    assert table.loc["b", "audio"] == tmp_path / "b.wav"
+
+
+def test_a_folder_and_labels_need_no_manifest(tmp_path):
+    labels = "file,participant,split,fatigue\na.m4a,Ann,train,3\nb,Ann,train,4\nc,Bo,test,5\n"
+    write(
+        tmp_path,
+        {"in/a.m4a": "", "in/b.wav": "", "in/b.txt": "so", "in/c.txt": "yes", "l.csv": labels},
+    )
+    table = read_corpus(tmp_path / "in", labels=tmp_path / "l.csv")
+    assert table[["participant", "split", "fatigue"]].to_numpy().tolist() == [
+        *(["Ann", "train", 3], ["Ann", "train", 4], ["Bo", "test", 5])
+    ]
+    assert table["transcript"].notna().tolist() == [False, True, True]
+
+
+def test_every_format_pairs_with_its_audio_and_other_files_do_not(tmp_path):
+    suffixes = ("TextGrid", "eaf", "srt", "vtt", "txt")
+    files = {f"{suffix}.{end}": "so" for suffix in suffixes for end in (suffix, "wav")}
+    files |= {"w.wav": "", "w.json": '{"text": "so"}', "w.txt": "so", "x.wav": "", "x.json": "{}"}
+    write(tmp_path, files | {"README.txt": "About", "scores.txt": "id,mmse\nw,20\n"})
+    found = {e.id: e.transcript for e in find_recordings(tmp_path, Problems()).recordings}
+    assert found == {suffix: tmp_path / f"{suffix}.{suffix}" for suffix in suffixes} | {
+        "w": tmp_path / "w.json",
+        "x": None,
+    }

@@ -13,13 +13,30 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from configs.errors import InputError
+from features.speech.recording import Recording
+from features.speech.source import SpeechSource, library_versions
 
 PIECE_SECONDS = 600
 """A longer recording gives the mean over equal pieces: openSMILE would take 3 GB for an hour."""
 
 _STARTING = threading.Lock()
+
+
+class Acoustic(SpeechSource):
+    name = "acoustic"
+    description = "6,373 openSMILE measures of the sound, reduced to their principal components."
+    needs = ("audio",)
+    rank, is_usual = 2, True
+    version = 1
+
+    def measure(self, recording: Recording) -> pd.Series:
+        return pd.Series(functionals(recording.samples, recording.rate), _names())
+
+    def made_with(self) -> dict[str, str]:
+        return library_versions("opensmile") | {"openSMILE's feature set": "IS13 (ComParE 2013)"}
 
 
 def functionals(samples: np.ndarray, rate: int) -> np.ndarray:
@@ -28,8 +45,9 @@ def functionals(samples: np.ndarray, rate: int) -> np.ndarray:
     return np.stack([_smile()(piece, rate).ravel() for piece in pieces]).mean(axis=0)
 
 
-def functional_names() -> list[str]:
-    return list(_smile().feature_names)
+@cache
+def _names() -> pd.Index:
+    return pd.Index(_smile().feature_names)
 
 
 def _smile() -> Any:

@@ -6,6 +6,10 @@ de Jong and Wempe's method. No feature depends on the recording's gain or grows 
 
 import numpy as np
 
+from features.speech.audio import activity
+from features.speech.recording import Recording
+from features.speech.source import SpeechSource
+
 TIMING = (
     "pause_share",
     "pauses_per_minute",
@@ -21,23 +25,30 @@ TIMING = (
     "syllable_variability",
 )
 
-_FRAMES_PER_SECOND = 100
-_SHORTEST_PAUSE = 20  # frames; briefer gaps are the closures of stop consonants
 _LONG_PAUSE_SECONDS = 1.0
-_SHORTEST_RUN = 5  # frames; briefer sounds are clicks
-_SPEECH_RANGE_DB = 25
 _SYLLABLE_DIP_DB = 2
+
+
+class Timing(SpeechSource):
+    name = "timing"
+    description = "Pauses and speaking rate, measured in the sound."
+    needs = ("audio",)
+    rank, is_usual, is_readable, hears_pauses = 3, True, True, True
+    version = 1
+
+    def measure(self, recording: Recording) -> dict[str, float]:
+        return dict(zip(TIMING, timing_features(recording.samples, recording.rate), strict=True))
 
 
 def timing_features(samples: np.ndarray, rate: int) -> np.ndarray:
     """The values named in `TIMING`, between the first and the last sound of speech."""
     from scipy.signal import find_peaks
 
-    hop = rate // _FRAMES_PER_SECOND
+    hop = rate // activity.FRAMES_PER_SECOND
     frame = hop / rate
-    level = _level(samples, hop)
-    threshold = _threshold(level)
-    starts, ends = _runs(level > threshold)
+    level = activity.level(samples, hop)
+    threshold = activity.threshold(level)
+    starts, ends = activity.runs(level > threshold)
     runs, pauses = (ends - starts) * frame, (starts[1:] - ends[:-1]) * frame
     total = runs.sum() + pauses.sum()
 
@@ -60,29 +71,3 @@ def timing_features(samples: np.ndarray, rate: int) -> np.ndarray:
         *((np.median(beats), beats.std() / beats.mean()) if len(beats) else (np.nan, np.nan)),
     ]
     return np.array(values, dtype=np.float32)
-
-
-def _level(samples: np.ndarray, hop: int) -> np.ndarray:
-    """Decibels below the loudest frame, smoothed over more than a pitch period."""
-    import librosa
-
-    centred = samples - samples.mean()
-    rms = librosa.feature.rms(y=centred, frame_length=hop, hop_length=hop, center=False)[0]
-    power = np.convolve(np.square(rms, dtype=float), np.hanning(9), mode="same")
-    return librosa.power_to_db(power, ref=np.max, amin=1e-20)
-
-
-def _threshold(level: np.ndarray) -> float:
-    """A fixed way below loud speech, or above the noise where that is higher."""
-    noise, loud = np.percentile(level, [10, 99])
-    return float(np.clip(noise + 6, loud - _SPEECH_RANGE_DB, loud - 10))
-
-
-def _runs(sounding: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """First and past-the-last frame of each stretch of speech between pauses."""
-    edges = np.flatnonzero(np.diff(sounding, prepend=False, append=False))
-    starts, ends = edges[::2], edges[1::2]
-    if (lasting := ends - starts >= _SHORTEST_RUN).any():
-        starts, ends = starts[lasting], ends[lasting]
-    paused = starts[1:] - ends[:-1] >= _SHORTEST_PAUSE
-    return starts[np.r_[True, paused]], ends[np.r_[paused, True]]

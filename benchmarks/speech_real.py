@@ -1,0 +1,160 @@
+"""`adress` on the real corpora: narratives, held vowels and read speech. Name the checks to run.
+
+Every run of a `cinderella` check is one more look at sixty people: docs/results.md counts them.
+"""
+
+import argparse
+import io
+import os
+import sys
+import tempfile
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from _standin import Verdicts, read_metrics
+from sklearn.metrics import roc_auc_score
+
+from deepsplit import read_corpus
+from pipeline._cli import main as deepsplit
+
+WHISPER = "openai/whisper-tiny"
+ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+CINDERELLA, PT = "narratives/cinderella", ("--language", "pt")
+VOWELS = ("--target", "diagnosis", "--positive", "ALS", "--task", "task")
+NUMBERS = ["rmse", "nll", "coverage90", "width90"]
+CLASSES = ["accuracy", "auroc", "log_loss", "coverage90", "set_size"]
+
+
+@dataclass
+class Bench(Verdicts):
+    data: Path = Path()
+    folder: Path = Path()
+
+    def run(self, name: str, data: Path, *flags: object, repeats: int = 5) -> dict:
+        out = self.folder / name
+        options = ("--data", data, "--out", out, "--repeats", repeats, "--no-latency", *flags)
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as complaints:
+            status = deepsplit(["adress", *map(str, options)])
+        if status:
+            sys.exit(complaints.getvalue())
+        metrics = read_metrics(out)
+        table = pd.DataFrame({"model": metrics["test"], **metrics["baselines"]}).T
+        print(name, list(metrics["sources"]))
+        print(table[NUMBERS if "rmse" in table else CLASSES].astype(float).round(3), flush=True)
+        return metrics
+
+    def manifest(self, corpus: str) -> Path:
+        return self.data / corpus / "manifest.csv"
+
+    def relabelled(self, corpus: str, column: str, labels: object) -> Path:
+        path = self.folder / f"{Path(corpus).name}-{column}.csv"
+        table = read_corpus(self.manifest(corpus)).drop(columns="split")
+        table.assign(**{column: labels}).to_csv(path)
+        return path
+
+    def shuffled(self, corpus: str, column: str) -> Path:
+        """Each participant gets another's label."""
+
+        def labels(table: pd.DataFrame) -> pd.Series:
+            own = table.groupby("participant")[column].first()
+            return table["participant"].map(own.sample(frac=1, random_state=0).set_axis(own.index))
+
+        return self.relabelled(corpus, column, labels)
+
+    def at_most(self, what: str, value: float, limit: float) -> None:
+        self.judge(f"{what} is {value:.3f} (at most {limit:.3f})", value <= limit)
+
+    def at_least(self, what: str, value: float, limit: float) -> None:
+        self.judge(f"{what} is {value:.3f} (at least {limit:.3f})", value >= limit)
+
+    def judge_classes(self, metrics: dict) -> None:
+        ours, logistic = metrics["test"], metrics["baselines"]["logistic"]
+        self.at_least("the 90% sets' coverage", ours["coverage90"], 0.86)
+        self.at_most("log loss", ours["log_loss"], 1.05 * logistic["log_loss"])
+
+
+def cinderella(bench: Bench) -> None:
+    metrics = bench.run("cinderella", bench.manifest(CINDERELLA), *PT)
+    ours, words = metrics["test"], metrics["baselines"]["words"]
+    bench.at_most("RMSE", ours["rmse"], min(2.8, words["rmse"] + 0.05))
+    bench.judge("coverage lies within 85 to 96%", 0.85 <= ours["coverage90"] <= 0.96)
+
+
+def cinderella_embedded(bench: Bench) -> None:
+    metrics = bench.run("embedded", bench.manifest(CINDERELLA), *PT, "--text-model", ENCODER)
+    bench.at_most("RMSE", metrics["test"]["rmse"], 2.75)
+
+
+def cinderella_diagnosis(bench: Bench) -> None:
+    metrics = bench.run("diagnosis", bench.manifest(CINDERELLA), *PT, "--target", "diagnosis")
+    repeats = pd.read_csv(bench.folder / "diagnosis" / "predictions.csv").groupby("repeat")
+    aurocs = [roc_auc_score(rows["target"] == "AD", rows["p_AD"]) for _, rows in repeats]
+    bench.at_least("accuracy", metrics["test"]["accuracy"], 0.63)
+    bench.at_least("AUROC for AD against the rest", float(np.mean(aurocs)), 0.92)
+    bench.judge_classes(metrics)
+
+
+def shuffled_scores(bench: Bench) -> None:
+    metrics = bench.run("shuffled", bench.shuffled(CINDERELLA, "mmse"), *PT)
+    bench.at_least("RMSE", metrics["test"]["rmse"], metrics["baselines"]["mean"]["rmse"] - 0.1)
+
+
+def shuffled_classes(bench: Bench) -> None:
+    for corpus, flags in ((CINDERELLA, (*PT, "--target", "diagnosis")), ("vowels", VOWELS)):
+        name = f"shuffled-{Path(corpus).name}"
+        auroc = bench.run(name, bench.shuffled(corpus, "diagnosis"), *flags)["intervals"]["auroc"]
+        low, high = auroc["model"]["low"], auroc["model"]["high"]
+        bench.judge(f"the AUROC's interval, {low:.2f} to {high:.2f}, holds 0.5", low <= 0.5 <= high)
+
+
+def dog(bench: Bench) -> None:
+    coded = bench.relabelled("narratives/dog", "ad", lambda table: 1 * (table["diagnosis"] == "AD"))
+    metrics = bench.run("dog", coded, *PT, "--target", "ad", repeats=2)
+    bench.at_most("RMSE", metrics["test"]["rmse"], metrics["baselines"]["mean"]["rmse"])
+
+
+def vowels(bench: Bench) -> None:
+    metrics = bench.run("vowels", bench.manifest("vowels"), *VOWELS)
+    bench.at_least("AUROC by participant", metrics["test"]["auroc"], 0.73)
+    bench.judge_classes(metrics)
+    print([note["note"] for note in metrics["notes"] if note["about"] == ["silence"]])
+
+
+def vowels_embedded(bench: Bench) -> None:
+    metrics = bench.run(
+        "vowels-embedded", bench.manifest("vowels"), *VOWELS, "--audio-model", WHISPER
+    )
+    bench.at_least("AUROC by participant", metrics["test"]["auroc"], 0.77)
+
+
+def fluency(bench: Bench) -> None:
+    labels = ("--labels", bench.data / "speech" / "speakers.csv", "--target", "fluency")
+    metrics = bench.run(
+        "fluency", bench.data / "speech", *labels, "--audio-model", WHISPER, repeats=3
+    )
+    bench.at_most("RMSE", metrics["test"]["rmse"], 0.62)
+
+
+def main() -> int:
+    narratives = (cinderella, cinderella_embedded, cinderella_diagnosis, dog)
+    others = (shuffled_scores, shuffled_classes, vowels, vowels_embedded, fluency)
+    checks = {check.__name__: check for check in (*narratives, *others)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checks", choices=checks, nargs="+")
+    data = os.environ.get("DEEPSPLIT_DATA")
+    parser.add_argument("--data", type=Path, default=data, required=not data)
+    parser.add_argument("--keep", type=Path, help="a folder to keep the runs and the features in")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(data=arguments.data.resolve(), folder=arguments.keep or Path(scratch))
+        bench.folder.mkdir(parents=True, exist_ok=True)
+        for name in arguments.checks:
+            checks[name](bench)
+    return int(bench.misses > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

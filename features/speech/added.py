@@ -1,0 +1,77 @@
+"""A user's own table of ids and columns, as one more source."""
+
+import re
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from configs.errors import InputError
+from features.names import fold
+from features.speech.corpora.corpus import id_key
+from features.speech.corpora.labels import id_column, usual_name
+from features.speech.recording import Recording
+from features.speech.source import SpeechSource
+from features.tables.reader import read_table
+
+Given: TypeAlias = pd.DataFrame | str | PathLike[str]
+
+_NAME = re.compile(r"[^\W\d_][\w-]{0,39}")
+_NOT_FEATURES = ("mmse", "diagnosis", "participant", "split")
+
+
+class AddedTable(SpeechSource):
+    """Its ids are recordings', or participants'. Labels in it would leak, so are left out."""
+
+    description = "A table given with --add."
+    rank, is_readable = 30, True
+    options = ("is_per_person",)
+
+    def __init__(self, name: str, table: Given | None = None, target: str = "mmse") -> None:
+        if not _NAME.fullmatch(name):
+            raise InputError(f"{name!r} cannot name a source. Use letters, digits and underscores.")
+        self.name, self.given, self.target = name, table, target
+        self.left_out: list[str] = []
+        self._rows: dict[str, dict[str, Any]] = {}
+
+    def prepare(self, recordings: Sequence[Recording]) -> None:
+        if self.given is None:
+            return
+        ids = {id_key(each.id) for each in recordings}
+        people = {id_key(each.participant) for each in recordings}
+        place = (
+            f"The table for {self.name!r}" if isinstance(self.given, pd.DataFrame) else self.given
+        )
+        table = self._read(ids | people)
+        keys = table.index.map(id_key)
+        if keys.duplicated().any():
+            twice = table.index[keys.duplicated()][0]
+            raise InputError(f"{place} has the id {twice!r} twice. Keep one row for each.")
+        self.is_per_person = bool(keys.isin(people).sum() > keys.isin(ids).sum())
+        wanted = people if self.is_per_person else ids
+        if 2 * keys.isin(wanted).sum() < min(len(keys), len(wanted)):
+            raise InputError(
+                f"{place} has ids such as {table.index[~keys.isin(wanted)][0]!r}, but the "
+                f"recordings have ids such as {recordings[0].id!r}, and {keys.isin(wanted).sum()} "
+                "match. Give it an 'id' column that holds the recordings' or the participants' ids."
+            )
+        labels = {*_NOT_FEATURES, fold(usual_name(self.target))}
+        self.left_out = [name for name in table.columns if fold(usual_name(name)) in labels]
+        if len(self.left_out) == table.shape[1]:
+            raise InputError(f"{place} has no column besides ids and labels. Add the measures.")
+        self._rows = table.drop(columns=self.left_out).set_axis(keys).to_dict("index")
+
+    def measure(self, recording: Recording) -> dict[str, Any] | None:
+        return self._rows.get(id_key(recording.participant if self.is_per_person else recording.id))
+
+    def _read(self, keys: set[str]) -> pd.DataFrame:
+        if isinstance(self.given, pd.DataFrame):
+            table = self.given.rename(columns=str)
+            return (table.set_index("id") if "id" in table else table).rename(index=str)
+        read = read_table(Path(self.given or ""))
+        ids = id_column(read, keys)
+        ids = read[read.names[0]].text() if ids is None else ids
+        columns = {name: read[name].values() for name in read.names if name != ids.name}
+        return pd.DataFrame(columns, ids.index).set_axis(ids.to_numpy())

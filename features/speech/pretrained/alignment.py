@@ -1,0 +1,54 @@
+"""When each word was said: from where the decoder looked, and then from the silences."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+_SMOOTHING = 7  # states of 20 ms
+
+
+class Word(NamedTuple):
+    text: str
+    start: int  # milliseconds
+    end: int
+
+
+def token_starts(weights: np.ndarray) -> np.ndarray:
+    """The state at which each token starts, on the best path in order through the attention.
+
+    `weights` is (heads, tokens, states). This is dynamic time warping, a whole row at a time.
+    """
+    weights = (weights - weights.mean(1, keepdims=True)) / (weights.std(1, keepdims=True) + 1e-9)
+    gains = median_filter(weights, (1, 1, _SMOOTHING)).mean(axis=0).astype(float)
+    totals = np.cumsum(gains, axis=1)
+    best, entries = totals[0], []
+    for gain, total in zip(gains[1:], totals[1:], strict=True):
+        entering = np.maximum(best, np.r_[-np.inf, best[:-1]]) + gain - total
+        so_far = np.maximum.accumulate(entering)
+        entries.append(np.maximum.accumulate(np.where(entering == so_far, np.arange(len(gain)), 0)))
+        best = so_far + total
+    starts = [gains.shape[1] - 1]
+    for entry in reversed(entries):
+        starts.append(int(entry[starts[-1]]))
+    return np.array([0, *starts[:0:-1]])
+
+
+def around_silences(words: list[Word], silences: np.ndarray) -> list[Word]:
+    """Attention runs each word into the next. This puts every silence between the nearest two."""
+    if len(words) < 2:
+        return words
+    starts, ends = np.array([word[1:] for word in words]).T
+    joins = np.column_stack([ends[:-1], starts[1:]])
+    ends[:-1] = starts[1:]
+    for start, end in sorted(silences.tolist(), key=lambda silence: silence[1] - silence[0]):
+        if start > starts[0] and end < ends[-1]:
+            apart = np.maximum(np.maximum(start - joins[:, 1], joins[:, 0] - end), 0)
+            join = int(np.argmin(apart + 1e-3 * np.abs(joins[:, 1] - end)))
+            ends[join], starts[join + 1] = start, end
+        elif start <= starts[0] < end < ends[0]:
+            starts[0] = end
+        elif starts[-1] < start < ends[-1] <= end:
+            ends[-1] = start
+    times = np.maximum.accumulate(np.column_stack([starts, ends]).ravel()).reshape(-1, 2)
+    return [Word(word.text, *span) for word, span in zip(words, times.tolist(), strict=True)]

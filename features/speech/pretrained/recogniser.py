@@ -1,0 +1,209 @@
+"""Whisper's decoder, run greedily on the encoder's states, with a time for each word."""
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from configs.errors import InputError
+from features.speech.language import UNSPACED, own_fillers
+from features.speech.pretrained.alignment import Word, around_silences, token_starts
+from features.speech.pretrained.audio_encoder import Pooling, audio_encoder
+from features.speech.pretrained.hub import Checkpoint, find_checkpoint, once
+from features.speech.pretrained.windows import FRAME_MS, Windows
+
+WHISPER_CODES = {"nb": "no", "fil": "tl", "sh": "hr"}
+"""Where Whisper's code for a language is not wordfreq's."""
+
+# Whisper writes in the style of the text before, and would otherwise tidy hesitations away.
+_HESITANT = " Um, so I, I was, uh, going to... hmm. And the, the, um, other one, uh, went."
+_MOST_TOKENS = 220
+_TOKENS_PER_SECOND = 15
+_LOOP_TOKENS, _LOOP_REPEATS, _LONGEST_LOOP = 12, 4, 30
+_NO_SPEECH, _GUESSING = 0.6, -1.0  # Whisper's own limits: a chance, and a mean log probability
+_UNSPACED_SCRIPTS = (*UNSPACED, "yue", "th", "lo", "my", "km")
+
+
+@dataclass
+class Heard:
+    language: str | None
+    words: list[Word] = field(default_factory=list)
+    log_probabilities: list[float] = field(default_factory=list)
+    looped: list[bool] = field(default_factory=list)  # for each window
+
+    @property
+    def confidence(self) -> dict[str, float]:
+        if not self.log_probabilities:
+            return {}
+        chances = np.array(self.log_probabilities)
+        return {
+            "log_probability_mean": float(chances.mean()),
+            "log_probability_sd": float(chances.std()),
+            "doubtful_share": float(np.mean(chances < np.log(0.5))),
+            "loop_share": float(np.mean(self.looped)),
+        }
+
+
+class Recogniser:
+    def __init__(self, name: str) -> None:
+        from transformers import AutoTokenizer
+
+        checkpoint = whisper_checkpoint(name)
+        self._encoder = audio_encoder(name)
+        self._network, self._tokenizer = self._encoder.network, checkpoint.load(AutoTokenizer)
+        self._ids = checkpoint.settings("generation_config.json")
+        self._languages = whisper_languages(checkpoint)
+        self._end = self._tokenizer.eos_token_id
+        config, self._local = self._network.config, threading.local()
+        later = range(config.decoder_layers // 2, config.decoder_layers)
+        every_head = [(i, head) for i in later for head in range(config.decoder_attention_heads)]
+        self._heads = self._ids.get("alignment_heads") or every_head
+        # Fused attention gives no weights, so the queries are kept and weighed again afterwards.
+        for layer in {layer for layer, _ in self._heads}:
+            self._attention(layer).q_proj.register_forward_hook(partial(self._keep_query, layer))
+
+    def listen(
+        self, samples: np.ndarray, windows: Windows, language: str | None, pooling: Pooling
+    ) -> Heard:
+        """With no `language`, that of the first windows. `pooling` shares the encoder's pass."""
+        heard = Heard(language and WHISPER_CODES.get(language, language))
+        for batch, states in self._encoder.batches(samples, windows, pooling):
+            if windows.has_speech:
+                self._hear(states, [windows.frames[window] for window in batch], heard)
+        heard.words = around_silences(heard.words, windows.silences * FRAME_MS)
+        return heard
+
+    def _hear(self, states: Any, frames: list[np.ndarray], heard: Heard) -> None:
+        start = [self._ids["decoder_start_token_id"]]
+        opening = self._step([start] * len(states), states, None)[0].softmax(-1).cpu().numpy()
+        heard.language = heard.language or max(
+            self._languages, key=lambda code: opening[:, self._languages[code]].sum()
+        )
+        if self._ids.get("is_multilingual"):
+            start += [self._languages[heard.language], self._ids["task_to_id"]["transcribe"]]
+        prefix = [*self._prompt(heard.language), *start, self._ids["no_timestamps_token_id"]]
+        limits = [
+            min(_MOST_TOKENS, 5 + _TOKENS_PER_SECOND * len(f) * FRAME_MS // 1000) for f in frames
+        ]
+        tokens, chances, looped = self._decode(states, prefix, limits)
+        for row, no_speech in enumerate(opening[:, self._ids["no_timestamps_token_id"] - 1]):
+            if not tokens[row] or (no_speech > _NO_SPEECH and np.mean(chances[row]) < _GUESSING):
+                continue
+            weights = self._weights(states[row, : len(frames[row]) // 2], row, len(tokens[row]) + 1)
+            times = frames[row][2 * token_starts(weights)] * FRAME_MS
+            kept = np.setdiff1d(np.arange(len(tokens[row])), looped[row]).tolist()
+            for text, first, last in self._words([tokens[row][at] for at in kept], heard.language):
+                heard.words.append(Word(text, int(times[kept[first]]), int(times[kept[last] + 1])))
+            heard.log_probabilities += [chances[row][at] for at in kept]
+            heard.looped.append(bool(looped[row]))
+
+    def _prompt(self, language: str) -> list[int]:
+        text = _HESITANT if language == "en" else "".join(f" {f}..." for f in own_fillers(language))
+        said = self._tokenizer.encode(text, add_special_tokens=False)
+        return [self._tokenizer.convert_tokens_to_ids("<|startofprev|>"), *said] if said else []
+
+    def _decode(
+        self, states: Any, prefix: list[int], limits: list[int]
+    ) -> tuple[list[list[int]], list[list[float]], list[list[int]]]:
+        """For each window: its tokens, their log probabilities, and the places of any loops."""
+        tokens: list[list[int]] = [[] for _ in limits]
+        chances: list[list[float]] = [[] for _ in limits]
+        looped: list[list[int]] = [[] for _ in limits]
+        self._local.queries = {}
+        inputs, past, going = [prefix] * len(limits), None, set(range(len(limits)))
+        while going:
+            logits, past = self._step(inputs, states, past)
+            logits[:, self._ids.get("suppress_tokens") or []] = -np.inf
+            logits[:, self._end + 1 :] = -np.inf
+            for row in going:
+                if size := loop_size(said := tokens[row]):
+                    logits[row, said[-size]] = -np.inf  # go on to what was said after the loop
+                    looped[row] += range(len(said) - (_repeats_of(size) - 1) * size, len(said))
+            best = logits.log_softmax(-1).max(-1)
+            inputs = [[token] for token in best.indices.tolist()]
+            going = {r for r in going if inputs[r] != [self._end] and len(tokens[r]) < limits[r]}
+            for row in going:
+                tokens[row] += inputs[row]
+                chances[row].append(float(best.values[row]))
+        return tokens, chances, looped
+
+    def _step(self, inputs: list[list[int]], states: Any, past: Any) -> tuple[Any, Any]:
+        import torch
+
+        outputs = self._network.model.decoder(
+            input_ids=torch.tensor(inputs, device=states.device),
+            encoder_hidden_states=states,
+            cache=past,
+            use_cache=True,
+        )
+        return self._network.proj_out(outputs.last_hidden_state[:, -1]), outputs.cache
+
+    def _attention(self, layer: int) -> Any:
+        return self._network.model.decoder.layers[layer].encoder_attn
+
+    def _keep_query(self, layer: int, module: Any, inputs: Any, queries: Any) -> None:
+        vars(self._local).setdefault("queries", {}).setdefault(layer, []).append(queries[:, -1])
+
+    def _weights(self, states: Any, row: int, count: int) -> np.ndarray:
+        """(heads, tokens, states): where the aligning heads looked as each token was written."""
+        import torch
+
+        weights = []
+        for layer, head in self._heads:
+            attention = self._attention(layer)
+            own = slice(head * attention.head_dim, (head + 1) * attention.head_dim)
+            queries = torch.stack([step[row, own] for step in self._local.queries[layer][:count]])
+            keys = states @ attention.k_proj.weight[own].T
+            weights.append((queries @ keys.T * attention.head_dim**-0.5).softmax(-1))
+        return torch.stack(weights).cpu().numpy()
+
+    def _words(self, tokens: list[int], language: str) -> Iterator[tuple[str, int, int]]:
+        """Each word's text, with a space before it if it has one, and its first and last token."""
+        first = 0
+        for last in range(len(tokens)):
+            text = self._tokenizer.decode(tokens[first : last + 1])
+            following = self._tokenizer.decode(tokens[last + 1 : last + 2])
+            is_character = language in _UNSPACED_SCRIPTS and not text.endswith("\ufffd")
+            if not following or following.startswith(" ") or is_character:
+                yield text.replace("\ufffd", ""), first, last
+                first = last + 1
+
+
+def loop_size(tokens: list[int]) -> int:
+    """The length of a phrase that these end by repeating more often than people do; else 0."""
+    for size in range(1, _LONGEST_LOOP + 1):
+        if tokens and tokens[-size * _repeats_of(size) :] == tokens[-size:] * _repeats_of(size):
+            return size
+    return 0
+
+
+def _repeats_of(size: int) -> int:
+    return max(_LOOP_REPEATS, -(-_LOOP_TOKENS // size))
+
+
+def whisper_languages(checkpoint: Checkpoint) -> dict[str, int]:
+    """Each language's token. An English-only model has none, and needs none."""
+    settings = checkpoint.settings("generation_config.json")
+    listed = settings.get("lang_to_id") if settings.get("is_multilingual") else None
+    return {token.strip("<|>"): number for token, number in (listed or {"en": 0}).items()}
+
+
+@once
+def whisper_checkpoint(name: str) -> Checkpoint:
+    def check(config: dict[str, Any]) -> None:
+        if config.get("model_type") != "whisper":
+            raise InputError(
+                f"{name!r} is a {config.get('model_type')} model. Give --asr-model a Whisper "
+                "model, such as openai/whisper-small."
+            )
+
+    checkpoint = find_checkpoint(name, check)
+    if "no_timestamps_token_id" not in checkpoint.settings("generation_config.json"):
+        raise InputError(f"{name!r} lacks Whisper's generation_config.json. Add its base model's.")
+    return checkpoint
+
+
+recogniser = once(Recogniser)

@@ -1,0 +1,39 @@
+"""How it sounded, as a pretrained speech encoder hears it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from features.speech.pretrained.audio_encoder import audio_checkpoint, audio_encoder
+from features.speech.pretrained.hub import WHISPER
+from features.speech.pretrained.layers import LayeredSource
+from features.speech.pretrained.windows import RATE, find_windows
+from features.speech.recording import Recording
+
+
+class AudioEmbedding(LayeredSource):
+    name = "audio_embedding"
+    description = "The mean and spread over time of a pretrained speech encoder's layers."
+    needs = ("audio",)
+    rank, hears_pauses = 8, True
+
+    def __init__(self, audio_model: str = WHISPER) -> None:
+        self.model = audio_model
+
+    def prepare(self, recordings: Sequence[Recording]) -> None:
+        audio_checkpoint(self.model)
+
+    def measure(self, recording: Recording) -> np.ndarray | None:
+        sound = (recording if recording.rate == RATE else replace(recording, rate=RATE)).sound
+        if "silent" in sound.flaws:
+            return None
+        windows = find_windows(sound.samples, recording.heard)
+        return audio_encoder(self.model).embed(sound.samples, windows)
+
+    def made_with(self) -> dict[str, str]:
+        return {"audio model": audio_checkpoint(self.model).label}
+
+    def cache_key(self, recording: Recording) -> list[Any] | None:
+        return super().cache_key(replace(recording, rate=RATE))

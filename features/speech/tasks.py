@@ -1,0 +1,72 @@
+"""A person's recordings of different tasks, side by side in one row."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import pandas as pd
+
+from configs.errors import InputError, listing
+from features.names import fold, label
+
+MEASURED = "(measured)"
+"""The column in which a corpus carries what has been measured."""
+OWN_COLUMNS = ("audio", "transcript", "segmentation", "speaker", "language", "seconds", MEASURED)
+MAX_TASKS = 20
+
+_JOIN = "@"  # a column for one task is "audio@picture"
+
+
+def by_participant(corpus: pd.DataFrame, column: str, agreeing: Iterable[str] = ()) -> pd.DataFrame:
+    """A row for each participant, or each of their visits. The `agreeing` columns must not vary."""
+    if corpus[column].isna().any():
+        raise InputError(
+            f"--task {column}: {listing(corpus.index[corpus[column].isna()])} have no task. "
+            "Fill in the column."
+        )
+    tasks = corpus[column].astype(object).map(task_name)
+    if tasks.nunique() > MAX_TASKS:
+        raise InputError(
+            f"--task {column} has {tasks.nunique()} values, and the limit is {MAX_TASKS}. "
+            "Name the column that says which task was recorded."
+        )
+    rows = corpus["participant"].astype(object)
+    visit = next((c for c in ("visit", "date") if c in corpus and corpus[c].notna().any()), None)
+    if visit and pd.concat([rows, tasks], axis="columns").duplicated().any():
+        rows = rows + " " + corpus[visit].astype(object).map(label)
+    if (twice := pd.concat([rows, tasks], axis="columns").duplicated(keep=False)).any():
+        raise InputError(
+            f"--task {column}: {listing(corpus.index[twice])} repeat a task of one participant. "
+            "Check the 'participant' column, or add a 'visit' column that tells them apart."
+        )
+    shared = corpus.drop(columns=[*OWN_COLUMNS, column], errors="ignore").groupby(rows, sort=False)
+    for name in agreeing:
+        if (differs := shared[name].nunique() > 1).any():
+            raise InputError(
+                f"The recordings of {listing(differs.index[differs])} disagree on "
+                f"{name.strip('()')}, and --task makes one estimate of them. Correct the table."
+            )
+    wide = shared.first().rename_axis("id")
+    for task in sorted(set(tasks)):
+        own = corpus[tasks == task].set_axis(rows[tasks == task])
+        for name in corpus.columns.intersection(OWN_COLUMNS):
+            wide[f"{name}{_JOIN}{task}"] = own[name]
+    return wide
+
+
+def by_task(corpus: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """The corpus as each task sees it. One that has no tasks has the one task ""."""
+    parts = {name: str(name).partition(_JOIN) for name in corpus.columns}
+    own = {name: part for name, part in parts.items() if part[1] and part[0] in OWN_COLUMNS}
+    shared = corpus.drop(columns=list(own))
+    tasks = {
+        task: shared.assign(
+            **{part[0]: corpus[name] for name, part in own.items() if part[2] == task}
+        )
+        for task in dict.fromkeys(part[2] for part in own.values())
+    }
+    return tasks or {"": corpus}
+
+
+def task_name(value: Any) -> str:
+    """Fit for the name of a source, a column and a file."""
+    return "".join(c if c.isalnum() else "_" for c in fold(value))[:40]

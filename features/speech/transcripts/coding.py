@@ -1,0 +1,183 @@
+"""Ordinary writing in CHAT's coding, so that one set of rules counts every format."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from features.speech.language import UNSPACED, fillers, split_words
+from features.speech.transcripts.tokens import tokenise
+from features.speech.transcripts.transcript import Transcript, Utterance
+from features.speech.transcripts.turns import Span
+
+_LONGEST_REPEAT = 3  # words
+_BREATH = 300  # milliseconds between words that are aligned one by one, and belong together
+_ENDS = {
+    ".": ".",
+    "?": "?",
+    "!": "!",
+    "。": ".",
+    "？": "?",
+    "！": "!",
+    "؟": "?",
+    "।": ".",
+    "۔": ".",
+}
+_TRAILING_OFF = "+..."
+_CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?"
+_REMARK = re.compile(
+    r"\[[^\[\]]*+\]|<[^<>]*+>|\{[^{}]*+\}|（[^（）]*+）|\(\([^()]*+\)\)|&=\S++|♪"
+    r"|(?<!\w)\((?![\d.]++\))[^()]*+\)(?!\w)"
+)
+_SHORTENING = re.compile(r"\(([^\W\d_]++)\)")
+_TITLE = re.compile(r"\b(mr|mrs|ms|dr|sr|sra|dra|st|prof)\.", re.IGNORECASE)
+_LETTER = (
+    r"""[^\s.,;:?!…"“”„«»¿¡()\[\]<>{}+&@*%/\\|=#~^_\-–—\x00-\x1f。，、；：？！「」『』؟،।۔‡]"""
+)
+_PIECE = re.compile(
+    rf"""
+      (?P<pause> \([\d.]++\) )
+    | (?P<dots>  \.\.++ | …++ )
+    | (?P<end>   [{"".join(_ENDS)}]++ )
+    | (?P<comma> [,;，、；،] )
+    | (?P<word>  (?:&[-+~]?)? {_LETTER}++ (?: (?:-|(?<=\d)[.,](?=\d)) {_LETTER}++ )*+ (?:-(?!-))? )
+    """,
+    re.VERBOSE,
+)
+_PREFIX = re.compile(
+    rf"[\s>-]*+(?:[\[(]?{_CLOCK}[\])]?\s*+)?\[?"
+    r"(?P<name>[^\W\d_][\w.'’-]{0,24}(?: [\w.#'’-]{1,20}){0,2}?)"
+    rf"\]?(?:\s*+[\[(]?{_CLOCK}[\])]?\s*+(?:[:：]|$)|\s?[:：](?!\d\d|//))"
+)
+
+
+class Passage(NamedTuple):
+    """A line, a cue or an interval. The speaker is empty where none is named."""
+
+    speaker: str
+    span: Span | None
+    text: str
+
+
+def with_prefixes(passages: Sequence[Passage]) -> list[Passage]:
+    """Reads `Name:` at the start of passages as the speaker, if that is how they are written.
+
+    A passage with no name continues the one before. Any above the first name are a title.
+    """
+    found = [_prefix(passage.text) for passage in passages]
+    names = [match["name"].casefold() for match in found if match]
+    is_habit = len(set(names)) < len(names) or 2 * len(names) >= len(found)
+    if not names or not (found[0] or is_habit):
+        return list(passages)
+    named, speaker = [], ""
+    for passage, match in zip(passages, found, strict=True):
+        speaker = match["name"] if match else speaker
+        if speaker:
+            named.append(
+                Passage(speaker, passage.span, passage.text[match.end() if match else 0 :])
+            )
+    return named
+
+
+def _prefix(text: str) -> re.Match[str] | None:
+    """Unlike "Speaker 2:" or "Dr. Lee:", "she said:" and "She said:" are speech."""
+    match = _PREFIX.match(text)
+    return None if not match or any(w[0].islower() for w in match["name"].split()[1:]) else match
+
+
+def coded(passages: Iterable[Passage], language: str) -> list[Passage]:
+    """A passage for each sentence, in CHAT's coding, however the file divided them."""
+    split = [(p, pieces) for p in passages if (pieces := list(_pieces(p.text, language)))]
+    is_by_word = len(split) > 1 and all(p.span and len(p.text.split()) == 1 for p, _ in split)
+    ends: dict[str, list[int]] = {}
+    for passage, pieces in split:
+        ends.setdefault(passage.speaker, []).append(sum(map(_ENDS.__contains__, pieces)))
+    # Where a speaker's sentences are punctuated, a line may break in the middle of one.
+    runs_on = {speaker: 2 * sum(counts) >= len(counts) for speaker, counts in ends.items()}
+
+    sentences: list[tuple[str, list[Span], list[str]]] = []
+    is_open = False
+    for passage, pieces in split:
+        if is_open:
+            speaker, spans, said = sentences[-1]
+            is_near = is_by_word and passage.span and passage.span[0] - spans[-1][1] < _BREATH
+            goes_on = (runs_on[speaker] and said[-1] != _TRAILING_OFF) or is_near
+            is_open = speaker == passage.speaker and bool(goes_on)
+        edges = np.linspace(*(passage.span or (0, 0)), len(pieces) + 1).round().astype(int).tolist()
+        for position, piece in enumerate(pieces):
+            if not is_open and piece in (*_ENDS, ",", _TRAILING_OFF):
+                continue
+            if not is_open:
+                sentences.append((passage.speaker, [], []))
+            if passage.span:
+                sentences[-1][1].append((edges[position], edges[position + 1]))
+            sentences[-1][2].append(piece)
+            is_open = piece not in _ENDS
+    return [Passage(who, _extent(spans), _sentence(said)) for who, spans, said in sentences]
+
+
+def transcript_of(passages: Sequence[Passage], language: str, **details: Any) -> Transcript:
+    """Passages that all have one speaker, or none, may still name several in their text."""
+    passages = [passage for passage in passages if passage.text.strip()]
+    if len({passage.speaker for passage in passages}) == 1:
+        passages = with_prefixes(passages)
+    passages = [p._replace(speaker=" ".join(p.speaker.upper().split())) for p in passages]
+    sentences = coded(passages, language)
+    return Transcript(
+        tuple(Utterance(who, span, tokens=tokenise(text)) for who, span, text in sentences),
+        tuple(f"*{who}:\t{text}" for who, _, text in sentences),
+        language,
+        **details,
+    )
+
+
+def milliseconds(start: float | None, end: float | None) -> Span | None:
+    """From seconds."""
+    return None if start is None or end is None else (round(1000 * start), round(1000 * end))
+
+
+def _pieces(text: str, language: str) -> Iterator[str]:
+    text = _TITLE.sub(r"\1", _SHORTENING.sub(r"\1", _REMARK.sub(" ", text)))
+    matches = list(_PIECE.finditer(text))
+    for match in matches:
+        kind, piece = match.lastgroup, match.group()
+        if kind == "dots":
+            yield _TRAILING_OFF if match is matches[-1] else "(.)"
+        elif kind == "end":
+            yield _ENDS[piece[-1]]
+        elif kind == "comma":
+            yield ","
+        elif kind == "pause" or piece.startswith("&"):
+            yield piece
+        elif piece.endswith("-"):
+            yield f"&+{piece[:-1]}"
+        elif not any(map(str.isalpha, piece)):  # CHAT has no word such as 3.5 or 10-12
+            yield from re.findall(r"\d+", piece)
+        else:
+            for word in split_words(piece, language) if language in UNSPACED else [piece]:
+                is_filler = word.casefold() in fillers(language)
+                yield f"&-{word.casefold()}" if is_filler else word.strip("'‘’")
+
+
+def _sentence(pieces: list[str]) -> str:
+    """Marks each word or short phrase that is at once said again."""
+    spoken = [place for place, piece in enumerate(pieces) if piece[0].isalnum()]
+    words = [pieces[place].casefold() for place in spoken]
+    start = 0
+    while start < len(words):
+        for size in range(1, _LONGEST_REPEAT + 1):
+            if words[start : start + size] == words[start + size : start + 2 * size]:
+                first, last = spoken[start], spoken[start + size - 1]
+                if size > 1:
+                    pieces[first], pieces[last] = f"<{pieces[first]}", f"{pieces[last]}>"
+                pieces[last] += " [/]"
+                start += size - 1
+                break
+        start += 1
+    is_ended = pieces[-1] in (*_ENDS, _TRAILING_OFF)
+    return " ".join(pieces if is_ended else [*pieces, "."])
+
+
+def _extent(spans: list[Span]) -> Span | None:
+    return (spans[0][0], spans[-1][1]) if spans and spans[-1][1] > spans[0][0] else None

@@ -1,0 +1,265 @@
+"""With the smallest real models. Whatever needs one that cannot be fetched is skipped."""
+
+import itertools
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+from scipy.ndimage import median_filter
+from scipy.stats import zscore
+
+from configs.errors import InputError, InputWarning
+from features.speech.audio.reading import read_sound
+from features.speech.corpora.table import read_corpus
+from features.speech.pretrained import audio_encoder, hub, recogniser
+from features.speech.pretrained.alignment import Word, around_silences, token_starts
+from features.speech.pretrained.text_encoder import text_checkpoint, text_languages
+from features.speech.pretrained.windows import HOP, RATE, find_windows
+from features.speech.problems import Problems
+from features.speech.sources.audio_embedding import AudioEmbedding
+from features.speech.transformer import SpeechFeatures
+from pipeline._cli import main
+
+WHISPER, ENCODER = "openai/whisper-tiny", "sentence-transformers/all-MiniLM-L6-v2"
+FLUENT = "0157"  # of the read speech, whose prompts are known
+pytestmark = pytest.mark.filterwarnings("ignore::configs.errors.InputWarning")
+
+
+def fetched(find, name):
+    try:
+        return find(name)
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="module")
+def whisper():
+    return fetched(recogniser.whisper_checkpoint, WHISPER)
+
+
+@pytest.fixture(scope="module")
+def encoder():
+    return fetched(text_checkpoint, ENCODER)
+
+
+@pytest.fixture(scope="module")
+def reading(shared_data):
+    prompts = pd.read_csv(shared_data / "speech" / "utterances.csv", dtype={"speaker": str})
+    samples = soundfile.read(shared_data / "speech" / f"{FLUENT}.flac", dtype="float32")[0]
+    return samples, prompts[prompts["speaker"] == FLUENT]
+
+
+def not_speech():
+    rng, time = np.random.default_rng(0), np.arange(6 * RATE) / RATE
+    phase = 2 * np.pi * np.cumsum(130 + 4 * np.sin(30 * time)) / RATE
+    return {
+        "noise": rng.normal(0, 0.003, len(time)),
+        "bursts": rng.normal(0, 0.1, len(time)) * np.sin(12 * time).clip(0),
+        "vowel": sum(0.2 * np.sin(k * phase) / k for k in range(1, 12)) * (time > 1),
+        "silence": np.zeros(len(time)),
+    }
+
+
+def transcribe(data, out, *flags):
+    return main(["transcribe", "--data", str(data), "--out", str(out), "--quiet", *map(str, flags)])
+
+
+def words_in(path):
+    corpus = pd.DataFrame({"transcript": [path]})
+    return SpeechFeatures()._read(corpus, Problems(), None)[0]
+
+
+def test_the_best_path_is_that_of_trying_every_one():
+    weights = np.random.default_rng(0).random((1, 4, 30)).cumsum(-1) % 1
+    gains = median_filter(zscore(weights, axis=1), (1, 1, 7))[0]
+
+    def total(starts):  # a token may share its first state with the one before
+        spans = itertools.pairwise([*starts, 30])
+        return sum(
+            gains[row, start:end].sum()
+            + (max(gains[row, end], 0 if end > start else -9) if row < 3 else 0)
+            for row, (start, end) in enumerate(spans)
+        )
+
+    every = ((0, *rest) for rest in itertools.combinations_with_replacement(range(30), 3))
+    assert total(token_starts(weights)) == pytest.approx(max(map(total, every)))
+
+
+def test_a_silence_goes_between_the_nearest_words():
+    words = [Word("a", 0, 900), Word("b", 900, 2500), Word("c", 2500, 4000)]
+    moved = around_silences(words, np.array([[0, 300], [1400, 2400], [3000, 4000]]))
+    assert [word[1:] for word in moved] == [(300, 900), (900, 1400), (2400, 3000)]
+
+
+@pytest.mark.parametrize(
+    ("tokens", "size"),
+    [([9, 1, 1, 1], 0), ([9] + [1] * 12, 1), ([1, 2, 3] * 3, 0), ([9] + [1, 2, 3] * 4, 3), ([], 0)],
+)
+def test_a_loop_is_more_repeats_than_people_make(tokens, size):
+    assert recogniser.loop_size(tokens) == size
+
+
+def test_windows_hold_all_the_speech_and_none_of_a_long_noise(reading):
+    samples, noise = reading[0][: len(reading[0]) // HOP * HOP], not_speech()["noise"].astype("f4")
+    windows = find_windows(np.concatenate([samples, samples, noise / 9, noise / 9, samples]))
+    frames, gap = np.concatenate(windows.frames), 2 * len(samples) // HOP
+    assert len(windows.frames) == 2
+    assert max(map(len, windows.frames)) <= 3000
+    assert not np.any((frames > gap + 100) & (frames < gap + 1100))
+    loud = np.flatnonzero(np.abs(samples).reshape(-1, HOP).max(axis=1) > 0.05)
+    assert np.isin([loud, loud + gap // 2, loud + gap + 1200], frames).all()
+
+
+def test_real_held_vowels_are_not_taken_for_speech(shared_data):
+    for path in sorted(shared_data.glob("vowels/audio/*.flac"))[::16]:
+        assert not find_windows(read_sound(path, RATE).samples).has_speech
+
+
+def test_the_layer_that_tells_the_target_gets_the_weight():
+    rng = np.random.default_rng(0)
+    layers = rng.normal(size=(60, 3, 10))
+    signal = layers[:, 1].sum(axis=1)
+    for y in (signal, np.where(signal > 0, "high", "low")):
+        source = AudioEmbedding()
+        table = source.fit_transform([*layers, None], np.append(y, y[0]), np.arange(61))
+        assert source.weights_[1] > 0.95
+        assert np.corrcoef(table[:60].sum(axis=1), signal)[0, 1] > 0.99
+        assert table.iloc[60].isna().all()
+
+
+def test_noise_silence_and_a_vowel_give_an_empty_transcript(whisper, tmp_path, capsys):
+    (tmp_path / "in").mkdir()
+    for name, samples in not_speech().items():
+        soundfile.write(tmp_path / "in" / f"{name}.wav", samples, RATE)
+    assert transcribe(tmp_path / "in", tmp_path / "out", "--asr-model", whisper.folder) == 0
+    texts = [path.read_text() for path in (tmp_path / "out").glob("*.cha")]
+    assert len(texts) == 4
+    assert not any("*PAR" in text for text in texts)
+    assert "No speech was heard" in capsys.readouterr().err
+
+
+def test_transcribe_writes_chat_resumes_and_keeps_corrections(
+    whisper, reading, tmp_path, monkeypatch
+):
+    (samples, prompts), folder, out = reading, tmp_path / "in", tmp_path / "out"
+    folder.mkdir()
+    soundfile.write(folder / "whole.wav", samples, RATE)
+    soundfile.write(folder / "part.flac", samples, RATE)
+    turns = prompts.assign(speaker=["PAR", "INV", "PAR", "INV"], begin=prompts["start_ms"])
+    turns.assign(end=prompts["end_ms"])[["speaker", "begin", "end"]].to_csv(folder / "part.csv")
+    assert transcribe(folder, out, "--asr-model", WHISPER) == 0
+
+    corpus = read_corpus(out)
+    whole, part = (words_in(corpus["transcript"][name]) for name in ("whole", "part"))
+    script = " ".join(prompts["text"]).lower().split()
+    assert len(set(script) & set(whole.words)) >= 0.85 * len(set(script))
+    for turn, prompt in zip(whole.turns, prompts.itertuples(), strict=True):
+        assert prompt.start_ms <= turn.span[0] < turn.span[1] <= prompt.end_ms + 100
+    assert "interviewer's words are included" in (out / "whole.cha").read_text()
+    assert [turn.by_participant for turn in part.turns] == [True, False, True, False]
+    assert abs(len(part.words) - len(whole.sentences[0]) - len(whole.sentences[2])) <= 1
+    assert (whole.language, corpus["audio"]["whole"].resolve()) == ("en", folder / "whole.wav")
+
+    corrected = (out / "whole.cha").read_text().replace("*PAR:\t", "*PAR:\t&-um ", 1)
+    (out / "whole.cha").write_text(corrected)
+    monkeypatch.setattr(audio_encoder.AudioEncoder, "batches", None)  # no more work for the model
+    assert transcribe(folder, out, "--asr-model", WHISPER) == 0
+    assert (out / "whole.cha").read_text() == corrected
+    features = SpeechFeatures(audio_model=WHISPER, cache=tmp_path / "feature-cache")
+    X = features.set_params(sources=["confidence", "audio_embedding"]).fit_transform(corpus[1:])
+    assert X["audio_embedding"].shape == (1, 768)
+    assert -1 < X["confidence"]["log_probability_mean"]["whole"] < 0
+
+
+def test_the_embedding_is_the_encoders_real_frames_pooled(whisper, tmp_path):
+    import torch
+    from transformers import WhisperFeatureExtractor, WhisperModel
+
+    samples = not_speech()["vowel"][RATE + HOP : 3 * RATE + HOP].astype("f4")
+    soundfile.write(tmp_path / "a.wav", samples, RATE, "FLOAT")
+    source = AudioEmbedding(WHISPER)
+    features = SpeechFeatures([source]).fit(read_corpus(tmp_path))
+    found = features.transform(read_corpus(tmp_path))["audio_embedding"].iloc[0]
+    inputs = WhisperFeatureExtractor()(samples, sampling_rate=RATE, return_tensors="pt")
+    with torch.no_grad():
+        states = WhisperModel.from_pretrained(whisper.folder).encoder(**inputs)[0][0, :100].numpy()
+    scale = features.sources_["audio_embedding"].source.scales_[-1]
+    np.testing.assert_allclose(found * scale, np.r_[states.mean(0), states.std(0)], atol=1e-3)
+
+
+def test_texts_that_mean_the_same_lie_nearest_and_no_word_is_cached(encoder, tmp_path):
+    texts = [
+        "A kitten sleeps on the sofa.",
+        "The cat naps on a couch.",
+        "Interest rates rose again.",
+    ]
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.txt").write_text(text)
+    features = SpeechFeatures(["text_embedding"], text_model=ENCODER, cache=tmp_path / "cache")
+    alike = np.corrcoef(features.fit_transform(read_corpus(tmp_path))["text_embedding"])
+    assert alike[0, 1] > alike[0, 2] + 0.3
+    features.save(tmp_path / "model")
+    kept = [*tmp_path.glob("cache/*/*"), *tmp_path.glob("model/*")]
+    assert len(kept) == 4
+    assert not any(b"kitten" in path.read_bytes() for path in kept)
+    assert encoder.revision[:12] in (tmp_path / "model" / "speech.json").read_text()
+
+
+def test_a_wrong_model_is_refused_before_any_work(whisper, encoder, tmp_path, monkeypatch):
+    soundfile.write(tmp_path / "a.wav", not_speech()["vowel"], RATE)
+    corpus = read_corpus(tmp_path)
+    english = shutil.copytree(whisper.folder, tmp_path / "english")
+    settings = whisper.settings("generation_config.json") | {"is_multilingual": False}
+    (english / "generation_config.json").write_text(json.dumps(settings))
+    monkeypatch.setattr(hub.Checkpoint, "load", None)
+    for options, message in (
+        ({"asr_model": ENCODER}, "Give --asr-model a Whisper"),
+        ({"asr_model": WHISPER, "audio_model": ENCODER}, "no speech encoder"),
+        ({"asr_model": WHISPER, "text_model": WHISPER}, "no text encoder"),
+        ({"asr_model": english, "language": "pt"}, "does not know the language 'pt'"),
+        ({"asr_model": "no such/model/"}, "could not be fetched"),
+        ({"asr_model": tmp_path}, "holds no model"),
+    ):
+        with pytest.raises(InputError, match=message):
+            SpeechFeatures(transcribe=True, **options).fit(corpus)
+
+
+@pytest.mark.parametrize(
+    ("card", "expected"),
+    [
+        ("language: en", {"en"}),
+        ("language: [por, no]", {"pt", "nb"}),
+        ("language: multilingual", None),
+    ],
+)
+def test_a_text_models_languages_are_its_cards(tmp_path, card, expected):
+    (tmp_path / "README.md").write_text(f"---\n{card}\n---\n")
+    assert text_languages(hub.Checkpoint("a", tmp_path, "")) == expected
+
+
+def test_a_models_own_code_is_never_run(encoder, tmp_path):
+    folder = shutil.copytree(encoder.folder, tmp_path / "model")
+    config = encoder.settings() | {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
+    (folder / "config.json").write_text(json.dumps(config))
+    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    corpus = pd.DataFrame({"transcript": [tmp_path / "a.txt"]})
+    (tmp_path / "a.txt").write_text("hello there")
+    with pytest.raises(InputError, match="no code of its own"):
+        SpeechFeatures(["text_embedding"], text_model=folder).fit(corpus)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_without_the_extra_the_command_that_adds_it_is_named(monkeypatch):
+    monkeypatch.setattr(hub, "find_spec", lambda name: None)
+    with pytest.raises(InputError, match=r'pip install "\.\[pretrained\]"'):
+        hub.find_checkpoint(WHISPER, print)
+
+
+def test_peoples_transcripts_mixed_with_a_machines_draw_a_warning(tmp_path):
+    (tmp_path / "a.txt").write_text("we went")
+    (tmp_path / "b.json").write_text('{"text": "we went"}')
+    with pytest.warns(InputWarning, match="'b': People's transcripts are mixed"):
+        SpeechFeatures(["lexical"]).fit(read_corpus(tmp_path))

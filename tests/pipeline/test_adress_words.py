@@ -1,0 +1,90 @@
+"""`adress` and `predict` on plain texts."""
+
+import json
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline._cli import main
+
+SMALL = ("--epochs", "20", "--members", "2", "--quiet", "--no-latency", "--no-explain")
+THINGS = ["cachorro", "menino", "armário", "janela", "cozinha", "escola", "bicicleta", "jardim"]
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """Fifteen people tell two stories each. The higher their score, the more things they name."""
+    folder, rows = tmp_path_factory.mktemp("words"), []
+    for person in range(15):
+        for task in ("story", "recall"):
+            named = " e depois o ".join(THINGS[: 1 + person // 2])
+            home = " Eu moro em Itaquaquecetuba." * (person < 4)
+            text = f"Nurse: Conte.\nAna: Era uma vez um {named}.{home}\n"
+            (folder / f"{person}{task}.txt").write_text(text, encoding="utf-8")
+            row = (f"{person}{task}", f"{person}{task}.txt", f"P{person}", task, 15 + person)
+            rows.append((*row, "ALS" if person < 7 else "Healthy"))
+    columns = ["id", "transcript", "participant", "task", "mmse", "diagnosis"]
+    manifest = pd.DataFrame(rows, columns=columns)
+    manifest.to_csv(folder / "manifest.csv", index=False)
+    manifest[["id"]].assign(volume=np.arange(30) % 7).to_csv(folder / "mri.csv", index=False)
+    return folder
+
+
+def adress(study, out, *flags):
+    given = ["--data", study / "manifest.csv", "--language", "pt", "--speaker", "Ana", *flags]
+    return main(["adress", "--out", str(out), *SMALL, "--folds", "2", *map(str, given)])
+
+
+def predict(run, data, out, *flags):
+    given = ["--model", run, "--data", data, "--out", out, "--quiet", *flags]
+    assert main(["predict", *map(str, given)]) == 0
+    return pd.read_csv(out / "predictions.csv", index_col="id")
+
+
+@pytest.fixture(scope="module")
+def run(study):
+    assert adress(study, study / "runs/run", "--repeats", 2, "--add", f"mri={study}/mri.csv") == 0
+    return study / "runs/run"
+
+
+def test_texts_alone_are_scored_over_all_repeats(run):
+    metrics, table = (
+        json.loads((run / "metrics.json").read_text()),
+        pd.read_csv(run / "predictions.csv"),
+    )
+    assert list(metrics["sources"]) == ["disfluency", "lexical", "vocabulary", "mri"]
+    assert table.groupby("repeat").size().tolist() == [30, 30]
+    assert metrics["test"]["rmse"] == pytest.approx(
+        np.mean((table["mean"] - table["target"]) ** 2) ** 0.5, rel=1e-3
+    )
+    assert metrics["test"]["rmse"] < 0.7 * metrics["baselines"]["mean"]["rmse"]
+    assert metrics["baselines"]["words"]["rmse"] < metrics["baselines"]["mean"]["rmse"]
+
+
+def test_a_word_that_four_people_said_twice_each_is_nowhere(run):
+    contents = [path.read_bytes() for path in run.parent.rglob("*.*")]
+    for path in filter(zipfile.is_zipfile, run.parent.rglob("*.*")):
+        with zipfile.ZipFile(path) as archive:
+            contents += map(archive.read, archive.namelist())
+    assert any(b"cachorro" in content for content in contents)
+    assert not any(b"itaquaquecetuba" in content.lower() for content in contents)
+
+
+def test_predict_reads_other_formats_alike_and_knows_its_participants(run, tmp_path, capsys):
+    (tmp_path / "a.txt").write_text("Era uma vez um cachorro e depois o menino.", encoding="utf-8")
+    (tmp_path / "b.srt").write_text(
+        "1\n00:00:01,000 --> 00:00:05,000\nAna: Era uma vez um cachorro\ne depois o menino.\n"
+    )
+    (tmp_path / "m.csv").write_text(
+        "id,transcript,participant,mmse\na,a.txt,p3,20\nb,b.srt,new,20\n"
+    )
+    table = predict(run, tmp_path / "m.csv", tmp_path / "out")
+    assert table["mean"]["a"] == pytest.approx(table["mean"]["b"])
+    assert table["target"].notna().tolist() == [False, True]
+    assert list(table["missing"]) == ["mri", "mri"]
+    assert "--add mri=FILE" in capsys.readouterr().err
+    (tmp_path / "mri.csv").write_text("id,volume\na,3\nb,4\n")
+    table = predict(run, tmp_path / "m.csv", tmp_path / "out", "--add", f"mri={tmp_path}/mri.csv")
+    assert table["missing"].isna().all()
