@@ -18,14 +18,15 @@ if TYPE_CHECKING:
     from features.speech.corpora.table import read_corpus
     from features.speech.source import SpeechSource
     from features.speech.transformer import SpeechFeatures
+    from models.class_forecast import ClassForecast
     from models.export import export_model
     from models.forecast import Forecast
-    from models.heads.classes.outputs import BranchCrossentropy
+    from models.heads.classes.outputs import BranchCrossentropy, SplitCrossentropy
     from models.heads.numbers.outputs import BranchMSE, BranchNLL, SplitNLL, as_distribution
     from models.methods.anchored import AnchoredEnsembleRegressor
     from models.methods.bootstrap import BootstrapClassifier, BootstrapRegressor
-    from models.methods.deep_ensemble import DeepEnsembleRegressor
-    from models.methods.deep_split import DeepSplitRegressor
+    from models.methods.deep_ensemble import DeepEnsembleClassifier, DeepEnsembleRegressor
+    from models.methods.deep_split import DeepSplitClassifier, DeepSplitRegressor
     from models.methods.divergent import DivergentClassifier, DivergentRegressor
     from models.methods.dropout import MCDropoutClassifier, MCDropoutRegressor
     from models.methods.per_source import AEPCRegressor, DEPCRegressor
@@ -45,8 +46,11 @@ __all__ = [
     "BranchCrossentropy",
     "BranchMSE",
     "BranchNLL",
+    "ClassForecast",
     "DEPCRegressor",
+    "DeepEnsembleClassifier",
     "DeepEnsembleRegressor",
+    "DeepSplitClassifier",
     "DeepSplitRegressor",
     "DivergentClassifier",
     "DivergentRegressor",
@@ -61,6 +65,7 @@ __all__ = [
     "SeparateEnsembleRegressor",
     "SpeechFeatures",
     "SpeechSource",
+    "SplitCrossentropy",
     "SplitNLL",
     "as_distribution",
     "build_deep_split",
@@ -76,6 +81,7 @@ _HOMES = (
     "configs.errors",
     "features.clustering",
     "models.forecast",
+    "models.class_forecast",
     "models.storage",
     "models.export",
     "models.streams",

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from configs.errors import InputError
 from models.base_forecast import BaseForecast, joined_names, prefixed_columns, without_sources
-from models.conformal import LEVEL, checked_level, conformal_rank
+from models.conformal import LEVEL, checked_level, set_threshold
 
 _LEAST_PROBABILITY = 1e-15
 
@@ -101,9 +101,11 @@ class ClassForecast(BaseForecast):
                 last = np.argmax(ordered.cumsum(axis=1) >= level - 1e-9, axis=1, keepdims=True)
                 least[rows] = np.take_along_axis(ordered, last, axis=1)
             elif by_class:
-                least[rows] = [_threshold(scores[scores.index == k], level) for k in self.classes]
+                least[rows] = [
+                    set_threshold(scores[scores.index == k], level) for k in self.classes
+                ]
             else:
-                least[rows] = _threshold(scores, level)
+                least[rows] = set_threshold(scores, level)
         kept = proba >= np.minimum(least, proba.max(axis=1, keepdims=True))
         return pd.DataFrame(kept, self.proba.index, self.proba.columns)
 
@@ -123,11 +125,6 @@ class ClassForecast(BaseForecast):
 
     def _uncertainty(self) -> np.ndarray:
         return 1 - self.proba.to_numpy().max(axis=1)
-
-
-def _threshold(scores: pd.Series, level: float) -> float:
-    rank = conformal_rank(len(scores), level)
-    return 0.0 if rank > len(scores) else float(np.sort(scores)[-rank])
 
 
 def _given(proba: pd.DataFrame, y: Any) -> np.ndarray:

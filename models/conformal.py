@@ -5,6 +5,7 @@ import warnings
 from numbers import Real
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from configs.errors import InputError, InputWarning
@@ -46,3 +47,10 @@ def conformal_quantile(scores: np.ndarray, level: float, warn: bool = True) -> f
     if rank <= len(scores):
         return float(scores[rank - 1])
     return max(float(scores[-1]), gaussian_quantile(level))
+
+
+def set_threshold(given: ArrayLike, level: float, warn: bool = True) -> float:
+    """The least probability in a set, from those that held-out rows gave their own labels."""
+    ordered = np.sort(np.ravel(given))
+    rank = conformal_rank(len(ordered), level, warn)
+    return 0.0 if rank > len(ordered) else float(ordered[-rank])

@@ -44,6 +44,14 @@ def own_sources(n_members: int, n_sources: int) -> np.ndarray:
     return np.eye(n_sources, dtype="float32")[np.arange(n_members) % n_sources]
 
 
+def pattern_flags(present: Tensor) -> Tensor:
+    """`pattern_of` in a graph, one-hot, so that a product looks up each row's calibration."""
+    xp, absent = namespace(present), 1 - present
+    count = xp.sum(absent, axis=1, keepdims=True)
+    whole, several = xp.clip(1 - count, 0.0, 1.0), xp.clip(count - 1, 0.0, 1.0)
+    return xp.concatenate([whole, absent * (1 - several), several], axis=1)
+
+
 def pattern_of(present: np.ndarray) -> np.ndarray:
     """Rows calibrated alike: 0 if whole, 1 + i with source i missing, then with several."""
     absent = ~present

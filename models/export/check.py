@@ -13,7 +13,6 @@ Raw = dict[str, np.ndarray]
 _MOST_ROWS, _MOST_CELLS = 2_000, 2_000_000
 _EXTREME = 1_000  # standard deviations
 _FEW = 8  # rows of each awkward kind
-_UNITLESS = ("novelty", "probabilities", "entropy", "ood_score")
 
 
 class CheckRows(NamedTuple):
@@ -91,7 +90,7 @@ def differences(wanted: Raw, found: Raw, scale: float) -> dict[str, float]:
         ours, theirs = (
             np.reshape(each[name], (rows, -1)).astype(float) for each in (wanted, found)
         )
-        unit = np.fmax(1.0 if name in _UNITLESS else spread, np.abs(ours) / 100)
+        unit = np.fmax(1.0 if name == "novelty" else spread, np.abs(ours) / 100)
         with np.errstate(invalid="ignore"):
             gaps = np.nan_to_num(np.abs(ours - theirs) / unit, nan=np.inf, posinf=np.inf)
         gaps[np.isnan(ours) & np.isnan(theirs)] = 0

@@ -22,6 +22,9 @@ _MEANINGS = {
     "novelty": "For each of `sources`, the share of clean rows that are less strange, or NaN.",
     "suspect": "The position in `sources` of the source to distrust, or -1.",
     "probabilities": "The probability of each class, in the order of `classes`.",
+    "source_probabilities": "For each of `sources`, the probabilities that it gives alone, or NaN.",
+    "set_threshold": "The 90% set holds the likeliest class, and any at least this probable.",
+    "dissent": "How far each of `sources` contradicts the rest. Alarm above 1 - false_alarm_rate.",
     "entropy": "Of the probabilities, in nats.",
     "ood_score": "Higher for an input less like those of training.",
 }

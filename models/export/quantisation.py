@@ -55,13 +55,19 @@ def compare_precisions(
     return found | {"float32": before, "int8": after, "harmed": bool(faults)}
 
 
+def _answered(exact: Outputs) -> np.ndarray:
+    """The rows that have some source."""
+    estimates = exact["mean"] if "mean" in exact else exact["probabilities"][:, 0]
+    return np.flatnonzero(np.isfinite(estimates))
+
+
 def _known(
     exact: Outputs, targets: np.ndarray | None, classes: Sequence[Any] | None
 ) -> tuple[np.ndarray, np.ndarray]:
     if targets is None:
         return np.zeros(0, int), np.zeros(0)
     if "mean" in exact:
-        rows = np.flatnonzero(np.isfinite(targets) & np.isfinite(exact["mean"]))
+        rows = np.intersect1d(_answered(exact), np.flatnonzero(np.isfinite(targets)))
         return rows, targets[rows]
     labels = classes or range(exact["probabilities"].shape[1])
     codes = {label: code for code, label in enumerate(labels)}
@@ -69,15 +75,14 @@ def _known(
     if None in found:
         stray = targets.tolist()[found.index(None)]
         raise InputError(f"y holds {stray!r}, which is not one of the classes {listing(labels)}.")
-    return np.arange(len(targets)), np.array(found)
+    rows = _answered(exact)
+    return rows, np.array(found)[rows]
 
 
 def _drawn(exact: Outputs) -> tuple[np.ndarray, np.ndarray]:
-    rng = np.random.default_rng(0)
+    rng, rows = np.random.default_rng(0), np.resize(_answered(exact), _DRAWS)
     if "mean" in exact:
-        rows = np.resize(np.flatnonzero(np.isfinite(exact["mean"])), _DRAWS)
         return rows, rng.normal(exact["mean"][rows], exact["sigma"][rows])
-    rows = np.arange(_DRAWS) % len(exact["probabilities"])
     return rows, (exact["probabilities"][rows, :-1].cumsum(axis=1) < rng.random((_DRAWS, 1))).sum(1)
 
 

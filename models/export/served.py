@@ -12,7 +12,7 @@ from configs.errors import InputError
 from models.conformal import LEVEL, gaussian_quantile
 from models.export.check import Raw, by_name
 from models.export.conversion import input_shapes
-from models.heads.classes.outputs import PoolClasses
+from models.heads.classes.outputs import ClassHead, PoolClasses
 from models.heads.numbers.outputs import GaussianHead
 from models.heads.numbers.pooling import InTargetUnits, PoolNumbers, Summary
 from models.layers import RowsFirst
@@ -54,7 +54,7 @@ def _network(network: keras.Model) -> Served:
     """A model from one of the builders, in the units that its owner trained it in."""
     kinds = {type(layer) for layer in network.layers}
     details: dict[str, Any] = {"inputs": {}}
-    if GaussianHead in kinds and isinstance(network.input, Mapping):
+    if kinds & {GaussianHead, ClassHead} and isinstance(network.input, Mapping):
         serving = _serve_split_network(network)
         details["sources"] = list(serving.input)
     elif RowsFirst in kinds:
@@ -78,20 +78,25 @@ def _serve_split_network(network: keras.Model) -> keras.Model:
     (fill,) = (layer for layer in network.layers if isinstance(layer, FillMissing))
     by_tensor = {id(tensor): name for name, tensor in network.input.items()}
     inputs = {by_tensor[id(tensor)]: tensor for tensor in keras.tree.flatten(fill.input)}
-    count = len(inputs)
+    count, present = len(inputs), fill.output[-1]
+    if len(network.output.shape) == 4:
+        return keras.Model(inputs, _pool_logits(network.output[:, :, 0]), name="serving")
     summary = Summary(count, network.output.shape[1], name="summary")
     unchanged = [1.0] * (count + 1) + [0.0] * (count + 2) + [gaussian_quantile(LEVEL)]
     summary.calibration.assign(np.tile(unchanged, (count + 2, 1)))
-    present = fill.output[-1]
     outputs = InTargetUnits(0.0, 1.0, name="units")(summary(network.output, present), present)
     return keras.Model(inputs, outputs, name="serving")
 
 
 def _serve_trunk(network: keras.Model) -> keras.Model:
-    """Nothing is calibrated, and `ood_score` is mutual information."""
     inputs = keras.Input(network.input.shape[1:], name="inputs")
-    if any(layer.name == "mean_and_noise" for layer in network.layers):
-        return keras.Model(inputs, PoolNumbers()(network(inputs)), name="serving")
-    outputs = PoolClasses()(network(inputs))
+    is_number = any(layer.name == "mean_and_noise" for layer in network.layers)
+    pool = PoolNumbers() if is_number else _pool_logits
+    return keras.Model(inputs, pool(network(inputs)), name="serving")
+
+
+def _pool_logits(logits: Any) -> dict[str, Any]:
+    """Nothing is calibrated, and `ood_score` is mutual information."""
+    outputs = PoolClasses()(logits)
     outputs["ood_score"] = ops.squeeze(outputs.pop("information"), -1)
-    return keras.Model(inputs, outputs, name="serving")
+    return outputs

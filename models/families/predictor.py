@@ -69,13 +69,18 @@ class Predictor:
 
     def conform(self, probes: Sequence[Probe]) -> None:
         """Learn the conformal scores from a probe for each `pattern_of`."""
-        joined = Probe(*map(np.concatenate, zip(*probes, strict=True)))
+        joined = Probe.joined(probes)
         answers = self.summarise(joined.outputs, joined.present, joined.held_by)
         patterns = np.repeat(np.arange(len(probes)), [len(probe.targets) for probe in probes])
         self.head.conform(self.summary, answers, joined.targets, patterns)
 
     def forecast(
-        self, answers: Arrays, present: np.ndarray, bounds: Bounds, index: pd.Index
+        self,
+        answers: Arrays,
+        present: np.ndarray,
+        index: pd.Index,
+        bounds: Bounds,
+        false_alarm_rate: float,
     ) -> Any:
         """The head's forecast from what `answer` or `summarise` gave."""
         novelty = np.broadcast_to(answers["novelty"], present.shape).astype(float)
@@ -89,6 +94,12 @@ class Predictor:
             trust["suspect_column"] = self.conflict.suspect_column(answers["conflict"]).astype(
                 object
             )
+        if "dissent" in answers:
+            dissent = answers["dissent"].astype(float)
+            bar = np.full((len(index), 1), 1 - false_alarm_rate)
+            most = np.hstack([bar, np.nan_to_num(dissent)]).argmax(axis=1)
+            trust["dissent"] = pd.DataFrame(dissent, index, self.names)
+            trust["dissenter"] = np.array(["", *self.names], object)[most]
         return self.head.forecast(self.summary, answers, trust, bounds)
 
     def as_model(

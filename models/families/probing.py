@@ -17,6 +17,7 @@ def probe_patterns(
     predictor: Predictor,
     features: Sequence[np.ndarray],
     targets: np.ndarray,
+    weights: np.ndarray,
     held_by: np.ndarray,
     seed: int,
 ) -> list[Probe]:
@@ -40,7 +41,9 @@ def probe_patterns(
         predictor.members(blanked([part[rows[piece]] for part in features], ~present[piece]))
         for piece in np.array_split(np.arange(len(rows)), 1 + len(rows) // _MOST_WHOLE)
     ]
-    everything = Probe(np.concatenate(outputs), present, held_by[rows], targets[rows])
+    everything = Probe(
+        np.concatenate(outputs), present, held_by[rows], targets[rows], weights[rows]
+    )
 
     found, probes = pattern_of(present), []
     for pattern in range(len(removals)):
@@ -49,3 +52,21 @@ def probe_patterns(
             own = meant == (pattern if (meant == pattern).any() else 0)
         probes.append(everything.take(own))
     return probes
+
+
+def probe_swapped(
+    predictor: Predictor,
+    features: Sequence[np.ndarray],
+    targets: np.ndarray,
+    weights: np.ndarray,
+    held_by: np.ndarray,
+    seed: int,
+) -> Probe:
+    """On rows that some member held out, each with one source taken from another such row."""
+    rng = np.random.default_rng(seed)
+    rows = rng.permutation(np.flatnonzero(held_by.any(axis=1)))[:_MOST_WHOLE]
+    which = np.arange(len(rows)) % len(features)
+    parts = [part[np.where(which == i, np.roll(rows, 1), rows)] for i, part in enumerate(features)]
+    return Probe(
+        predictor.members(parts), presence(parts), held_by[rows], targets[rows], weights[rows]
+    )

@@ -1,6 +1,8 @@
 """Estimators with a branch for each source, which can do without one and say which to distrust."""
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import keras
@@ -8,19 +10,19 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
-from configs.errors import InputError, suggestion
+from configs.errors import InputError, InputWarning, suggestion
 from configs.settings import Settings, load_settings
 from features.names import Names
 from features.schema import Schema, Sources
 from models.conformal import LEVEL
 from models.encoding import SourceEncoder, fit_encoder
-from models.estimator import Estimator, Regressor, Report
+from models.estimator import Classifier, Estimator, Regressor, Report
 from models.families.predictor import Predictor, by_position
-from models.families.probing import probe_patterns
+from models.families.probing import probe_patterns, probe_swapped
 from models.heads.base import Arrays, SourceHead, prefixed, section
 from models.inputs.checks import checked_bounds
 from models.inputs.rows import TrainingRows, index_of
-from models.missing import blanked, presence
+from models.missing import blanked, own_sources, presence
 from models.sizing import sized, track_for
 from models.storage import Saved
 from models.streams import Monitor
@@ -102,7 +104,9 @@ class SourceEstimator(Estimator):
         set_aside = _checked_set_aside(self.set_aside if set_aside is None else set_aside)
         answers = predictor.answer(raw, set_aside, conflict)
         index = index_of(None, raw) if index is None else index
-        return predictor.forecast(answers, presence(parts), checked_bounds(self.bounds), index)
+        return predictor.forecast(
+            answers, presence(parts), index, checked_bounds(self.bounds), self.false_alarm_rate
+        )
 
     def calibrate(self, X: Any, y: Any) -> Self:
         """Learn the conformal scores from rows that took no part in `fit`. Nothing else changes.
@@ -116,7 +120,9 @@ class SourceEstimator(Estimator):
         if not has_input.any():
             raise InputError("No row has any source. Give `calibrate` rows with inputs.")
         held_by = np.repeat(has_input, predictor.summary.n_members, axis=1)
-        predictor.conform(probe_patterns(predictor, features, targets, held_by, seed=0))
+        predictor.conform(
+            probe_patterns(predictor, features, targets, np.ones(len(targets)), held_by, seed=0)
+        )
         return self
 
     def source_features(self, X: Any) -> Arrays:
@@ -187,23 +193,13 @@ class SourceEstimator(Estimator):
         continuous = [0 if e.components or len(e.shape) > 1 else len(e.numbers) for e in encoders]
         settings = sized(settings, len(rows.y), members, continuous, self.epochs)
 
-        targets, present, per_source = (
-            head.encode(rows.y),
-            presence(features),
-            method.kind == "per_source",
-        )
-        same = settings.training.same_holdout
-        holdout = rows.hold_out(targets, members, method.holdout(settings), same, seed)
-        trains, holds = (np.repeat(mask, len(sources) if per_source else 1, 1) for mask in holdout)
-        summary = head.summary(
-            targets,
-            settings,
-            n_sources=len(sources),
-            n_members=holds.shape[1],
-            per_source=per_source,
-            sample_variance=method.sample_variance,
-        )
-        counts = rows.weights[:, None] * (present @ summary.source_mask().T > 0)
+        targets, present = head.encode(rows.y), presence(features)
+        share, same = method.holdout(settings), settings.training.same_holdout
+        trains, holds = rows.hold_out(targets, members, share, same, seed)
+        counts = head.balance(targets, rows.weights)[:, None]
+        if method.kind == "per_source":
+            trains, holds = (np.repeat(mask, len(sources), axis=1) for mask in (trains, holds))
+            counts = counts * (present @ own_sources(holds.shape[1], len(sources)).T > 0)
         data = TrainingSet(
             by_position(features),
             targets,
@@ -217,21 +213,23 @@ class SourceEstimator(Estimator):
         network, history = method.train(data, head, settings)
 
         intake, conflict, judged = self._fit_trust(inputs, encoders, rows, seed)
+        summary = head.summary(network, data, settings, method)
         predictor = Predictor(inputs, head, intake, network, summary, conflict)
         # With nothing held out, training rows still show what losing a source costs.
-        probes = probe_patterns(
-            predictor, features, targets, holds if holds.any() else trains, seed
-        )
+        probed = (predictor, features, targets, rows.weights / rows.weights.mean())
+        probes = probe_patterns(*probed, holds if holds.any() else trains, seed)
         if not holds.any():
             probes[0] = probes[0].take(np.arange(0))
-        head.calibrate(summary, probes, settings)
+        head.calibrate(summary, probes, partial(probe_swapped, *probed, holds, seed), settings)
         predictor.conform(probes)
 
         held = np.flatnonzero(holds.any(axis=1))
         outputs = predictor.members([part[held] for part in features])
         answers = predictor.summarise(outputs, present[held], holds[held])
         answers |= {name: values[held] for name, values in judged.items()}
-        self.held_out_ = predictor.forecast(answers, present[held], bounds, rows.index[held])
+        self.held_out_ = predictor.forecast(
+            answers, present[held], rows.index[held], bounds, self.false_alarm_rate
+        )
         self._predictor, self.settings_, self.history_ = predictor, settings, history
         return held
 
@@ -297,6 +295,28 @@ class SourceRegressor(Regressor, SourceEstimator):
     def _rebuild(self, saved: Saved, head: SourceHead) -> Schema:
         self.normal_run_ = section("normal", saved.arrays)
         return super()._rebuild(saved, head)
+
+
+class SourceClassifier(Classifier, SourceEstimator):
+    """Takes the arguments of `DeepSplitClassifier`."""
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes). A row with no source gets the training rows' shares, with a warning."""
+        proba = self._quick_forecast(X).proba.to_numpy(copy=True)
+        if (empty := np.isnan(proba[:, 0])).any():
+            warnings.warn(
+                f"{empty.sum()} row(s) of X, first row {empty.argmax()}, have no source at all. "
+                "They are given the classes' shares in training.",
+                InputWarning,
+                stacklevel=2,
+            )
+            proba[empty] = np.exp(self._predictor.summary.read()["log_prior"])
+        return proba
+
+    def _learn_inputs(self, X: Any) -> tuple[Schema, Arrays]:
+        if self.bounds is not None:
+            raise InputError("bounds apply to a number, not to classes. Leave them out.")
+        return super()._learn_inputs(X)
 
 
 def _checked_set_aside(value: Any) -> bool | str:

@@ -59,7 +59,7 @@ class TrunkMethod:
         """All members as one model (see `join_members`), and their history."""
         plan, networks, histories = settings.training, [], []
         assert plan.epochs and plan.batch_size
-        design = {"shape": data.inputs.shape[1:], "n_classes": _n_classes(head), "seeds": seeds}
+        design = {"shape": data.inputs.shape[1:], "n_classes": head.n_classes, "seeds": seeds}
         for index, stage in enumerate(data.stages([1] * (n_members if self.separate else 1))):
             network = self.build(
                 n_members, **design, settings=settings.network, trunk=copied(trunk)
@@ -179,7 +179,7 @@ class TrunkEstimator(Estimator):
     ) -> np.ndarray:
         targets, count, seeds = head.encode(rows.y), len(rows.y), Seeds(seed)
         settings = settings_for(
-            inputs.shape, _n_classes(head), self.trunk, self.preset, self.settings
+            inputs.shape, head.n_classes, self.trunk, self.preset, self.settings
         )
         share = min(settings.training.holdout, _MOST_HELD_OUT / count) * (count >= _FEWEST_TO_SPLIT)
         trains, holds = rows.hold_out(targets, 1, share, True, seeds())
@@ -292,10 +292,6 @@ class TrunkClassifier(Classifier, TrunkEstimator):
         outputs = pool(members)
         ood_score = strangeness(scores(inputs, trunk, outputs))
         return outputs | {"ood_score": ood_score, "members": members}
-
-
-def _n_classes(head: Any) -> int | None:
-    return len(getattr(head, "classes", ())) or None
 
 
 def _fit_standardiser(inputs: TrunkInputs, raw: np.ndarray) -> keras.Layer:

@@ -1,6 +1,6 @@
 """What an estimator asks of its head."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import keras
@@ -23,6 +23,11 @@ class Probe(NamedTuple):
     present: np.ndarray  # (rows, sources)
     held_by: np.ndarray  # (rows, members): those that held the row out
     targets: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def joined(cls, probes: Sequence["Probe"]) -> "Probe":
+        return cls(*map(np.concatenate, zip(*probes, strict=True)))
 
     def take(self, rows: np.ndarray) -> "Probe":
         return Probe(*(part[rows] for part in self))
@@ -39,6 +44,10 @@ def section(prefix: str, arrays: Arrays) -> Arrays:
 
 class Head(Protocol):
     """One kind of target. An instance holds what was learnt of the targets and of their errors."""
+
+    @property
+    def n_classes(self) -> int | None:
+        """None for a number."""
 
     @staticmethod
     def checked(y: Any, rows: int) -> np.ndarray:
@@ -74,7 +83,7 @@ class SourceHead(Head, Protocol):
         fused: Tensor,
         branches: Mapping[str, Tensor],
         usable: Tensor,
-        n_sources: int,
+        present: Tensor,
     ) -> Tensor:
         """The network's last layers, giving (rows, members, ...). A unified one has no branches."""
 
@@ -83,11 +92,25 @@ class SourceHead(Head, Protocol):
     ) -> keras.Model:
         """The trained network, with any models solved in closed form that the settings call for."""
 
-    def summary(self, targets: np.ndarray, settings: Settings, **layout: Any) -> Any:
+    def balance(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """The rows' weights in training."""
+
+    def summary(
+        self, network: keras.Model, data: TrainingSet, settings: Settings, method: Any
+    ) -> Any:
         """The layer that pools the members, from (outputs, present, held_by) to answers by name."""
 
-    def calibrate(self, summary: Any, probes: Sequence[Probe], settings: Settings) -> None:
-        """Fit that layer to held-out rows, given a probe for each `pattern_of`."""
+    def calibrate(
+        self,
+        summary: Any,
+        probes: Sequence[Probe],
+        swapped: Callable[[], Probe],
+        settings: Settings,
+    ) -> None:
+        """Fit that layer to held-out rows, given a probe for each `pattern_of`.
+
+        `swapped` gives one more, whose rows each have a source of another row.
+        """
 
     def conform(
         self, summary: Any, answers: Arrays, targets: np.ndarray, patterns: np.ndarray

@@ -76,6 +76,12 @@ def checked_count(name: str, value: Any, most: int) -> int:
     return int(value)
 
 
+def checked_classes(n_classes: Any) -> Any:
+    if n_classes is not None and not (isinstance(n_classes, Integral) and int(n_classes) >= 2):
+        raise InputError(f"n_classes must be at least 2, or None for a number, not {n_classes!r}.")
+    return n_classes
+
+
 def checked_bounds(bounds: Any) -> tuple[float, float]:
     try:
         low, high = (None, None) if bounds is None else bounds

@@ -1,6 +1,6 @@
 """The deep ensemble (Lakshminarayanan et al., 2017)."""
 
-from models.families.sources import SourceRegressor
+from models.families.sources import SourceClassifier, SourceRegressor
 from models.methods.deep_split import DeepSplit
 
 
@@ -15,5 +15,11 @@ class DeepEnsemble(DeepSplit):
 
 class DeepEnsembleRegressor(SourceRegressor):
     """A deep ensemble, whose one sigma is repeated for every source. See `DeepSplitRegressor`."""
+
+    method = DeepEnsemble()
+
+
+class DeepEnsembleClassifier(SourceClassifier):
+    """A deep ensemble that reads all sources only together. See `DeepSplitClassifier`."""
 
     method = DeepEnsemble()

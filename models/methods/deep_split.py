@@ -8,7 +8,7 @@ import pandas as pd
 from configs.settings import Settings
 from models.branches.builder import Builder
 from models.branches.dense import Detail
-from models.families.sources import SourceMethod, SourceRegressor
+from models.families.sources import SourceClassifier, SourceMethod, SourceRegressor
 from models.heads.base import SourceHead
 from models.layers import Seeds
 from models.networks.split import Branch, build_network, usual_branch
@@ -86,6 +86,16 @@ class DeepSplitRegressor(SourceRegressor):
         history_: Training and held-out scores by epoch and member.
         held_out_rows_: The positions of training rows that some member held out.
         held_out_: Their `Forecast`, from those members alone.
+    """
+
+    method = DeepSplit()
+
+
+class DeepSplitClassifier(SourceClassifier):
+    """Predicts a class from several sources: what each says, and which contradicts the rest.
+
+    It has the arguments and attributes of `DeepSplitRegressor`, but takes no `bounds`.
+    `false_alarm_rate` is also the share of clean rows that may be given a `dissenter`.
     """
 
     method = DeepSplit()

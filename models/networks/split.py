@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 
 from configs.errors import InputError
 from configs.settings import load_settings
@@ -13,8 +14,9 @@ from models.branches.dense import dense_branch
 from models.branches.sequence import sequence_branch
 from models.formulas import Tensor
 from models.heads.base import SourceHead
+from models.heads.classes.head import Classes
 from models.heads.numbers.head import Numbers
-from models.inputs.checks import MAX_MEMBERS, checked_count
+from models.inputs.checks import MAX_MEMBERS, checked_classes, checked_count
 from models.layers import Seeds, concatenated
 from models.networks.source_layers import FillMissing, Gate, HideSources, OwnSource
 from models.sizing import USUAL_HIDING, track_for
@@ -26,6 +28,7 @@ def build_deep_split(
     shapes: Mapping[str, Sequence[int]],
     n_members: int = 5,
     *,
+    n_classes: int | None = None,
     preset: str = "default",
     settings: Mapping[str, Any] | None = None,
     seed: int | None = None,
@@ -38,6 +41,7 @@ def build_deep_split(
         shapes: Each source's shape without the rows: (columns,) gets a dense branch, and
             (steps, channels) an LSTM.
         n_members: How many independent members lie on the member axis.
+        n_classes: How many classes there are, to compile with `SplitCrossentropy` instead.
         preset: "default" or "paper". With a sequence among the sources, "paper" is the paper's
             speech network.
         settings: Laid over the preset, such as `{"network": {"fusion_units": [128]}}`.
@@ -46,9 +50,11 @@ def build_deep_split(
     Returns:
         A model from a dict of arrays by source to (rows, members, 2 + sources): each member's
         mean, its overall noise, then a sigma per source in the order of `shapes`. All but the mean
-        are standard deviations.
+        are standard deviations. For classes, to (rows, members, 1 + sources, classes): the logits
+        from all sources together, then those from each alone.
     """
     checked_count("n_members", n_members, MAX_MEMBERS)
+    head = Numbers() if checked_classes(n_classes) is None else Classes(np.arange(n_classes or 0))
     if not shapes:
         raise InputError("Give at least one source, such as {'sensor': (4,)}.")
     for name, shape in shapes.items():
@@ -61,7 +67,7 @@ def build_deep_split(
     network = load_settings(preset, track_for(preset, shapes.values()), settings).network
     if network.hiding is None:
         network = network.model_copy(update={"hiding": USUAL_HIDING})
-    return build_network(shapes, Builder(n_members, network, Seeds(seed)), Numbers())
+    return build_network(shapes, Builder(n_members, network, Seeds(seed)), head)
 
 
 def usual_branch(x: Tensor, build: Builder, name: str, share: float, continuous: int) -> Tensor:
@@ -104,7 +110,7 @@ def build_network(
     for depth, units in enumerate(settings.fusion_units):
         hidden = build.dense(hidden, units, f"fusion_{depth}")
     own = branches if kind == "split" else {}
-    outputs = head.source_outputs(build, hidden, own, usable, len(inputs))
+    outputs = head.source_outputs(build, hidden, own, usable, present)
     return keras.Model(inputs, outputs, name="deep_split" if own else "deep_ensemble")
 
 

@@ -12,7 +12,7 @@ from configs.errors import InputError
 from models.branches.image import PatchConv2D, augmented, image_branch
 from models.formulas import Tensor
 from models.heads.numbers.outputs import MeanAndNoise
-from models.inputs.checks import MAX_MEMBERS, checked_count
+from models.inputs.checks import MAX_MEMBERS, checked_classes, checked_count
 from models.layers import MemberDense, RowsFirst, Seeds, concatenated
 from models.networks.diversity import HashedDropout, MemberViews, TakeTurns
 
@@ -57,8 +57,7 @@ def build_den(
             f"input_shape is {input_shape!r}. Give (columns,), (height, width) or "
             "(height, width, channels)."
         )
-    if n_classes is not None and not (isinstance(n_classes, Integral) and n_classes >= 2):
-        raise InputError(f"n_classes must be at least 2, or None for a number, not {n_classes!r}.")
+    checked_classes(n_classes)
     checked_count("n_members", n_members, MAX_MEMBERS)
     network = settings_for(input_shape, n_classes, trunk, preset, settings).network
     return build_divergent(input_shape, n_classes, n_members, network, trunk, Seeds(seed))

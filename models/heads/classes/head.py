@@ -1,27 +1,45 @@
 """The head for classes."""
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+import keras
 import numpy as np
 import pandas as pd
 from sklearn.utils.multiclass import type_of_target
 
 from configs.den import DenSettings
-from configs.errors import InputError
+from configs.errors import InputError, InputWarning, listing
 from configs.settings import Settings
-from models.heads.base import Arrays, Head
-from models.heads.classes.outputs import crossentropy
+from features.names import fold
+from models.branches.builder import Builder
+from models.class_forecast import ClassForecast
+from models.conformal import LEVEL, set_threshold
+from models.formulas import Tensor
+from models.heads.base import Arrays, Bounds, Probe, SourceHead, prefixed, section
+from models.heads.classes.fusion import Fusion, fit_fusion
+from models.heads.classes.outputs import ClassHead, crossentropy, split_crossentropy
+from models.heads.classes.ridge import add_ridge_scores
 from models.inputs.checks import checked_column
-from models.trainer import Objective
+from models.missing import pattern_of
+from models.trainer import Objective, TrainingSet
 
 MAX_CLASSES = 10_000
 
+_MOST_BALANCING = 30  # beyond this, a rare class's few rows would make the gradient too noisy
+
 
 @dataclass
-class Classes(Head):
+class Classes(SourceHead):
     classes: np.ndarray
+    scores: tuple[np.ndarray, ...] = ()  # by `pattern_of`: (probability of the label, the label)
+    prior: Any = None  # the classes' shares, while fitting
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
 
     @staticmethod
     def checked(y: Any, rows: int) -> np.ndarray:
@@ -43,11 +61,24 @@ class Classes(Head):
     def learn(cls, y: np.ndarray) -> Self:
         classes = np.unique(y)
         if not 2 <= len(classes) <= MAX_CLASSES:
-            raise InputError(f"y has {len(classes):,} class(es). Give 2 to {MAX_CLASSES:,}.")
+            raise InputError(
+                f"y has {len(classes):,} class(es): {listing(classes)}. Give 2 to {MAX_CLASSES:,}."
+            )
+        if classes.dtype.kind in "OU":
+            names = pd.Series(classes)
+            if len(alike := names[names.map(fold).duplicated(keep=False)]):
+                message = f"Classes {listing(alike)} differ only in case or spaces. Are they one?"
+                warnings.warn(message, InputWarning, stacklevel=4)
         return cls(classes)
 
     def encode(self, y: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.classes, y).astype(np.int32)
+        codes = pd.Index(self.classes).get_indexer(y).astype(np.int32)
+        if (codes < 0).any():
+            raise InputError(
+                f"y holds {str(y[codes.argmin()])!r}, which is not one of the classes "
+                f"{listing(self.classes)}. Correct it, or fit again with rows of that class."
+            )
+        return codes
 
     def describe(self) -> dict[str, Any]:
         plain = self.classes.dtype.kind in "biuf"
@@ -55,11 +86,87 @@ class Classes(Head):
 
     def to_parts(self) -> tuple[dict[str, Any], Arrays]:
         is_text = self.classes.dtype == object
-        return {}, {"names": self.classes.astype(str)} if is_text else {"classes": self.classes}
+        labels = {"names": self.classes.astype(str)} if is_text else {"classes": self.classes}
+        return {}, labels | prefixed("scores", dict(enumerate(self.scores)))
 
     @classmethod
     def from_parts(cls, description: Mapping[str, Any], arrays: Arrays) -> Self:
-        return cls(arrays["names"].astype(object) if "names" in arrays else arrays["classes"])
+        classes = arrays["names"].astype(object) if "names" in arrays else arrays["classes"]
+        return cls(classes, tuple(section("scores", arrays).values()))
 
     def objective(self, settings: Settings | DenSettings) -> Objective:
-        return Objective(crossentropy, crossentropy)
+        loss = crossentropy if isinstance(settings, DenSettings) else split_crossentropy
+        return Objective(loss, loss)
+
+    def source_outputs(
+        self,
+        build: Builder,
+        fused: Tensor,
+        branches: Mapping[str, Tensor],
+        usable: Tensor,
+        present: Tensor,
+    ) -> Tensor:
+        readers = {"joint": fused} | {f"{label}_own": x for label, x in branches.items()}
+        logits = [build.output(x, self.n_classes, f"{name}_logits") for name, x in readers.items()]
+        return ClassHead(name="class_head")([present, *logits])
+
+    def with_closed_form(
+        self, network: keras.Model, data: TrainingSet, settings: Settings
+    ) -> keras.Model:
+        return add_ridge_scores(network, data, self.n_classes) if settings.recalibrate else network
+
+    def balance(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """Every class weighs alike, so scores are evidence. `Fusion` puts the prior back."""
+        totals = np.bincount(targets, weights)
+        self.prior = totals / totals.sum()
+        return weights * np.minimum(totals.max() / totals, _MOST_BALANCING)[targets]
+
+    def summary(
+        self, network: keras.Model, data: TrainingSet, settings: Settings, method: Any
+    ) -> Fusion:
+        terms = 1 + len(data.inputs) if method.kind == "split" else 1
+        kinds = network.output.shape[2] // terms
+        return Fusion(
+            len(data.inputs), data.n_members, self.n_classes, kinds, terms, name="summary"
+        )
+
+    def calibrate(
+        self,
+        summary: Fusion,
+        probes: Sequence[Probe],
+        swapped: Callable[[], Probe],
+        settings: Settings,
+    ) -> None:
+        fit_fusion(summary, probes, swapped(), self.prior)
+
+    def conform(
+        self, summary: Fusion, answers: Arrays, targets: np.ndarray, patterns: np.ndarray
+    ) -> None:
+        given = answers["probabilities"][np.arange(len(targets)), targets]
+        scores = np.column_stack([given, targets])
+        self.scores = tuple(scores[patterns == pattern] for pattern in range(summary.n_sources + 2))
+        summary.write(
+            threshold=np.array([set_threshold(s[:, 0], LEVEL, False) for s in self.scores])
+        )
+
+    def serve(self, pooled: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
+        return dict(pooled)
+
+    def forecast(
+        self, summary: Fusion, answers: Arrays, trust: dict[str, Any], bounds: Bounds
+    ) -> ClassForecast:
+        index = trust["missing"].index
+        alone = answers.get("source_probabilities", np.empty((len(index), 0, self.n_classes)))
+        columns = pd.MultiIndex.from_product(
+            [trust["missing"].columns[: alone.shape[1]], self.classes]
+        )
+        proba = answers["probabilities"].astype(float)
+        return ClassForecast(
+            pd.DataFrame(proba / proba.sum(axis=1, keepdims=True), index, self.classes),
+            pd.DataFrame(alone.reshape(len(index), len(columns)).astype(float), index, columns),
+            **trust,
+            _score_set=pattern_of(answers["used"]),
+            _scores=tuple(
+                pd.Series(s[:, 0], self.classes[s[:, 1].astype(int)]) for s in self.scores
+            ),
+        )

@@ -1,4 +1,4 @@
-"""A trunk's (rows, members, classes) logits: their loss, and their pooling."""
+"""A network's logits, (rows, members, [1 + sources,] classes), and the losses over them."""
 
 import keras
 import numpy as np
@@ -6,7 +6,7 @@ from keras import ops
 from scipy.optimize import minimize_scalar
 
 from models.formulas import Tensor, entropy, mean_probabilities, mutual_information
-from models.layers import Layer, register
+from models.layers import Layer, Shape, register
 
 _LOG_TEMPERATURE_SPREAD = 0.3  # of a prior, without which a few easy rows would call for zero
 
@@ -14,6 +14,45 @@ _LOG_TEMPERATURE_SPREAD = 0.3  # of a prior, without which a few easy rows would
 def crossentropy(labels: Tensor, logits: Tensor) -> Tensor:
     chosen = ops.one_hot(ops.cast(ops.reshape(labels, (-1, 1)), "int32"), logits.shape[-1])
     return -ops.sum(chosen * ops.log_softmax(logits), axis=-1)
+
+
+def split_crossentropy(labels: Tensor, logits: Tensor) -> Tensor:
+    """That of the joint logits, plus the mean of the sources' own."""
+    _, members, terms, classes = logits.shape
+    each = crossentropy(labels, ops.reshape(logits, (-1, members * terms, classes)))
+    shares = np.r_[1, np.ones(terms - 1) / max(terms - 1, 1)].astype("float32")
+    return ops.sum(ops.reshape(each, (-1, members, terms)) * shares, axis=-1)
+
+
+@register
+class SplitCrossentropy(keras.losses.Loss):
+    """For `build_deep_split(n_classes=...)` and class numbers: each member's loss, averaged.
+
+    A member's is the cross-entropy of its joint logits, plus the mean of its sources' own.
+    """
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        return ops.mean(split_crossentropy(y_true, y_pred), axis=1)
+
+
+@register
+class ClassHead(Layer):
+    """Lays out a list: which sources are present, the joint logits, and any sources' own.
+
+    A missing source's are zero, so they teach its branch nothing.
+    """
+
+    def call(self, inputs: list[Tensor]) -> Tensor:
+        present, *logits = inputs
+        stacked = ops.transpose(ops.stack(logits, axis=2), (1, 0, 2, 3))
+        if len(logits) == 1:
+            return stacked
+        counts = ops.concatenate([ops.ones_like(present[:, :1]), present], axis=1)
+        return stacked * ops.reshape(counts, (-1, 1, len(logits), 1))
+
+    def compute_output_shape(self, shapes: list[Shape]) -> Shape:
+        members, rows, classes = shapes[1]
+        return (rows, members, len(shapes) - 1, classes)
 
 
 @register

@@ -36,6 +36,8 @@ class Numbers(SourceHead):
     tails: float = 0.0
     scores: tuple[np.ndarray, ...] = ()  # sorted conformal scores, for each `pattern_of`
 
+    n_classes = None
+
     @staticmethod
     def checked(y: Any, rows: int) -> np.ndarray:
         values = checked_column(y, rows)
@@ -88,8 +90,9 @@ class Numbers(SourceHead):
         fused: Tensor,
         branches: Mapping[str, Tensor],
         usable: Tensor | None,
-        n_sources: int,
+        present: Tensor,
     ) -> Tensor:
+        n_sources = present.shape[-1]
         has_noise = bool(build.settings.fusion_units) or not branches
         heads = [build.output(fused, 1 + has_noise, "mean_head")]
         if branches:
@@ -107,11 +110,19 @@ class Numbers(SourceHead):
     ) -> keras.Model:
         return add_linear_path(network, data) if settings.linear else network
 
-    def summary(self, targets: np.ndarray, settings: Settings, **layout: Any) -> Summary:
-        floor = rounding_noise(targets) if settings.recalibrate else 0.0
-        return Summary(**layout, floor=floor, name="summary")
+    def balance(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return weights
 
-    def calibrate(self, summary: Summary, probes: Sequence[Probe], settings: Settings) -> None:
+    def summary(
+        self, network: keras.Model, data: TrainingSet, settings: Settings, method: Any
+    ) -> Summary:
+        floor = rounding_noise(data.targets) if settings.recalibrate else 0.0
+        layout = (len(data.inputs), data.n_members, method.kind == "per_source")
+        return Summary(*layout, method.sample_variance, floor, name="summary")
+
+    def calibrate(
+        self, summary: Summary, probes: Sequence[Probe], swapped: Any, settings: Settings
+    ) -> None:
         """Without `recalibrate`, only the variances of rows that lack a source are refitted."""
         whole = probes[0] if settings.recalibrate else probes[0].take(np.arange(0))
         fits = [fit_rescaling(whole, summary.source_mask())]

@@ -7,7 +7,7 @@ from keras import ops
 from models.conformal import LEVEL, gaussian_quantile
 from models.formulas import Tensor, mixture_moments
 from models.layers import Layer, register
-from models.missing import own_sources
+from models.missing import own_sources, pattern_flags
 
 LEAST_KEPT = 0.3
 """The share of a member's variance that stays noise, however much the members disagree."""
@@ -82,12 +82,8 @@ class Summary(Layer):
         }
 
     def _calibration_of(self, present: Tensor) -> list[Tensor]:
-        absent = 1 - present
-        count = ops.sum(absent, axis=1, keepdims=True)
-        whole, several = ops.relu(1 - count), ops.clip(count - 1, 0.0, 1.0)
-        pattern = ops.concatenate([whole, absent * (1 - several), several], axis=1)
         width = self.n_sources + 1
-        chosen = ops.expand_dims(ops.matmul(pattern, self.calibration), 1)
+        chosen = ops.expand_dims(ops.matmul(pattern_flags(present), self.calibration), 1)
         return ops.split(chosen, [width, 2 * width, 2 * width + 1], axis=-1)
 
     def _shares(self, present: Tensor, held_by: Tensor | None) -> tuple[Tensor | None, Tensor]:

@@ -15,7 +15,9 @@ def probe(variance_of, tails=0.0, quirk=0.0, rows=4000):
     scales = rng.choice(tail_scales(tails), rows, p=TAIL_WEIGHTS)
     targets = np.sqrt(variance_of(claimed[:, 0] ** 2)) * scales * rng.normal(size=rows)
     outputs = np.stack([quirk * rng.normal(size=(rows, 3)), claimed, claimed], axis=-1)
-    return Probe(outputs, np.ones((rows, 1), bool), np.ones((rows, 3), bool), targets)
+    return Probe(
+        outputs, np.ones((rows, 1), bool), np.ones((rows, 3), bool), targets, np.ones(rows)
+    )
 
 
 def test_the_true_line_is_recovered():
