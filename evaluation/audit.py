@@ -12,7 +12,6 @@ import pandas as pd
 from configs.errors import InputError, InputWarning, listing
 from evaluation.bootstrap import Estimate
 from evaluation.calibration import entropy
-from evaluation.classification import predictive_entropy
 from evaluation.dataset import Dataset, Split
 from evaluation.drift import compare_sources, shift_features
 from evaluation.experiment import Trial
@@ -23,6 +22,7 @@ from evaluation.task import Task
 from evaluation.two_sample import FEWEST_UNITS, Shift
 from features.names import fold, label
 from features.tables.column import RawColumn
+from models import formulas
 from models.class_forecast import ClassForecast
 from models.folds import sample_rows
 
@@ -70,12 +70,13 @@ def score_groups(
 ) -> dict[str, dict[str, Any]]:
     """By side, an `Estimate` of each score. A side of under `FEWEST_UNITS` gets no interval."""
     if isinstance(forecast, ClassForecast):
-        overall, each = forecast.proba, forecast.source_proba
-        entropy_of: Any = predictive_entropy
+        overall = formulas.entropy(forecast.proba.to_numpy())
+        each = {name: formulas.entropy(p.to_numpy()) for name, p in forecast.source_proba.items()}
     else:
-        overall, each, entropy_of = forecast.sigma, forecast.source_sigma, entropy
-    scores = row_scores(y, answers(forecast)).iloc[:, :-1].assign(entropy=entropy_of(overall))
-    by_source = pd.DataFrame({name: entropy_of(v) for name, v in each.items()}, scores.index)
+        overall = entropy(forecast.sigma)
+        each = {name: entropy(sigma) for name, sigma in forecast.source_sigma.items()}
+    scores = row_scores(y, answers(forecast)).iloc[:, :-1].assign(entropy=overall)
+    by_source = pd.DataFrame(each, scores.index)
 
     def estimates(frame: pd.DataFrame, side: np.ndarray) -> dict[Any, Estimate]:
         found = {}

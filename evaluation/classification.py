@@ -1,14 +1,13 @@
 """Scores for class probabilities, and for telling unfamiliar inputs from familiar ones.
 
 `probabilities` is (rows, classes), `members` is (rows, members, classes), and `labels` holds
-each row's class as a position. Entropies are in nats.
+each row's class as a position.
 """
 
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import entr
 from scipy.stats import binomtest, rankdata
 
 from evaluation.bootstrap import share_interval
@@ -18,11 +17,6 @@ _SMALLEST = float(np.finfo(np.float32).tiny)
 
 def accuracy(labels: np.ndarray, probabilities: np.ndarray) -> float:
     return float(np.mean(probabilities.argmax(axis=-1) == labels))
-
-
-def single_accuracy(labels: np.ndarray, members: np.ndarray) -> float:
-    """The mean accuracy of the members, each on its own."""
-    return accuracy(labels[:, None], members)
 
 
 def class_nll(labels: np.ndarray, probabilities: np.ndarray) -> float:
@@ -45,17 +39,6 @@ def expected_calibration_error(
     """E|accuracy - confidence| over the bins of `reliability`, weighted by their rows."""
     table = reliability(labels, probabilities, bins)
     return float(np.average((table["accuracy"] - table["confidence"]).abs(), weights=table["rows"]))
-
-
-def predictive_entropy(probabilities: np.ndarray) -> np.ndarray:
-    """H[p] = -sum p log p over the last axis."""
-    return entr(np.asarray(probabilities, float)).sum(axis=-1)
-
-
-def mutual_information(members: np.ndarray) -> np.ndarray:
-    """H[E p] - E H[p] over members: the part of the entropy that comes from their disagreement."""
-    pooled = predictive_entropy(members.mean(axis=1, dtype=float))
-    return np.maximum(pooled - predictive_entropy(members).mean(axis=1), 0)
 
 
 def member_variance(members: np.ndarray) -> np.ndarray:

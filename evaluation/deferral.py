@@ -6,7 +6,7 @@ import pandas as pd
 from evaluation.row_scores import finisher
 
 _STEPS = 100
-_FEWEST_KEPT = 5  # the error of fewer rows is mostly luck
+_FEWEST_KEPT = 5  # the error of fewer rows is mostly chance
 
 
 def risk_coverage(errors: pd.Series, doubts: np.ndarray) -> pd.DataFrame:

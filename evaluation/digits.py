@@ -11,6 +11,7 @@ from scipy.special import softmax
 from evaluation import classification as measures
 from features.images.digits import UNFAMILIAR, Digits
 from features.images.oddities import ODDITIES, make_oddities
+from models import formulas
 from models.networks.cost import multiply_adds, parameters
 
 SIGNS = ("ood_score", "entropy", "mutual_information")
@@ -18,37 +19,17 @@ _ANGLES = range(0, 181, 15)
 _MOST_SPOILT, _MOST_ROTATED = 2000, 1000  # test images
 
 
-@dataclass(frozen=True)
 class Prediction:
-    """A classifier's answers for one set of images, with no temperature unless it says so."""
+    """A classifier's answers for one set of images. Only `calibrated` has its temperature."""
 
-    members: np.ndarray  # (images, members, classes)
-    calibrated: np.ndarray  # (images, classes), at the fitted temperature
-    ood_score: np.ndarray
-    labels: np.ndarray  # the likeliest
-
-    @classmethod
-    def of(cls, model: Any, images: np.ndarray) -> "Prediction":
-        logits, ood_score = model.member_logits(images, return_ood_score=True)
-        calibrated = softmax(logits / model.temperature_, axis=-1).mean(axis=1)
-        return cls(
-            softmax(logits, axis=-1),
-            calibrated,
-            ood_score,
-            model.classes_[calibrated.argmax(axis=1)],
-        )
-
-    @property
-    def probabilities(self) -> np.ndarray:
-        return self.members.mean(axis=1)
-
-    @property
-    def entropy(self) -> np.ndarray:
-        return measures.predictive_entropy(self.probabilities)
-
-    @property
-    def mutual_information(self) -> np.ndarray:
-        return measures.mutual_information(self.members)
+    def __init__(self, model: Any, images: np.ndarray) -> None:
+        logits, self.ood_score = model.member_logits(images, return_ood_score=True)
+        self.members = softmax(logits.astype(float), axis=-1)
+        self.probabilities = self.members.mean(axis=1)
+        self.calibrated = formulas.mean_probabilities(logits, model.temperature_)
+        self.labels = model.classes_[self.calibrated.argmax(axis=1)]
+        self.entropy = formulas.entropy(self.probabilities)
+        self.mutual_information = np.maximum(formulas.mutual_information(self.members), 0)
 
 
 @dataclass(frozen=True)
@@ -67,7 +48,7 @@ def ood_images(digits: Digits, seed: int) -> dict[str, np.ndarray]:
 
 def score(model: Any, digits: Digits, others: dict[str, np.ndarray]) -> Scores:
     sets = {"test": digits.test.images} | others
-    predictions = {name: Prediction.of(model, images) for name, images in sets.items()}
+    predictions = {name: Prediction(model, images) for name, images in sets.items()}
     test, labels = predictions["test"], np.searchsorted(model.classes_, digits.test.labels)
     labelled = {"test": digits.test} | digits.unfamiliar
     uncertainty = pd.DataFrame(
@@ -77,7 +58,7 @@ def score(model: Any, digits: Digits, others: dict[str, np.ndarray]) -> Scores:
         uncertainty.loc[name, "accuracy"] = np.mean(predictions[name].labels == found.labels)
     row = {
         "accuracy": measures.accuracy(labels, test.calibrated),
-        "single_accuracy": measures.single_accuracy(labels, test.members),
+        "single_accuracy": measures.accuracy(labels[:, None], test.members),
         "nll": measures.class_nll(labels, test.calibrated),
         "ece": measures.expected_calibration_error(labels, test.calibrated),
         "parameters": parameters(model.network_),
@@ -102,7 +83,7 @@ def under_rotation(models: dict[str, Any], digits: Digits) -> pd.DataFrame:
     for angle in _ANGLES:
         turned = ndimage.rotate(images, angle, (1, 2), reshape=False, order=1, mode="nearest")
         for method, model in models.items():
-            prediction = Prediction.of(model, turned)
+            prediction = Prediction(model, turned)
             correct = prediction.labels == labels
             signs = {sign: float(getattr(prediction, sign).mean()) for sign in SIGNS}
             rows.append({"method": method, "angle": angle, "accuracy": correct.mean(), **signs})

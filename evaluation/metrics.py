@@ -1,16 +1,12 @@
 """Scores of a regression forecast, in the target's units."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from models.coverage import LEVELS, coverage, interval_curve
-
-if TYPE_CHECKING:
-    from models.forecast import Forecast
+from models.forecast import Forecast
 
 __all__ = ["calibration_error", "coverage", "crps", "mae", "nll", "r2", "rmse", "score", "width"]
 

@@ -83,7 +83,7 @@ class Outcome:
     def has_classes(self) -> bool:
         return self.task.head == "classes"
 
-    def count(self, rows: int) -> str:
+    def count(self, rows: Any) -> str:
         return self.task.count(rows)
 
 

@@ -2,13 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from models.forecast import Forecast
+from models.forecast import Forecast
 
 Sources = Mapping[str, Sequence[str]]
 
@@ -63,7 +61,7 @@ def inject_faults(clean: pd.DataFrame, train: pd.DataFrame, rng: np.random.Gener
 
 
 def score_blame(
-    faulty: FaultyRows, before: "Forecast", after: "Forecast", sources: Sources
+    faulty: FaultyRows, before: Forecast, after: Forecast, sources: Sources
 ) -> pd.DataFrame:
     """For each faulty row, whether each signal named the culprit (a tie shares the credit).
 

@@ -135,7 +135,7 @@ def _unfamiliar(report: Report, found: DigitResults) -> None:
         "method accuracy confidence variance entropy confidence_paper variance_paper entropy_paper",
         f"On {SETS[main[0]]} (the paper's Table 2)",
         "Low confidence and high entropy are good here. Variance is that of a class's probability "
-        "over the members. Any accuracy is luck. No temperature is applied.",
+        "over the members. Any accuracy is chance. No temperature is applied.",
     )
     columns = "set method auroc_ood_score fpr95_ood_score auroc_entropy auroc_mutual_information"
     by_set = table.sort_values("set", key=lambda names: names.map(list(SETS).index), kind="stable")
@@ -144,8 +144,8 @@ def _unfamiliar(report: Report, found: DigitResults) -> None:
         by_set[by_set["set"].isin(main)],
         columns,
         "Telling them from test digits by ood_score",
-        "AUROC is the chance that a stranger scores above a digit: 1 is perfect, 0.5 a guess. FPR "
-        "is the share of strangers let through by the threshold that accepts 95% of digits.",
+        "AUROC is the chance that such an image scores above a digit: 1 is perfect, 0.5 a guess. "
+        "FPR is the share of them let through by the threshold that accepts 95% of digits.",
     )
     _table(
         section,
@@ -165,7 +165,7 @@ def _unfamiliar(report: Report, found: DigitResults) -> None:
         section.figure(
             plot_histograms(panels, quantity),
             f"Images by {sign}",
-            "Digits belong on the left and strangers on the right. The scale is logarithmic.",
+            "Digits belong on the left and other images on the right. The scale is logarithmic.",
         )
 
 

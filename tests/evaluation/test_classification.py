@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from scipy import stats
 from sklearn import metrics
 
 from evaluation import classification as measures
@@ -16,14 +15,15 @@ def test_accuracy_and_nll_match_scikit_learn():
         metrics.accuracy_score(LABELS, member.argmax(1)) for member in MEMBERS.swapaxes(0, 1)
     ]
     assert measures.accuracy(LABELS, MEMBERS[:, 0]) == singles[0]
-    assert measures.single_accuracy(LABELS, MEMBERS) == pytest.approx(np.mean(singles))
+    assert measures.accuracy(LABELS[:, None], MEMBERS) == pytest.approx(np.mean(singles))
     assert measures.class_nll(LABELS, POOLED) == pytest.approx(metrics.log_loss(LABELS, POOLED))
 
 
-def test_mutual_information_is_the_mean_divergence_from_the_pool():
-    divergence = stats.entropy(MEMBERS, POOLED[:, None], axis=-1).mean(axis=1)
-    np.testing.assert_allclose(measures.mutual_information(MEMBERS), divergence)
-    np.testing.assert_allclose(measures.predictive_entropy(POOLED), stats.entropy(POOLED, axis=1))
+def test_class_scores_match_scikit_learn():
+    expected = metrics.roc_auc_score(LABELS, POOLED, multi_class="ovr")
+    assert measures.class_auroc(LABELS, POOLED) == pytest.approx(expected)
+    expected = metrics.balanced_accuracy_score(LABELS, POOLED.argmax(axis=1))
+    assert measures.balanced_accuracy(LABELS, POOLED) == pytest.approx(expected)
 
 
 def test_calibration_error_by_hand():
