@@ -23,7 +23,11 @@ def read_target(values: pd.Series | RawColumn, as_classes: bool, place: str) -> 
 
     Numbers with a stray word among them are refused by row, not taken for classes.
     """
-    column = values if isinstance(values, RawColumn) else RawColumn.of(values)
+    if isinstance(values, pd.Series):
+        values = RawColumn.of(
+            values.map(label, na_action="ignore") if values.dtype.kind == "f" else values
+        )
+    column = values
     if not as_classes:
         try:
             numbers = column.numbers("If it holds classes, add --classes.").to_numpy(float)
@@ -48,14 +52,14 @@ def read_target(values: pd.Series | RawColumn, as_classes: bool, place: str) -> 
 
 
 def check_target(task: Task, train: Dataset, test: Dataset) -> None:
-    counts = pd.Series(train.units).groupby(train.y).nunique()
     if task.head == "numbers":
-        if 2 <= len(counts) <= _FEW_VALUES and not np.any(counts.index.to_numpy() % 1):
+        if 2 <= len(values := np.unique(train.y)) <= _FEW_VALUES and not np.any(values % 1):
             _warn(
-                f"The target {task.target!r} has only the values "
-                f"{listing(map(label, counts.index))}. If they stand for classes, add --classes."
+                f"The target {task.target!r} has only the values {', '.join(map(label, values))}. "
+                "If they stand for classes, add --classes."
             )
         return
+    counts = pd.Series(train.units).groupby(train.y).nunique()
     place, unit = f"The target {task.target!r}", task.noun if train.groups is None else "group"
     if not 2 <= len(counts) <= _MOST_CLASSES:
         found = "only one class" if len(counts) == 1 else f"{len(counts):,} classes"
@@ -68,7 +72,7 @@ def check_target(task: Task, train: Dataset, test: Dataset) -> None:
         raise InputError(
             f"{place} has too few training {unit}s of {listing(rare.index)} ({rare.min()}): "
             f"{needs} of each class. Merge or remove rare "
-            f"classes{', or lower --folds' * (rare.min() > 1)}."
+            f"classes{', or lower --folds' * int(rare.min() > 1)}."
         )
     if unseen := sorted(set(test.y[test.labelled]) - set(counts.index)):
         raise InputError(
@@ -96,13 +100,14 @@ def _check_participants(task: Task, train: Dataset) -> None:
         return
     visit = visit_of(train)
     keys = [train.participants] if visit is None else [train.participants, visit]
-    labels = pd.Series(train.y).groupby(keys, dropna=visit is None).unique()
-    if not len(mixed := labels[labels.map(len) > 1]):
+    labels = pd.Series(train.y).groupby(keys, dropna=visit is None).nunique()
+    if not len(mixed := labels[labels > 1]):
         return
     who = mixed.index.get_level_values(0).unique()
+    first = pd.unique(train.y[train.participants == who[0]])
     message = (
         f"Some participants have more than one {task.target}: {listing(who)}. The first has "
-        f"{listing(mixed.iloc[0])}. Correct the labels or, if they changed, add a `visit` column."
+        f"{listing(first)}. Correct the labels or, if they changed, add a `visit` column."
     )
     if task.track == "speech":
         raise InputError(message)
