@@ -96,6 +96,10 @@ class Split:
         return cls(rows, None, rows[:0])
 
     @property
+    def size(self) -> int:
+        return len(self.pool if self.fit is None else self.fit)
+
+    @property
     def train(self) -> Dataset:
         """Copied only when asked for, so that waiting splits take no memory."""
         return self.pool if self.fit is None else self.pool[self.fit]

@@ -60,7 +60,7 @@ def run_trials(trials: Sequence[Trial], spread: Spread) -> list[Measured]:
         if trial.cache and (arrays := trial.cache.read()):
             done[trial] = Measured(arrays, float(arrays.pop("seconds")), True)
     # Largest first, so that no worker is left alone with a long fit at the end.
-    waiting = sorted((t for t in trials if t not in done), key=lambda t: -len(t.split.pool))
+    waiting = sorted((t for t in trials if t not in done), key=lambda t: -t.split.size)
     for position, measured in spread(Trial.run, waiting):
         trial = waiting[position]
         done[trial] = measured

@@ -1,11 +1,13 @@
 """The linear model behind several baselines, tuned on training rows alone."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import TimeSeriesSplit
 
+from evaluation.classification import class_nll
 from evaluation.dataset import Dataset
 from evaluation.splits import cross_validation
 from evaluation.task import Task
@@ -18,6 +20,7 @@ _LOGISTIC_PENALTIES = np.logspace(4, -4, 17)  # from the strongest, so each fit 
 _FOLDS, _LOGISTIC_FOLDS = 10, 5
 _TUNING_WORK = 2e9  # rows x columns^2; more rows than that allows are sampled
 _TUNING_ROWS = (1000, 20_000)
+_OVERFITTED = 1.1  # times the least log loss; weaker penalties are slow to fit, and only worse
 _LEAST_PROBABILITY = 1e-6  # of a class that the rows fitted to lack
 
 
@@ -35,13 +38,17 @@ def linear_forecast(task: Task, train: Dataset, seen: np.ndarray, new: np.ndarra
     if task.head == "classes":
         classes, codes = np.unique(train.y, return_inverse=True)
         paths = [_logistic(seen[fit], codes[fit], seen[held], len(classes)) for fit, held in splits]
-        held_out = np.concatenate(paths, axis=1)
-        given = held_out[:, np.arange(len(truth)), np.searchsorted(classes, truth)]
-        best = np.log(given).sum(axis=1).argmax()
-        proba = _logistic(seen, codes, new, len(classes), _LOGISTIC_PENALTIES[[best]])[0]
-        return ClassForecast.from_proba(proba, classes, held_out[best], truth)
-    paths = [_ridge(seen[fit], train.y[fit], seen[held]) for fit, held in splits]
-    mse = np.mean((np.concatenate(paths) - truth[:, None]) ** 2, axis=0)
+        tried = []
+        for penalty, *parts in zip(_LOGISTIC_PENALTIES, *paths, strict=True):
+            held_out = np.concatenate(parts)
+            tried.append((class_nll(np.searchsorted(classes, truth), held_out), penalty, held_out))
+            least, best, calibrating = min(tried, key=lambda each: each[0])
+            if tried[-1][0] > _OVERFITTED * least:
+                break
+        proba = next(_logistic(seen, codes, new, len(classes), np.array([best])))
+        return ClassForecast.from_proba(proba, classes, calibrating, truth)
+    estimates = [_ridge(seen[fit], train.y[fit], seen[held]) for fit, held in splits]
+    mse = np.mean((np.concatenate(estimates) - truth[:, None]) ** 2, axis=0)
     ridge = Ridge(_PENALTIES[mse.argmin()]).fit(seen, train.y)
     return gaussian(task, train, ridge.predict(_clipped(new, seen)), np.sqrt(mse.min()))
 
@@ -71,21 +78,18 @@ def _logistic(
     new: np.ndarray,
     classes: int,
     penalties: np.ndarray = _LOGISTIC_PENALTIES,
-) -> np.ndarray:
-    """(penalties, rows, classes)."""
+) -> Iterator[np.ndarray]:
+    """(rows, classes) under each penalty in turn."""
     new, present = _clipped(new, seen), np.unique(codes)
     if seen.shape[1] > len(seen):  # the weights lie in the span of the rows, which is smaller
         basis = np.linalg.qr(seen.T)[0]
         seen, new = seen @ basis, new @ basis
-    proba = np.full((len(penalties), len(new), classes), _LEAST_PROBABILITY)
     model = LogisticRegression(warm_start=True, max_iter=500)
-    for position, penalty in enumerate(penalties):
-        proba[position][:, present] += (
-            model.set_params(C=1 / penalty).fit(seen, codes).predict_proba(new)
-            if len(present) > 1
-            else 1
-        )
-    return proba / proba.sum(axis=-1, keepdims=True)
+    for penalty in penalties:
+        proba = np.full((len(new), classes), _LEAST_PROBABILITY)
+        model.set_params(C=1 / penalty)
+        proba[:, present] += model.fit(seen, codes).predict_proba(new) if len(present) > 1 else 1
+        yield proba / proba.sum(axis=1, keepdims=True)
 
 
 def _clipped(new: np.ndarray, train: np.ndarray) -> np.ndarray:

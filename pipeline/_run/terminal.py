@@ -3,6 +3,7 @@
 import faulthandler
 import logging
 import os
+import re
 import sys
 import time
 import warnings
@@ -16,6 +17,7 @@ from configs.errors import InputWarning
 from pipeline._report import printable
 
 _LOG_EVERY_SECONDS = 20
+_LEADING_COUNT = re.compile(r"^[\d,]+ (?=(training|calibration) rows)")  # differs from fold to fold
 
 
 class Terminal:
@@ -61,13 +63,14 @@ class Terminal:
     @contextmanager
     def collecting_warnings(self) -> Iterator[None]:
         """Shows each `InputWarning` once and keeps it. Python's -W option shows the others too."""
-        show_others = warnings.showwarning
+        show_others, said = warnings.showwarning, set[str]()
 
         def show(message: Warning | str, category: type[Warning], *place: object) -> None:
             if not issubclass(category, InputWarning):
                 if sys.warnoptions:
                     show_others(message, category, *place)  # type: ignore[arg-type]
-            elif (text := printable(str(message))) not in self.warnings:
+            elif (gist := _LEADING_COUNT.sub("", text := printable(str(message)))) not in said:
+                said.add(gist)
                 self.warnings.append(text)
                 self._console.print(f"warning: {text}", style="yellow")
 

@@ -15,12 +15,15 @@ from configs.errors import InputError, InputWarning
 from evaluation.audit import Audit, score_groups
 from evaluation.comparison import compare
 from evaluation.experiment import Trial
+from evaluation.screening import CaseRule
+from models.class_forecast import ClassForecast
 from models.forecast import Forecast
 from pipeline._options import Forecasting, StudyOptions
 from pipeline._report import Report, Section
 from pipeline._run import open_run
 from pipeline._study import Dataset, Outcome, Task, apply_model, run_study
 from pipeline._study.sections.audit import _unequal_service
+from pipeline._study.sections.screening import add_screening
 from pipeline._study.sections.verdict import give_verdict
 
 pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
@@ -365,3 +368,22 @@ def test_a_paper_gets_its_tables_figures_and_methods(repeated):
     )
     assert len(list(folder.glob("figures/*.svg"))) == repeated.page.count("<img")
     assert len(pd.read_csv(folder / "visits.csv").dropna()) == 120
+
+
+def test_a_model_that_never_names_the_rare_cases_is_not_called_good():
+    rng = np.random.default_rng(0)
+    chance = rng.uniform(0, 0.3, 2000)
+    y = np.where(rng.uniform(size=2000) < chance, "ill", "well")
+    forecasts = [
+        ClassForecast.from_proba(np.c_[p, 1 - p], ["ill", "well"])
+        for p in (chance, 0 * chance + 0.15)
+    ]
+    outcome = Outcome(Task(head="classes"), None, Dataset(None, np.arange(2000), y), forecasts[0])
+    outcome.baselines["commonest"] = forecasts[1]
+    report, run = Report("Study"), SimpleNamespace(say=len, metrics={})
+    give_verdict(run, report, outcome, compare(outcome), None)
+    add_screening(run, report, CaseRule(positive="ill"), outcome, None)
+    page, found = report.render("tabular"), run.metrics["screening"]
+    assert 'class="verdict neutral"' in page and "though its probabilities are better" in page
+    assert found["diagnosis"]["sensitivity"] == 0
+    assert found["lenient"]["sensitivity"] == pytest.approx(np.mean(chance[y == "ill"] > 0.15))

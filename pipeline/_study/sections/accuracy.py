@@ -142,14 +142,13 @@ def _add_tests(section: Section, task: Task, comparison: Comparison) -> None:
         f"interval on the same {task.noun}s; where it crosses the line, the difference may be "
         "chance.",
     )
-    abouts = [baselines()[name].about for name in comparison.tests]
     section.table(
-        tests_table(task, comparison).assign(**{"What it is": abouts}),
+        tests_table(task, comparison),
         "Paired tests",
         "A t-test on each participant's or independent row's loss, allowing for overlapping folds. "
         "A repeat adds no new rows. Holm's p-value also allows for testing several baselines. "
         "Another --seed would move the networks' scores a little.",
-    )
+    ).items(f"{method_title(task, name)}. {baselines()[name].about}" for name in comparison.tests)
 
 
 def _protocol(outcome: Outcome) -> str:

@@ -127,7 +127,8 @@ def _methods(
         f"{arguments.preset} preset, seed {task.seed}) from the sources "
         f"{joined(model.sources_, len(model.sources_))}."
     )
-    whole = ", keeping each participant or group whole" * (outcome.train.participants is not None)
+    unit = "participant" if task.track == "speech" else "group"
+    whole = f", keeping each {unit} whole" * (outcome.train.groups is not None)
     if task.folds:
         yield (
             f"It was scored on {task.count(len(outcome.train))} by "
@@ -156,7 +157,7 @@ def _methods(
         correction = ", with the variance corrected for overlapping folds (Nadeau and Bengio, 2003)"
         yield (
             f"The baselines were {joined((baselines()[n].title for n in comparison.tests), 99)}, "
-            "each tuned within the same training rows. Differences in "
+            "each fitted and tuned within the same training rows. Differences in "
             f"{score_name(comparison.error)} were tested by a two-sided paired t-test over "
             f"independent units{correction * bool(task.folds)}. Other 95% intervals are percentile "
             "bootstraps over the same units, or Wilson's for proportions."

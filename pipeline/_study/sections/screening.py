@@ -12,6 +12,7 @@ from pipeline._report import Report, number, with_interval
 from pipeline._run import Run
 from pipeline._study.sections.wording import count_of
 
+_RARE = 0.3  # a class this rare is seldom the likeliest, so a lower threshold is shown too
 _FIGURES = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
 
 
@@ -51,7 +52,7 @@ def add_screening(
         among = f"where {rule.prevalence * 100:g}% are cases"
     section.table(
         pd.DataFrame(
-            {"Checked against": check.title, "Cases": check.cases, "Others": check.others}
+            {"Flags": check.title, "Cases": check.cases, "Others": check.others}
             | {t: with_interval(getattr(check.result, key), ".0%") for key, t in _FIGURES.items()}
             | {"AUROC": with_interval(check.result.auroc, ".2f")}
             for check in checks.values()
@@ -62,7 +63,10 @@ def add_screening(
         f"often its absence is (NPV), {among}. AUROC is the chance that a case ranks above one of "
         "the others: 0.5 is guessing. Brackets hold 95% intervals.",
     )
-    if curves := {c.title: c.curve for c in checks.values() if c.cases and c.others}:
+    curves = {
+        c.title: c.curve for n, c in checks.items() if c.cases and c.others and n != "lenient"
+    }
+    if curves:
         section.figure(
             plot_roc(curves),
             f"ROC curve for {case}",
@@ -79,43 +83,42 @@ def add_screening(
             "a false alarm.",
         )
     finding = _finding(case, next(iter(checks.values())), rule, outcome)
+    if lenient := checks.get("lenient"):
+        finding += (
+            f" {lenient.title}, the cases' share in training, finds "
+            f"{number(lenient.result.sensitivity.value, '.0%')} at a specificity of "
+            f"{number(lenient.result.specificity.value, '.0%')}."
+        )
     run.say(finding)
     report.finding(finding, position=1 if outcome.has_classes else None)
 
 
 def _checks(rule: CaseRule, outcome: Outcome, people: Outcome | None) -> dict[str, _Check]:
+    def check(title: str, scored: Outcome, truth: Any = None, flags: Any = None) -> _Check:
+        known = scored.known if truth is None else truth.notna().to_numpy() & scored.answered
+        is_case = (rule.is_case(scored.rows.y) if truth is None else truth.isin([1]).to_numpy())[
+            known
+        ]
+        flagged = (rule.flagged(scored.forecast) if flags is None else flags)[known]
+        chance, first = rule.chance(scored.forecast)[known], scored.place["repeat"][known] <= 1
+        result = screen(chance, flagged, is_case, scored.units[known], rule.prevalence)
+        counts = int(np.sum(is_case & first)), int(np.sum(~is_case & first))
+        return _Check(title, *counts, result, (chance, is_case))
+
     key, facts = "diagnosis" if outcome.has_classes else "score", outcome.rows.facts
-    truth = "The true class" if outcome.has_classes else "The true score"
-    truths = {key: (truth, outcome, rule.is_case(outcome.rows.y), outcome.known)}
+    checks = {key: check(f"Each {outcome.task.noun}", outcome)}
     if people:
-        truths["participants"] = (
-            "By participant",
-            people,
-            rule.is_case(people.rows.y),
-            people.known,
-        )
+        checks["participants"] = check("Each participant", people)
     if not outcome.has_classes and facts is not None and "case" in facts:
-        known = facts["case"].notna().to_numpy() & outcome.answered
-        truths["diagnosis"] = (
-            "The corpus's diagnosis",
-            outcome,
-            facts["case"].isin([1]).to_numpy(),
-            known,
-        )
-    checks = {}
-    for name, (title, scored, is_case, known) in truths.items():
-        if known.any():
-            forecast, first = (
-                scored.forecast[known],
-                (scored.place["repeat"] <= 1).to_numpy()[known],
+        checks["diagnosis"] = check("Against the diagnosis", outcome, truth=facts["case"])
+    if "commonest" in outcome.baselines:  # whose chance is the share in that split's training rows
+        share = rule.chance(outcome.baselines["commonest"])
+        if share.mean() < _RARE:
+            flags = rule.chance(outcome.forecast) > share
+            checks["lenient"] = check(
+                f"Flagging any chance over {share.mean():.0%}", outcome, flags=flags
             )
-            chance, is_case = rule.chance(forecast), is_case[known]
-            result = screen(
-                chance, rule.flagged(forecast), is_case, scored.units[known], rule.prevalence
-            )
-            counts = int(np.sum(is_case & first)), int(np.sum(~is_case & first))
-            checks[name] = _Check(title, *counts, result, (chance, is_case))
-    return checks
+    return {name: each for name, each in checks.items() if each.cases + each.others}
 
 
 def _record(check: _Check) -> dict[str, Any]:

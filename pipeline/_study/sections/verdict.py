@@ -77,6 +77,8 @@ def _judge(outcome: Outcome, comparison: Comparison) -> tuple[list[str], Tone]:
     tone: Tone = "neutral"
     if guess:
         tone = "good" if comparison.tests[guess].low > 0 else "bad"
+        if tone == "good" and outcome.has_classes and not _is_more_accurate(comparison, guess):
+            tone = "neutral"
         headline += _against_guessing(outcome, comparison, guess)
     standings: dict[str, list[str]] = {}
     for name, test in comparison.tests.items():
@@ -102,7 +104,7 @@ def _headline(outcome: Outcome, comparison: Comparison) -> str:
     if not outcome.has_classes:
         return f"{task.target} is estimated with an RMSE of {number(ours['rmse'])}"
     right = count_of(ours["accuracy"] * ours["n"])
-    average = ", on average over the repeats" * (task.repeats > 1)
+    average = ", a mean over repeats" * (task.repeats > 1)
     return (
         f"The {task.target} is right for {right} of {outcome.count(ours['n'])} "
         f"({ours['accuracy']:.0%}{average})"
@@ -111,14 +113,21 @@ def _headline(outcome: Outcome, comparison: Comparison) -> str:
 
 def _against_guessing(outcome: Outcome, comparison: Comparison, guess: str) -> str:
     test, theirs = comparison.tests[guess], comparison.scores[guess]
-    how = "worse than" if test.high < 0 else "not clearly better than"
     if outcome.has_classes:
-        doubt = f", and the model's probabilities are {how} that guess" * int(not test.low > 0)
-        return f". Always guessing the commonest class gets {theirs['accuracy']:.0%}{doubt}"
+        against = f"always guessing the commonest class ({theirs['accuracy']:.0%})"
+        if _is_more_accurate(comparison, guess):
+            return f", which beats {against}"
+        solace = ", though its probabilities are better" * int(test.low > 0)
+        return f", which is not clearly better than {against}{solace}"
     if not test.low > 0:
+        how = "worse than" if test.high < 0 else "not clearly better than"
         return f", which is {how} always guessing the training mean"
     saved = test.difference / theirs["rmse"]
     return f", {min(saved, 0.99):.0%}{' or more' * int(saved > 0.99)} below the training mean's"
+
+
+def _is_more_accurate(comparison: Comparison, guess: str) -> bool:
+    return comparison.intervals["accuracy_gain"][guess].high < 0
 
 
 def _culprit(outcome: Outcome) -> list[str]:
@@ -190,7 +199,7 @@ def _add_stats(report: Report, outcome: Outcome, comparison: Comparison | None) 
             report.stat(
                 TITLES[key],
                 shown(key, value),
-                f"95% interval: {span(ends[0], ends[1], SPECS[key])}",
+                f"95%: {span(ends[0], ends[1], SPECS[key])}",
             )
     size = outcome.scores.iloc[:, -1].mean()
     if outcome.has_classes:
