@@ -27,6 +27,7 @@ COMMANDS = {
     "tabular": "Forecast a number or a class from any table.",
     "predict": "Apply an earlier run's model to new rows or recordings.",
     "transcribe": "Write a CHAT transcript of each recording, with Whisper.",
+    "monitor": "Follow a log with an earlier run's model: corrections and alarms.",
     "export": "Write an earlier run's model as one TFLite file.",
     "uci": "Score the methods on the nine UCI regression benchmarks.",
     "mnist": "Compare divergent ensembles with their baselines on digits.",

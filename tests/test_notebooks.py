@@ -23,7 +23,7 @@ def kernel(tmp_path_factory):
     run_sync(manager.shutdown_kernel)(now=True)
 
 
-@pytest.mark.parametrize("name", ["keras_multimodal", "broken_source", "export_latency"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "docs").glob("*.ipynb")))
 def test_a_notebook_runs(kernel, name):
     notebook = nbformat.read(ROOT / "docs" / f"{name}.ipynb", as_version=4)
     notebook.cells.insert(0, nbformat.v4.new_code_cell("%reset -f"))

@@ -1,4 +1,4 @@
-"""Alarms across rows: a shift in the joint pattern, a slow ramp, a frozen column or logger."""
+"""Alarms across rows: a shift, ramp or noise in the joint pattern; a frozen column or logger."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,32 +8,49 @@ import numpy as np
 from models.streams.arrays import Array, indicator
 from models.streams.normal import FARTHEST, FAST, NEVER, SLOW, fill, quadratic, standardise
 
-KINDS = ("", "shift", "ramp", "frozen", "frozen logger")
+KINDS = ("", "shift", "ramp", "noise", "frozen", "frozen logger")
+_SHIFT, _RAMP, _NOISE, _FROZEN, FROZEN_LOGGER = map(float, range(1, len(KINDS)))
 
 _HIGHEST = 4.0  # times its threshold that an average may reach, so that an alarm ends soon
-_WIDEST = 30.0  # the same for a column's deviation, in standard deviations
+_WIDEST = 30.0  # the same for a column's departure, in standard deviations
 _WILD_SPACING = 10  # rows; wild rows closer than this are not lone
-_SHORTEST_RAMP = 20  # rows
+_SHAPE_ROWS = 20  # that it takes to tell a ramp or noise from a shift
+_NOISY = 4.0  # a column's mean squared departure
 _RAMP_CENTROID = 3**-0.5  # beyond this, a ramp fits an excursion better than a step does
 
 
-class Watch(NamedTuple):
-    """The state. Those in the first group have a value for each column."""
-
-    reading: Array  # the last one
+class Holds(NamedTuple):
+    reading: Array  # each column's last
     held: Array  # for how many readings it has been the same
-    row: Array  # the last row, standardised and filled in
-    fast: Array  # moving average of the surprises
-    slow: Array  # moving average of the rows
-    deviation: Array  # moving average of the departure from what the other columns imply
-    length: Array  # of the present excursion of `deviation` beyond 1, in rows
+    logger_held: Array
+
+
+class Averages(NamedTuple):
+    row: Array  # the last one, standardised and filled in
+    fast: Array  # of the surprises
+    slow: Array  # of the rows
+    scatter: Array  # of the surprises' squared lengths
+    follows: Array  # 1 if `row` is the row just before the next
+    since_wild: Array
+    raised: Array  # for how many rows the alarm has been on
+
+
+class Departures(NamedTuple):
+    """For each column, of how far it lies from what the other columns imply."""
+
+    mean: Array
+    square: Array
+    length: Array  # in rows, of the present excursion of `mean` beyond 1
     area: Array  # of that excursion
     moment: Array  # of that area about its start
 
-    logger_held: Array
-    follows: Array  # 1 if `row` is the row just before the next
-    since_wild: Array
-    raised: Array  # for how many rows the pattern's alarm has been on
+
+class Watch(NamedTuple):
+    """The state."""
+
+    holds: Holds
+    averages: Averages
+    departures: Departures
 
 
 class Alarm(NamedTuple):
@@ -50,18 +67,22 @@ class Alarms:
         self.positions = np.arange(len(normal["centre"]), dtype=float)
         self.constant = (normal["inverse_scale"] == 0).astype(float)
         if "precision" in normal:
-            self.inverse_deviation = np.diag(normal["precision"]) ** -0.5
+            self.deviation = np.diag(normal["precision"]) ** -0.5  # given the other columns
 
     def start(self) -> Watch:
         zeros, zero = np.zeros(len(self.positions)), np.zeros(1)
-        return Watch._make([zeros + NEVER, *[zeros] * 8, zero, zero, zero + _WILD_SPACING, zero])
+        return Watch(
+            Holds(zeros + NEVER, zeros, zero),
+            Averages(zeros, zeros, zeros, zero, zero, zero + _WILD_SPACING, zero),
+            Departures(zeros, zeros, zeros, zeros, zeros),
+        )
 
     def run(self, state: Watch, rows: np.ndarray, gaps: np.ndarray) -> tuple[Watch, np.ndarray]:
         """`step` over many rows, in numpy: the state, and (rows, 3) alarms. `gaps` precede some."""
         alarms = np.empty((len(rows), len(Alarm._fields)))
         for row, values in enumerate(rows):
             if gaps[row]:
-                state = state._replace(follows=np.zeros(1))
+                state = state._replace(averages=state.averages._replace(follows=np.zeros(1)))
             state, alarm = self.step(state, values)
             alarms[row] = np.concatenate(alarm)
         return state, alarms
@@ -70,17 +91,20 @@ class Alarms:
         """The alarm after one more row of readings. Freezing, the surer finding, comes first."""
         xp = self.xp
         if "hold_limit" not in self.normal:
-            return state, self._alarm(*[0 * state.raised] * 3)
+            return state, self._alarm(*[state.averages.raised] * 3)
         absent = indicator(xp, xp.isnan(values))
-        state, frozen = self._freezing(state, values, absent)
+        holds, frozen = self._freezing(state.holds, values, absent)
         if "precision" not in self.normal:
-            return state, frozen
-        state, moved = self._pattern(state, values, xp.maximum(absent, self.constant))
-        return state, Alarm(
-            *(xp.where(frozen.kind > 0, *two) for two in zip(frozen, moved, strict=True))
-        )
+            return state._replace(holds=holds), frozen
+        absent = xp.maximum(absent, self.constant)
+        row, surprise, counts, averages = self._surprise(state.averages, values, absent)
+        departures = self._depart(state.departures, row, absent, counts)
+        averages = self._judge(averages, row, surprise, counts, departures)
+        moved = self._diagnose(averages, departures, absent)
+        first = (xp.where(frozen.kind > 0, *two) for two in zip(frozen, moved, strict=True))
+        return Watch(holds, averages, departures), Alarm(*first)
 
-    def _freezing(self, state: Watch, values: Array, absent: Array) -> tuple[Watch, Alarm]:
+    def _freezing(self, state: Holds, values: Array, absent: Array) -> tuple[Holds, Alarm]:
         xp, normal, present = self.xp, self.normal, 1 - absent
         reading = xp.where(absent > 0, state.reading, values)
         same = indicator(xp, reading == state.reading)
@@ -91,73 +115,89 @@ class Alarms:
         overdue = moving * held / normal["hold_limit"]
         column, worst = self._largest(overdue)
         is_logger = indicator(xp, several * xp.max(moving) * logger_held >= normal["logger_limit"])
-        kind = xp.maximum(3 * indicator(xp, xp.max(overdue, keepdims=True) >= 1), 4 * is_logger)
+        kind = xp.maximum(
+            _FROZEN * indicator(xp, xp.max(overdue, keepdims=True) >= 1), FROZEN_LOGGER * is_logger
+        )
         rows = xp.where(is_logger > 0, logger_held, xp.sum(worst * held, keepdims=True))
-        state = state._replace(reading=reading, held=held, logger_held=logger_held)
-        return state, self._alarm(column, kind, rows)
+        return Holds(reading, held, logger_held), self._alarm(column, kind, rows)
 
-    def _pattern(self, state: Watch, values: Array, absent: Array) -> tuple[Watch, Alarm]:
+    def _surprise(
+        self, state: Averages, values: Array, absent: Array
+    ) -> tuple[Array, Array, Array, Averages]:
+        """The row filled in, how it differs from what the last implied, and whether it counts."""
         xp, normal = self.xp, self.normal
-        precision, surprise_precision = normal["precision"], normal["surprise_precision"]
-        fast_limit, slow_limit, wild_limit = map(float, normal["thresholds"])
-        z = standardise(xp, values, normal, FARTHEST)
         expected = xp.matmul(state.row, normal["transition"]) * state.follows
-        surprise = z - expected
+        surprise = standardise(xp, values, normal, FARTHEST) - expected
         if xp is not np or absent.any():
-            metric = xp.where(state.follows > 0, surprise_precision, precision)
+            metric = xp.where(state.follows > 0, normal["surprise_precision"], normal["precision"])
             surprise = fill(xp, surprise, absent, metric)
-        row = expected + surprise
+        row, surprise = expected + surprise, surprise * state.follows
         # One wild row is `suspect`'s business. It is passed over, unless another came just before.
         seen = 1 - xp.min(absent, keepdims=True)
-        surprise = surprise * state.follows
-        wild = indicator(xp, quadratic(xp, surprise, surprise_precision) > wild_limit)
+        square = quadratic(xp, surprise, normal["surprise_precision"])
+        wild = indicator(xp, square > float(normal["thresholds"][-1]))
         counts = seen * (1 - wild * indicator(xp, state.since_wild >= _WILD_SPACING))
         row = xp.where(counts > 0, row, expected)
-
-        def average(old: Array, new: Array, weight: float) -> Array:
-            return old + weight * counts * (new - old)
-
-        def capped(mean: Array, metric: Array, limit: float) -> tuple[Array, Array]:
-            height = quadratic(xp, mean, metric) / limit
-            return mean * xp.sqrt(_HIGHEST / xp.maximum(height, _HIGHEST)), height
-
-        fast, fast_height = capped(
-            average(state.fast, surprise, FAST), surprise_precision, fast_limit
-        )
-        slow, slow_height = capped(average(state.slow, row, SLOW), precision, slow_limit)
-
-        # A column's departure is its reconstruction-based contribution (Alcala and Qin, 2009).
-        departure = xp.matmul(row, precision) * self.inverse_deviation * (1 - absent)
-        deviation = average(state.deviation, departure, FAST)
-        deviation = deviation * _WIDEST / xp.maximum(xp.max(xp.abs(deviation)), _WIDEST)
-        # The slow average outlives its cause, so it counts only while recent rows bear it out.
-        recent = xp.sum(deviation / self.inverse_deviation * slow)
-        slow_height = slow_height * indicator(xp, 2 * recent > quadratic(xp, slow, precision))
-        is_on = indicator(xp, xp.maximum(fast_height, slow_height) > 1)
-        outside = indicator(xp, xp.abs(deviation) > 1)
-        excess = counts * (departure * xp.sign(deviation) - 1)
-        length = outside * (state.length + 1)
-        area = outside * (state.area + excess)
-        moment = outside * (state.moment + excess * length)
-        lasting = xp.matmul(slow, precision) * self.inverse_deviation
-        column, worst = self._largest((1 - absent) * (1e-6 + xp.abs(deviation + lasting)))
-        is_ramp = indicator(xp, moment > _RAMP_CENTROID * area * length)
-        is_ramp = is_ramp * indicator(xp, length >= _SHORTEST_RAMP)
-        raised = is_on * (state.raised + 1)
         state = state._replace(
             row=row,
-            fast=fast,
-            slow=slow,
-            deviation=deviation,
-            length=length,
-            area=area,
-            moment=moment,
+            scatter=state.scatter + FAST * counts * (square - state.scatter),
             follows=seen,
             since_wild=(1 - wild) * (state.since_wild + 1),
-            raised=raised,
         )
-        kind = seen * is_on * (1 + xp.sum(worst * is_ramp))
-        return state, self._alarm(column, kind, xp.maximum(xp.sum(worst * length), raised))
+        return row, surprise, counts, state
+
+    def _depart(self, state: Departures, row: Array, absent: Array, counts: Array) -> Departures:
+        """A departure squared is the column's reconstruction-based contribution to the distance."""
+        xp = self.xp
+        departure = xp.matmul(row, self.normal["precision"]) * self.deviation * (1 - absent)
+        departure = departure * _WIDEST / xp.maximum(xp.max(xp.abs(departure)), _WIDEST)
+        mean = state.mean + FAST * counts * (departure - state.mean)
+        square = state.square + FAST * counts * (departure * departure - state.square)
+        outside = indicator(xp, xp.abs(mean) > 1)
+        goes_on = outside * indicator(xp, mean * state.mean > 0)
+        excess = outside * counts * (departure * xp.sign(mean) - 1)
+        length = goes_on * state.length + outside
+        area, moment = goes_on * state.area + excess, goes_on * state.moment + excess * length
+        return Departures(mean, square, length, area, moment)
+
+    def _judge(
+        self, state: Averages, row: Array, surprise: Array, counts: Array, departures: Departures
+    ) -> Averages:
+        xp, normal = self.xp, self.normal
+        fast_limit, slow_limit, scatter_limit = map(float, normal["thresholds"][:-1])
+        fast = state.fast + FAST * counts * (surprise - state.fast)
+        slow = state.slow + SLOW * counts * (row - state.slow)
+        fast_height = quadratic(xp, fast, normal["surprise_precision"]) / fast_limit
+        slow_height = quadratic(xp, slow, normal["precision"]) / slow_limit
+        # The slow average outlives its cause, so it counts only while recent rows bear it out.
+        recent = xp.sum(departures.mean / self.deviation * slow) / slow_limit
+        lasting = slow_height * indicator(xp, 2 * recent > xp.minimum(slow_height, _HIGHEST))
+        highest = xp.maximum(xp.maximum(fast_height, lasting), state.scatter / scatter_limit)
+        return state._replace(
+            fast=fast * xp.sqrt(_HIGHEST / xp.maximum(fast_height, _HIGHEST)),
+            slow=slow * xp.sqrt(_HIGHEST / xp.maximum(slow_height, _HIGHEST)),
+            scatter=xp.minimum(state.scatter, _HIGHEST * scatter_limit),
+            raised=indicator(xp, highest > 1) * (state.raised + 1),
+        )
+
+    def _diagnose(self, averages: Averages, each: Departures, absent: Array) -> Alarm:
+        """The column that departs most, and the shape of its departure."""
+        xp, raised = self.xp, averages.raised
+        lasting = xp.matmul(averages.slow, self.normal["precision"]) * self.deviation
+        sizes = xp.abs(each.mean + lasting) + xp.sqrt(each.square) + 1e-6
+        column, worst = self._largest((1 - absent) * sizes)
+        length, area, moment, square = (
+            xp.sum(worst * part, keepdims=True)
+            for part in (each.length, each.area, each.moment, each.square)
+        )
+        is_ramp = indicator(xp, moment > _RAMP_CENTROID * area * length)
+        is_ramp = is_ramp * indicator(xp, length >= _SHAPE_ROWS)
+        # Noise is large, but does not keep to one side.
+        is_noise = indicator(xp, square > _NOISY) * indicator(xp, length < _SHAPE_ROWS)
+        is_noise = is_noise * indicator(xp, raised > 2 * length + 2)
+        kind = xp.maximum(xp.maximum(_RAMP * is_ramp, _NOISE * is_noise), _SHIFT)
+        kind = kind * averages.follows * indicator(xp, raised > 0)
+        return self._alarm(column, kind, xp.maximum(length, raised))
 
     def _largest(self, scores: Array) -> tuple[Array, Array]:
         """The position of the first largest score, and a one-hot vector for it."""

@@ -19,7 +19,7 @@ from features.files import atomic_file
 from models.export.conversion import to_flatbuffer
 from models.export.description import describe, refuse_to_replace_another
 from models.export.lite import LiteModel
-from models.streams.alarms import KINDS, Alarms
+from models.streams.alarms import FROZEN_LOGGER, KINDS, Alarms
 from models.streams.arrays import Array, clip, indicator, pack, unpack
 from models.streams.learner import Learner, Ticket
 from models.streams.normal import watched
@@ -174,7 +174,7 @@ class _Step:
     ) -> dict[str, Array]:
         xp = _Ops()
         present = sum(1 - ops.min(indicator(xp, ops.isnan(part))) for part in raw.values())
-        acts = indicator(xp, present > 1) * indicator(xp, alarm.kind < len(KINDS) - 1)
+        acts = indicator(xp, present > 1) * indicator(xp, alarm.kind < FROZEN_LOGGER)
         named = indicator(xp, alarm.column == positions) * acts
         return {
             name: ops.where(ops.sum(named * (self.monitor._source_of == at)) > 0, np.nan, part)

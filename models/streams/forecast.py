@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ class MonitorForecast(Forecast):
         correction: What was added to the model's own estimate.
         alarm: The column to check, or "".
         alarm_source: That column's source, or "".
-        alarm_kind: "shift", "ramp", "frozen", "frozen logger", or "".
+        alarm_kind: "shift", "ramp", "noise", "frozen", "frozen logger", or "".
         alarm_start: The row at which the fault began, counted from the monitor's first; or -1.
     """
 
@@ -50,11 +49,6 @@ class MonitorForecast(Forecast):
         }
         return cls(**parts, **own)
 
-    @classmethod
-    def concat(cls, forecasts: Sequence[Any]) -> Any:
-        own: Any = {name: np.concat([getattr(part, name) for part in forecasts]) for name in _OWN}
-        return replace(super().concat(forecasts), **own)
-
     def interval(self, level: Any = None, conformal: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """(lower, upper) at the monitor's level. For another, it is stretched as a Gaussian's."""
         if not conformal:
@@ -68,13 +62,7 @@ class MonitorForecast(Forecast):
         return np.clip(lower, *self._bounds), np.clip(upper, *self._bounds)
 
     def to_frame(self) -> pd.DataFrame:
-        """The columns of predictions.csv, from `mean` to `alarm_start`."""
-        frame = super().to_frame().assign(**{n: getattr(self, n) for n in _OWN if n[0] != "_"})
-        return frame.assign(alarm_start=frame["alarm_start"].astype("Int64").mask(self.alarm == ""))
-
-    def __getitem__(self, rows: Any) -> Any:
-        chosen = np.atleast_1d(np.arange(len(self))[rows])
-        return replace(super().__getitem__(rows), **{n: getattr(self, n)[chosen] for n in _OWN})
-
-
-_OWN = list(MonitorForecast.__annotations__)
+        """The model's columns of predictions.csv, then the monitor's."""
+        names = ("correction", "alarm", "alarm_source", "alarm_kind")
+        start = pd.arrays.IntegerArray(self.alarm_start, mask=self.alarm == "")
+        return super().to_frame().assign(**{n: getattr(self, n) for n in names}, alarm_start=start)

@@ -16,7 +16,7 @@ from configs.errors import InputError, InputWarning
 from features.columns import to_pandas
 from models.conformal import LEVEL, gaussian_quantile
 from models.streams import state as storage
-from models.streams.alarms import KINDS, Alarms
+from models.streams.alarms import FROZEN_LOGGER, KINDS, Alarms
 from models.streams.arrays import pack, unpack
 from models.streams.forecast import MonitorForecast
 from models.streams.learner import Learner, Ticket
@@ -122,7 +122,11 @@ class Monitor:
             )
         if len(next(iter(raw.values()))) < MIN_ROWS:
             raise InputError(f"The normal run needs at least {MIN_ROWS} rows. Give a longer one.")
-        self._set_alarms(summary)
+        present = getattr(self, "_alarms", None) and self._alarms.normal
+        if not present or any(
+            not np.array_equal(present.get(n, ()), v) for n, v in summary.items()
+        ):
+            self._set_alarms(summary)  # the same run again must not cut an alarm short
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder, with the model in it, from which `deepsplit.load` goes on."""
@@ -230,7 +234,7 @@ class Monitor:
         watch, alarms = self._alarms.run(self._watch, values, gaps)
         column, kind, lasted = alarms.astype(int).T
         source = np.append(self._source_of, -1)[column]
-        alarmed = np.where(kind == KINDS.index("frozen logger"), -1, source)
+        alarmed = np.where(kind == FROZEN_LOGGER, -1, source)
         own = self._model_forecast(raw, index, alarmed, conflict)
         values[np.isnan(own.source_sigma.to_numpy())[:, self._source_of]] = np.nan  # set aside
 

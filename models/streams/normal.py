@@ -12,7 +12,7 @@ from configs.errors import InputWarning
 from features.schema import Schema
 from models.streams.arrays import Array, clip
 
-FAST, SLOW = 0.2, 0.02  # weights of the newest row in the two moving averages
+FAST, SLOW = 0.2, 0.02  # weights of the newest row in the moving averages
 FARTHEST = 100.0  # standard deviations at which a reading is cut off
 NEVER = 1e30
 
@@ -27,7 +27,7 @@ _RIDGE = 1e-3  # added to variances, since some columns are all but copies of ot
 _FILL_STEPS = 8
 _SHORTEST_FREEZE, _SHORTEST_LOGGER_FREEZE = 12, 4  # rows
 _RESTING_SHARE = 0.2
-_SLOW_SHARE = 0.2  # of the false alarms; the fast average has the rest
+_SHARES = (0.6, 0.1, 0.3)  # of the false alarms: the fast average, the slow one, and the scatter
 _WILD_RATE = 1e-3
 _CAUTION = 6.0  # a threshold from this many independent values is doubled
 _DEPENDENT = 0.25  # the columns' mean correlation from one row to the next
@@ -202,18 +202,20 @@ def _thresholds(z: np.ndarray, follows: np.ndarray, rate: float) -> dict[str, np
         pattern = _fit_pattern(centred, follows, used)
         span = slice(max(0, block[0] - round(1 / SLOW)), block[-1] + 1)
         surprise = (centred - np.roll(centred, 1, axis=0) @ pattern.transition) * follows[:, None]
+        squares = quadratic(np, surprise[span], pattern.surprise_precision)
         each = [
             quadratic(np, _smoothed(surprise[span], FAST), pattern.surprise_precision),
             quadratic(np, _smoothed(centred[span], SLOW), pattern.precision),
-            quadratic(np, surprise[span], pattern.surprise_precision),
+            _smoothed(squares, FAST),
+            squares,
         ]
         found.append(np.hstack(each)[-len(block) :])
-    rates = ((1 - _SLOW_SHARE) * rate, _SLOW_SHARE * rate, _WILD_RATE)
+    rates = [*(share * rate for share in _SHARES), _WILD_RATE]
     lengths = np.vstack(found).T
     limits = np.array(list(map(_upper_limit, lengths, rates)))
     # An average forgets slowly, the more so if the rows do, so the run holds few independent ones.
     surviving = min(lengths[1].mean() / z.shape[1], 0.9)  # the share of the rows' variance
-    limits[:2] *= 1 + _CAUTION * 2 / np.array([FAST, SLOW * (1 - surviving)]) / len(z)
+    limits[:3] *= 1 + _CAUTION * 2 / np.array([FAST, SLOW * (1 - surviving), FAST]) / len(z)
     return {"thresholds": limits}
 
 

@@ -1,0 +1,1 @@
+"""`deepsplit monitor`: reading the log, keeping the state, and the report."""
