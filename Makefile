@@ -4,13 +4,16 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 # uv installs in seconds. Without bytecode, importing TensorFlow takes three times as long.
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --constraints constraints.txt
+# pip takes PyTorch's small CPU build wherever its settings offer one.
+export TORCH ?= torch==2.13.0
+UPGRADE ?= --upgrade
 
 .PHONY: demo test lint wheel constraints
 
 demo: $(VENV)/installed
 	$(BIN)/deepsplit adress --demo
 
-test: $(VENV)/installed
+test: $(VENV)/pretrained
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 lint: $(VENV)/installed
@@ -19,16 +22,24 @@ lint: $(VENV)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# Builds the wheel, and runs it in clean environments outside the checkout.
+# Installs with plain pip on the oldest and the newest Python, and runs outside the checkout.
 wheel: $(VENV)/installed
 	PATH="$(abspath $(BIN)):$$PATH" bash .ci/check-wheel
 
+# One file for every Python and platform. PyTorch is pinned above, since its needs differ by build.
+# LiteRT needs backports-strenum, whose later releases pip refuses from Python 3.11 on.
 constraints: $(VENV)/installed
-	$(BIN)/uv pip compile --quiet --upgrade --all-extras --no-header --no-annotate \
-		--output-file constraints.txt pyproject.toml
+	printf 'transformers\nbackports-strenum<1.3\n' | \
+		$(BIN)/uv pip compile --quiet $(UPGRADE) --universal --no-header --no-annotate \
+		--extra dev --extra benchmarks --output-file constraints.txt pyproject.toml -
 
 $(VENV)/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --disable-pip-version-check uv
 	$(INSTALL) --python $(BIN)/python --editable '.[dev]'
+	touch $@
+
+$(VENV)/pretrained: $(VENV)/installed
+	$(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt '$(TORCH)'
+	$(INSTALL) --python $(BIN)/python --editable '.[dev,pretrained]'
 	touch $@
