@@ -1,6 +1,7 @@
 """Ordinary writing in CHAT's coding, so that one set of rules counts every format."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -47,7 +48,7 @@ _PIECE = re.compile(
 )
 _PREFIX = re.compile(
     rf"[\s>-]*+(?:[\[(]?{_CLOCK}[\])]?\s*+)?\[?"
-    r"(?P<name>[^\W\d_][\w.'’-]{0,24}(?: [\w.#'’-]{1,20}){0,2}?)"
+    r"(?P<name>[^\W\d_][\w.'’-]{0,24}(?: [\w.#'’-]{1,20}){0,3}?)"
     rf"\]?(?:\s*+[\[(]?{_CLOCK}[\])]?\s*+(?:[:：]|$)|\s?[:：](?!\d\d|//))"
 )
 
@@ -65,7 +66,7 @@ def with_prefixes(passages: Sequence[Passage]) -> list[Passage]:
 
     A passage with no name continues the one before. Any above the first name are a title.
     """
-    found = [_prefix(passage.text) for passage in passages]
+    found = _prefixes(passages)
     names = [match["name"].casefold() for match in found if match]
     is_habit = len(set(names)) < len(names) or 2 * len(names) >= len(found)
     if not names or not (found[0] or is_habit):
@@ -80,10 +81,16 @@ def with_prefixes(passages: Sequence[Passage]) -> list[Passage]:
     return named
 
 
-def _prefix(text: str) -> re.Match[str] | None:
-    """Unlike "Speaker 2:" or "Dr. Lee:", "she said:" and "She said:" are speech."""
-    match = _PREFIX.match(text)
-    return None if not match or any(w[0].islower() for w in match["name"].split()[1:]) else match
+def _prefixes(passages: Sequence[Passage]) -> list[re.Match[str] | None]:
+    """Unlike "Speaker 2:" or "Dr. de Wit:", "She said:" is speech, unless it takes turns."""
+    found = [_PREFIX.match(passage.text) for passage in passages]
+    counts = Counter(match["name"].casefold() for match in found if match)
+
+    def is_name(name: str) -> bool:
+        *first, last = name.split()
+        return not (first and last[0].islower()) or min(len(counts), counts[name.casefold()]) > 1
+
+    return [match if match and is_name(match["name"]) else None for match in found]
 
 
 def coded(passages: Iterable[Passage], language: str) -> list[Passage]:
@@ -119,7 +126,7 @@ def coded(passages: Iterable[Passage], language: str) -> list[Passage]:
 
 def transcript_of(passages: Sequence[Passage], language: str, **details: Any) -> Transcript:
     """Passages that all have one speaker, or none, may still name several in their text."""
-    passages = [passage for passage in passages if passage.text.strip()]
+    passages = [p._replace(text=" ".join(p.text.split())) for p in passages if p.text.strip()]
     if len({passage.speaker for passage in passages}) == 1:
         passages = with_prefixes(passages)
     passages = [p._replace(speaker=" ".join(p.speaker.upper().split())) for p in passages]

@@ -81,6 +81,8 @@ WRITERS = {
     "wrapped.txt": text_writer(
         PLAIN.replace("kite ", "kite\n").replace("Nurse:", "[0:01] NURSE :")
     ),
+    "hard.txt": text_writer(PLAIN.replace(" ", "\u00a0")),
+    "lower.txt": text_writer(PLAIN.lower()),
     "otter.txt": text_writer("\n\n".join(f"{w}  0:{s:02}\n{t}" for w, s, _, t in TALK), "utf-16"),
     "long.TextGrid": write_textgrid,
     "short.TextGrid": lambda path: write_textgrid(path, "short_textgrid"),
