@@ -1,7 +1,8 @@
 """`adress` on the stand-in corpus: real speech, invented transcripts, and no dementia.
 
-`seeds`: error and coverage on five draws that chose no setting. `layouts`: each layout with no
-flags. `robustness`: the audit, lost transcripts, and changes that must move no prediction.
+`seeds`: error and coverage on five draws that chose no setting. `layouts`: the same in the other
+layouts. `demo`: five draws of the synthetic corpus. `robustness`: the audit, lost transcripts, and
+changes that must move no prediction.
 """
 
 import io
@@ -37,15 +38,19 @@ class Bench(Verdicts):
     def corpus(self, name: str, *flags: object) -> Path:
         return write_standin(self.script, self.folder / name, *flags)
 
-    def run(self, corpus: Path, *flags: str) -> tuple[dict, pd.DataFrame]:
-        """The metrics and the test predictions. The corpus is deleted afterwards."""
+    def run(self, corpus: Path | None, *flags: str) -> tuple[dict, pd.DataFrame]:
+        """The metrics and the test predictions. The corpus, None for the demo's, is then deleted."""
         out = self.folder / "run"
-        options = ("--data", corpus, "--out", out, "--cache", self.cache, "--preset", self.preset)
+        data = ("--data", corpus) if corpus else ("--demo",)
+        options = (*data, "--out", out, "--cache", self.cache, "--preset", self.preset)
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as complaints:
-            status = deepsplit(["adress", "--no-latency", *map(str, options), *flags])
+            status = deepsplit(
+                ["adress", "--no-latency", "--no-explain", *map(str, options), *flags]
+            )
         if status:
             sys.exit(complaints.getvalue())
-        shutil.rmtree(corpus)
+        if corpus:
+            shutil.rmtree(corpus)
         return read_metrics(out), pd.read_csv(out / "predictions.csv").query("split == 'test'")
 
 
@@ -65,6 +70,15 @@ def ridge_on_disfluency(features: Path, truth: Path) -> float:
     return root_mean_squared_error(y[test], model.predict(rates[test]).clip(0, 30))
 
 
+def judge_against_ridge(bench: Bench, name: str, rows: dict[int, dict[str, float]]) -> pd.Series:
+    table = pd.DataFrame(rows).T
+    mean = table.mean()
+    print(name, pd.concat([table, mean.to_frame("mean").T]).round(3).to_string(), sep="\n")
+    ratio = mean["rmse"] / mean.filter(like="ridge").min()
+    bench.judge(f"{name}: RMSE is {ratio:.3f} of ridge's (at most 1.03)", ratio <= 1.03)
+    return mean
+
+
 def seeds(bench: Bench) -> None:
     rows = {}
     for seed in SEEDS:
@@ -73,22 +87,22 @@ def seeds(bench: Bench) -> None:
         rows[seed]["rmse_disfluency_ridge"] = ridge_on_disfluency(
             bench.folder / "run" / "features.csv", corpus.with_suffix(".truth.csv")
         )
-    table = pd.DataFrame(rows).T
-    mean = table.mean()
-    print(pd.concat([table, mean.to_frame("mean").T]).round(3).to_string())
-    ratio = mean["rmse"] / min(mean["rmse_ridge"], mean["rmse_disfluency_ridge"])
-    held = np.average(table["coverage90"], weights=table["n"])
-    bench.judge(f"RMSE is {ratio:.2f} of the better ridge's (at most 1.10)", ratio <= 1.1)
+    held = judge_against_ridge(bench, "adress", rows)["coverage90"]
     bench.judge(f"90% intervals hold {held:.1%} (85 to 96%)", 0.85 <= held <= 0.96)
 
 
 def layouts(bench: Bench) -> None:
-    for layout in ("adress", "pitt", "adresso", "taukadial"):
-        metrics, _ = bench.run(bench.corpus(layout, "--layout", layout, "--seed", SEEDS[0]))
-        found = scores(metrics)
-        print(layout, list(metrics["sources"]), {k: round(v, 3) for k, v in found.items()})
-        gain = 1 - found["rmse"] / found["rmse_mean"]
+    for layout in ("taukadial", "adresso", "pitt"):
+        corpora = (bench.corpus(f"{layout}{s}", "--layout", layout, "--seed", s) for s in SEEDS)
+        rows = {seed: scores(bench.run(c)[0]) for seed, c in zip(SEEDS, corpora, strict=True)}
+        mean = judge_against_ridge(bench, layout, rows)
+        gain = 1 - mean["rmse"] / mean["rmse_mean"]
         bench.judge(f"{layout}: {gain:.0%} below the training mean (at least 30%)", gain >= 0.3)
+
+
+def demo(bench: Bench) -> None:
+    rows = {seed: scores(bench.run(None, "--seed", str(seed))[0]) for seed in range(5)}
+    judge_against_ridge(bench, "demo", rows)
 
 
 def robustness(bench: Bench) -> None:
@@ -138,7 +152,7 @@ def disguise(corpus: Path) -> Path:
 
 
 def main() -> int:
-    checks = {check.__name__: check for check in (seeds, layouts, robustness)}
+    checks = {check.__name__: check for check in (seeds, demo, layouts, robustness)}
     parser = parser_for(__doc__)
     parser.add_argument("--only", choices=checks, nargs="+", default=list(checks))
     parser.add_argument("--preset", default="default")

@@ -24,6 +24,7 @@ WHISPER = "openai/whisper-tiny"
 ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 CINDERELLA, PT = "narratives/cinderella", ("--language", "pt")
 VOWELS = ("--target", "diagnosis", "--positive", "ALS", "--task", "task")
+QUICK = ("--no-latency", "--no-explain")
 NUMBERS = ["rmse", "nll", "coverage90", "width90"]
 CLASSES = ["accuracy", "auroc", "log_loss", "coverage90", "set_size"]
 
@@ -35,7 +36,7 @@ class Bench(Verdicts):
 
     def run(self, name: str, data: Path, *flags: object, repeats: int = 5) -> dict:
         out = self.folder / name
-        options = ("--data", data, "--out", out, "--repeats", repeats, "--no-latency", *flags)
+        options = ("--data", data, "--out", out, "--repeats", repeats, *QUICK, *flags)
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as complaints:
             status = deepsplit(["adress", *map(str, options)])
         if status:

@@ -88,3 +88,14 @@ def test_predict_reads_other_formats_alike_and_knows_its_participants(run, tmp_p
     (tmp_path / "mri.csv").write_text("id,volume\na,3\nb,4\n")
     table = predict(run, tmp_path / "m.csv", tmp_path / "out", "--add", f"mri={tmp_path}/mri.csv")
     assert table["missing"].isna().all()
+
+
+def test_a_persons_tasks_give_one_diagnosis(study, tmp_path):
+    flags = ("--task", "task", "--target", "diagnosis", "--positive", "ALS", "--sources", "lexical")
+    assert adress(study, tmp_path / "run", *flags) == 0
+    people = pd.read_csv(tmp_path / "run" / "participants.csv")
+    assert sorted(people["participant"]) == sorted(f"P{person}" for person in range(15))
+    assert people.groupby("target")["p_ALS"].mean().idxmax() == "ALS"
+    (tmp_path / "m.csv").write_text(f"id,transcript,task\nx,{study}/0story.txt,Story\n")
+    table = predict(tmp_path / "run", tmp_path / "m.csv", tmp_path / "out")
+    assert table[["predicted", "missing"]].to_numpy().tolist() == [["ALS", "lexical_recall"]]
