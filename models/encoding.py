@@ -101,6 +101,18 @@ class SourceEncoder(Layer):
             return expanded
         return ops.matmul(ops.clip(expanded, -PCA_LIMIT, PCA_LIMIT), self.axes) + self.offset
 
+    def feature_columns(self) -> np.ndarray:
+        """The raw column behind each of `expand`'s features."""
+        dates = self.cycles[:, 0].astype(int)
+        return np.r_[self.numbers, dates, dates, np.repeat(*self.categories.T), self.gaps]
+
+    def average_features(self) -> np.ndarray:
+        """What `expand` gives a row of mean numbers that is equally of every category."""
+        counts, dense = self.categories[:, 1], len(self.numbers) + 2 * len(self.cycles)
+        return np.r_[np.zeros(dense), np.repeat(1 / counts, counts), 0 * self.gaps].astype(
+            "float32"
+        )
+
     def invent(self, rows: int, rng: np.random.Generator) -> np.ndarray:
         """Raw rows whose columns have the training rows' mean and spread, and nothing else."""
         values = rng.standard_normal((rows, *self.shape), np.float32)

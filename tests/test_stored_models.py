@@ -46,6 +46,13 @@ def test_an_old_model_saved_again_answers_alike(name, tmp_path):
     assert_answers_as_stored(load(tmp_path / name), FIXTURES / "format_1" / name, X, y)
 
 
+@pytest.mark.parametrize("name", ["sequence", "anchored"])
+def test_an_old_model_explains_its_stored_estimates(name):
+    path, X = FIXTURES / "format_1" / name, STORE["first_rows"](EXAMPLES[name][1])
+    parts = load(path).explain(X, by="column")
+    np.testing.assert_allclose(parts.sum(axis=1), pd.read_csv(f"{path}.csv")["mean"], atol=1e-4)
+
+
 def test_a_stored_keras_file_repeats_its_answers_and_trains_on():
     for name, (_, loss, X, y) in STORE["networks"]().items():
         path = FIXTURES / "format_1" / f"{name}.keras"

@@ -1,5 +1,6 @@
 """A trained ensemble over sources with all that surrounds it: raw sources in, a forecast out."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -7,14 +8,19 @@ from typing import Any, Self
 import keras
 import numpy as np
 import pandas as pd
+from keras import ops
 
 from features.schema import Schema
 from models.base_forecast import without_sources
+from models.folds import chunks
 from models.heads.base import Arrays, Bounds, Probe, SourceHead
 from models.layers import in_chunks
 from models.missing import blanked, presence
 from models.networks.source_layers import UsableSources
 from models.trust import Conflict, Intake
+from models.trust.dissent import shift_dissent
+
+_ROWS_AT_ONCE = 2**14
 
 
 def by_position(features: Sequence[Any]) -> dict[str, Any]:
@@ -30,6 +36,7 @@ class Predictor:
     network: keras.Model
     summary: Any  # the head's layer that pools the members
     conflict: Conflict | None
+    shifts: Arrays  # what `fit_shifts` learnt for a number's dissent, if anything
 
     @property
     def names(self) -> list[str]:
@@ -40,11 +47,50 @@ class Predictor:
 
     def members(self, features: Sequence[np.ndarray]) -> np.ndarray:
         """The network's own output."""
-        return in_chunks(lambda tensors: self.network(by_position(tensors)), features, self._units)
+        return in_chunks(lambda tensors: self.network(by_position(tensors)), features, self.units)
 
     def summarise(self, outputs: np.ndarray, present: np.ndarray, held_by: np.ndarray) -> Arrays:
         summary = in_chunks(lambda tensors: self.summary(*tensors), [outputs, present, held_by])
         return summary | {"used": present}
+
+    def from_subsets(
+        self,
+        features: Sequence[np.ndarray],
+        used: np.ndarray,
+        subsets: np.ndarray,
+        held_by: Any = None,
+    ) -> Arrays:
+        """(subsets, rows, ...) `estimates`, and any `sigma`, from those `used` that a subset flags.
+
+        They are NaN where that leaves no source.
+        """
+
+        def run(tensors: list[Any]) -> Arrays:
+            rows, kept = np.asarray(tensors[0], int), tensors[1]
+            parts = blanked([ops.convert_to_tensor(part[rows]) for part in features], kept < 1)
+            members = None if held_by is None else held_by[rows].astype("float32")
+            answers = self.summary(self.network(by_position(parts)), kept, held_by=members)
+            estimates = self.head.estimates(answers)
+            return {"estimates": estimates, "sigma": answers.get("sigma", estimates[:, 0])}
+
+        kept = (subsets[:, None] & used).reshape(-1, used.shape[1])
+        width = self.units + sum(math.prod(part.shape[1:]) for part in features)
+        found = in_chunks(run, [np.tile(np.arange(len(used)), len(subsets)), kept], width)
+        unknown = np.where(kept.any(axis=1), 0.0, np.nan)
+        return {
+            name: (values.T + unknown).T.reshape(len(subsets), len(used), *values.shape[1:])
+            for name, values in found.items()
+        }
+
+    def source_shifts(
+        self, features: Sequence[np.ndarray], used: np.ndarray, held_by: Any = None
+    ) -> np.ndarray:
+        """(rows, sources): how many of their sigmas each source moves the others' estimate."""
+        found = self.from_subsets(
+            features, used, ~np.eye(len(features) + 1, len(features), -1, bool), held_by
+        )
+        means = found["estimates"][..., 0]
+        return np.where(used, ((means[0] - means[1:]) / found["sigma"][1:]).T, np.nan)
 
     def answer(self, raw: Arrays, set_aside: bool | str, with_conflict: bool) -> Arrays:
         """The summary, the sources `used`, `novelty`, `suspect` and perhaps `conflict`."""
@@ -63,8 +109,15 @@ class Predictor:
                 tensors[1:], usable, tensors[0] > 0 if set_aside == "all" else None
             ),
             [unwanted, *parts],
-            self._units,
+            self.units,
         )
+        if self.shifts and with_conflict:
+            # Judged among all present, so that a source which is set aside still has its score.
+            answers["dissent"] = np.empty(used.shape)
+            for rows in chunks(np.arange(len(used)), _ROWS_AT_ONCE):
+                features = self.features([part[rows] for part in parts])
+                shifts = self.source_shifts(features, presence(features))
+                answers["dissent"][rows] = shift_dissent(shifts, self.shifts)
         return answers | summary | judged | {"used": used > 0}
 
     def conform(self, probes: Sequence[Probe]) -> None:
@@ -120,19 +173,25 @@ class Predictor:
 
     @classmethod
     def from_model(
-        cls, schema: Schema, head: SourceHead, model: keras.Model, conflict: Conflict | None
+        cls, schema: Schema, head: SourceHead, model: keras.Model, *outside: Any
     ) -> Self:
-        """Takes the layers back out of `as_model`'s."""
+        """Takes the layers back out of `as_model`'s. The other fields lie `outside` the graph."""
         network = next(layer for layer in model.layers if isinstance(layer, keras.Model))
         return cls(
-            schema, head, model.get_layer("intake"), network, model.get_layer("summary"), conflict
+            schema, head, model.get_layer("intake"), network, model.get_layer("summary"), *outside
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_model, (self.schema, self.head, self.as_model(), self.conflict)
+        return self.from_model, (
+            self.schema,
+            self.head,
+            self.as_model(),
+            self.conflict,
+            self.shifts,
+        )
 
     @property
-    def _units(self) -> int:
+    def units(self) -> int:
         """Roughly the widest activation of one row."""
         return self.summary.n_members * (64 + 32 * len(self.names))
 

@@ -17,8 +17,10 @@ from features.schema import Schema, Sources
 from models.conformal import LEVEL
 from models.encoding import SourceEncoder, fit_encoder
 from models.estimator import Classifier, Estimator, Regressor, Report
+from models.families.explanation import contributions
 from models.families.predictor import Predictor, by_position
 from models.families.probing import probe_patterns, probe_swapped
+from models.folds import chunks, sample_rows
 from models.heads.base import Arrays, SourceHead, prefixed, section
 from models.inputs.checks import checked_bounds
 from models.inputs.rows import TrainingRows, index_of
@@ -29,6 +31,10 @@ from models.streams import Monitor
 from models.streams.normal import summarise_run
 from models.trainer import TrainingSet
 from models.trust import Conflict, Intake, fit_conflict, fit_intake
+from models.trust.dissent import fit_shifts, shift_dissent
+
+_MOST_COMPARED, _MOST_SHIFTED = 12, 2_000  # sources and rows, for a number's dissent
+_EXPLAINED_AT_ONCE = 2_000
 
 
 class SourceMethod:
@@ -87,7 +93,7 @@ class SourceEstimator(Estimator):
             without: Sources to treat as missing.
             set_aside: Leave out each row's suspect source, and with "all" that of its suspect
                 column too. By default, as the estimator was set.
-            conflict: False leaves `conflict` and `suspect_column` empty, which is faster.
+            conflict: False leaves `conflict` and a number's `dissent` empty, which is faster.
         """
         raw = self._without(self.raw_inputs(X), without)
         return self.forecast_raw(raw, index_of(X, raw), set_aside, conflict)
@@ -107,6 +113,54 @@ class SourceEstimator(Estimator):
         return predictor.forecast(
             answers, presence(parts), index, checked_bounds(self.bounds), self.false_alarm_rate
         )
+
+    def explain(
+        self, X: Any, by: str = "source", label: Any = None, without: str | Iterable[str] = ()
+    ) -> pd.DataFrame:
+        """`base`, the estimate from no source, and what each source adds. Rows sum to the estimate.
+
+        This explains the model, not the world: a source may count for what it is merely tied to.
+
+        Args:
+            by: "source", or "column" to divide each source's part among its columns.
+            label: For classes, whose probability to explain. By default it is the second of two
+                classes, and of more each row's likeliest.
+            without: Sources to treat as missing.
+        """
+        if by not in ("source", "column"):
+            raise InputError(f"by is 'source' or 'column'; not {by!r}.")
+        raw = self._without(self.raw_inputs(X), without)
+        names = [
+            part.name for part in (self.schema_.sources if by == "source" else self.schema_.columns)
+        ]
+        index = index_of(X, raw)
+        table = np.empty((len(index), 1 + len(names)))
+        for rows in chunks(np.arange(len(index)), _EXPLAINED_AT_ONCE):
+            some = {name: values[rows] for name, values in raw.items()}
+            answers = self._predictor.answer(some, _checked_set_aside(self.set_aside), False)
+            picks = self._outputs_to_explain(self._head.estimates(answers), label)
+            table[rows] = contributions(
+                self._predictor,
+                list(some.values()),
+                answers["used"],
+                picks,
+                checked_bounds(self.bounds),
+                by == "column",
+            )
+        return pd.DataFrame(table, index, ["base", *("base_" if n == "base" else n for n in names)])
+
+    def _outputs_to_explain(self, estimates: np.ndarray, label: Any) -> np.ndarray:
+        count = estimates.shape[1]
+        if label is None:
+            return (
+                np.nan_to_num(estimates).argmax(1)
+                if count > 2
+                else np.full(len(estimates), count - 1)
+            )
+        if not self._head.n_classes:
+            raise InputError("label picks a class, but this model predicts a number. Leave it out.")
+        position = Names(self._head.classes).require(label, f"There is no class {str(label)!r}.")
+        return np.full(len(estimates), position)
 
     def calibrate(self, X: Any, y: Any) -> Self:
         """Learn the conformal scores from rows that took no part in `fit`. Nothing else changes.
@@ -214,7 +268,7 @@ class SourceEstimator(Estimator):
 
         intake, conflict, judged = self._fit_trust(inputs, encoders, rows, seed)
         summary = head.summary(network, data, settings, method)
-        predictor = Predictor(inputs, head, intake, network, summary, conflict)
+        predictor = Predictor(inputs, head, intake, network, summary, conflict, {})
         # With nothing held out, training rows still show what losing a source costs.
         probed = (predictor, features, targets, rows.weights / rows.weights.mean())
         probes = probe_patterns(*probed, holds if holds.any() else trains, seed)
@@ -227,6 +281,15 @@ class SourceEstimator(Estimator):
         outputs = predictor.members([part[held] for part in features])
         answers = predictor.summarise(outputs, present[held], holds[held])
         answers |= {name: values[held] for name, values in judged.items()}
+        can_compare = self.trust and settings.network.hiding and 1 < len(sources) <= _MOST_COMPARED
+        if can_compare and not head.n_classes and len(held):
+            some = sample_rows(len(held), _MOST_SHIFTED, seed)
+            judged_rows, shifts = held[some], np.full(present[held].shape, np.nan)
+            shifts[some] = predictor.source_shifts(
+                [part[judged_rows] for part in features], present[judged_rows], holds[judged_rows]
+            )
+            predictor.shifts = fit_shifts(shifts)
+            answers["dissent"] = shift_dissent(shifts, predictor.shifts)
         self.held_out_ = predictor.forecast(
             answers, present[held], rows.index[held], bounds, self.false_alarm_rate
         )
@@ -255,13 +318,16 @@ class SourceEstimator(Estimator):
         if isinstance(self.sources, Mapping):
             saved.description["parameters"]["sources"] = self.sources_
         saved.networks["ensemble"] = self._predictor.as_model()
+        saved.arrays.update(prefixed("dissent", self._predictor.shifts))
         if conflict := self._predictor.conflict:
             saved.arrays.update(prefixed("conflict", conflict.arrays))
 
     def _rebuild(self, saved: Saved, head: SourceHead) -> Schema:
         schema = Schema.model_validate(saved.description["schema"])
         conflict = Conflict(arrays) if (arrays := section("conflict", saved.arrays)) else None
-        self._predictor = Predictor.from_model(schema, head, saved.networks["ensemble"], conflict)
+        self._predictor = Predictor.from_model(
+            schema, head, saved.networks["ensemble"], conflict, section("dissent", saved.arrays)
+        )
         self.bounds = None if self.bounds is None else (self.bounds[0], self.bounds[1])
         return schema
 

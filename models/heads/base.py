@@ -117,6 +117,16 @@ class SourceHead(Head, Protocol):
     ) -> None:
         """Keep each pattern's conformal scores of held-out rows, from which any level is read."""
 
+    @property
+    def unit(self) -> float:
+        """What one unit of `estimates` is worth to a user."""
+
+    def estimates(self, answers: Tensor) -> Tensor:
+        """(rows, outputs) from the layer's answers: the standardised mean, or probabilities."""
+
+    def explained(self, summary: Any, bounds: Bounds) -> Callable[[np.ndarray], np.ndarray]:
+        """From `estimates` to what a user is given. NaN becomes the estimate from no source."""
+
     def serve(self, pooled: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
         """The layer's answers as the outputs of an exported file."""
 

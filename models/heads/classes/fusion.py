@@ -17,15 +17,14 @@ from models.formulas import Tensor, log_softmax, mixture_mean, namespace
 from models.heads.base import Arrays, Probe
 from models.layers import Layer, register
 from models.missing import pattern_flags
+from models.trust.dissent import class_contradiction, dissent, fit_dissent
 from models.trust.packing import add_packed, pack, unpack
-from models.trust.ranks import fit_ranks, rank_shapes, tail_share
+from models.trust.ranks import rank_shapes
 
 DOUBT = 0.02
 """The chance, for each source, that it is of another row and so says nothing of this one."""
 
 _NAN = np.float32("nan")
-_NAT = 0.2  # on the scale of `fit_ranks`
-_TIE_BREAK = 0.01
 _SWAPPED_WEIGHT = 0.1
 # The mean and s.d. of the priors on each weight, which decide when held-out rows are few.
 _NETWORK, _RIDGE, _OFFSET, _TEMPERATURE = (0.2, 0.3), (1.0, 1.0), (0.0, 0.2), (1.0, 0.3)
@@ -85,10 +84,10 @@ class Fusion(Layer):
         if self.n_terms > 1:
             absent = ops.where(present > 0, np.float32(0), _NAN)
             lone = ops.where(ops.sum(present, axis=1, keepdims=True) > 1, np.float32(0), _NAN)
-            scores = ops.reshape(_contradiction(alone, evidence, fitted), (-1, 1))
-            shares = ops.reshape(tail_share(scores, fitted), (-1, self.n_sources))
             answers["source_probabilities"] = alone[:, 1:] + ops.expand_dims(absent, -1)
-            answers["dissent"] = 1 - shares + absent + lone
+            answers["dissent"] = (
+                dissent(_contradiction(alone, evidence, fitted), fitted) + absent + lone
+            )
         return answers
 
     def pooled(self, outputs: Tensor, held_by: Tensor | None) -> Tensor:
@@ -144,8 +143,8 @@ def fit_fusion(fusion: Fusion, probes: Sequence[Probe], swapped: Probe, prior: n
         )
     if terms > 1:
         several = whole.take(whole.present.sum(axis=1) > 1)
-        found = np.where(several.present, _contradiction(*evidence_of(several), fitted), -np.inf)
-        fitted |= fit_ranks(found.max(axis=1, keepdims=True))
+        found = np.where(several.present, _contradiction(*evidence_of(several), fitted), np.nan)
+        fitted |= fit_dissent(found)
     fusion.write(**fitted)
 
 
@@ -184,10 +183,4 @@ def _evidence(alone: Tensor, present: Tensor, fitted: Arrays) -> Tensor:
 
 
 def _contradiction(alone: Tensor, evidence: Tensor, fitted: Arrays) -> Tensor:
-    """(rows, sources): the log odds that a source is of another row, given the other sources."""
-    xp = namespace(alone)
-    own = evidence[:, 1:]
-    others = xp.exp(log_softmax(xp.sum(own, axis=1, keepdims=True) - own + fitted["log_prior"]))
-    agreement = xp.sum(alone[:, 1:] * others * xp.exp(-fitted["log_prior"]), axis=-1)
-    # Two sources contradict each other equally, so the less certain one is named.
-    return -_NAT * (xp.log(agreement + 1e-9) + _TIE_BREAK * xp.max(alone[:, 1:], axis=-1))
+    return class_contradiction(alone[:, 1:], evidence[:, 1:], fitted["log_prior"])

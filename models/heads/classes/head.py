@@ -17,7 +17,7 @@ from features.names import fold
 from models.branches.builder import Builder
 from models.class_forecast import ClassForecast
 from models.conformal import LEVEL, set_threshold
-from models.formulas import Tensor
+from models.formulas import Tensor, log_softmax
 from models.heads.base import Arrays, Bounds, Probe, SourceHead, prefixed, section
 from models.heads.classes.fusion import Fusion, fit_fusion
 from models.heads.classes.outputs import ClassHead, crossentropy, split_crossentropy
@@ -36,6 +36,8 @@ class Classes(SourceHead):
     classes: np.ndarray
     scores: tuple[np.ndarray, ...] = ()  # by `pattern_of`: (probability of the label, the label)
     prior: Any = None  # the classes' shares, while fitting
+
+    unit = 1.0
 
     @property
     def n_classes(self) -> int:
@@ -148,6 +150,14 @@ class Classes(SourceHead):
         summary.write(
             threshold=np.array([set_threshold(s[:, 0], LEVEL, False) for s in self.scores])
         )
+
+    def estimates(self, answers: Tensor) -> Tensor:
+        return answers["probabilities"]
+
+    def explained(self, summary: Fusion, bounds: Bounds) -> Callable[[np.ndarray], np.ndarray]:
+        fitted = summary.read()
+        prior = np.exp(log_softmax(fitted["log_prior"] + fitted["offsets"]))
+        return lambda proba: np.where(np.isnan(proba), prior, proba)
 
     def serve(self, pooled: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
         return dict(pooled)

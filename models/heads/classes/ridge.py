@@ -22,6 +22,8 @@ _PENALTIES = np.logspace(-4, 3, 22)  # in units of one row's squared length
 _MOST_ROWS = 4_000
 _ROWS_PER_CENTRE = 3
 _FEWEST_CENTRES, _MOST_CENTRES, _ALL_CENTRES = 40, 500, 4_000
+_WIDTH_POWER = 0.25
+_GAMMA = 1.0
 _KERNEL_GAIN = 3.0  # of the kernel's features over the plain ones
 
 
@@ -66,10 +68,14 @@ class RidgeScores(Layer):
 
 def add_ridge_scores(network: keras.Model, data: TrainingSet, n_classes: int) -> keras.Model:
     """The trained network with `RidgeScores` after it. Each member's learn from its own rows."""
-    rows, by_source = (
-        sample_rows(len(data.targets), _MOST_ROWS, data.seed),
-        network.output.shape[2] > 1,
-    )
+    layer = fit_scores(data, n_classes, by_source=network.output.shape[2] > 1)
+    *filled, is_present = keras.tree.flatten(network.get_layer("fill_missing").output)
+    outputs = layer([network.output, is_present, *filled])
+    return keras.Model(network.input, outputs, name=network.name)
+
+
+def fit_scores(data: TrainingSet, n_classes: int, by_source: bool) -> RidgeScores:
+    rows = sample_rows(len(data.targets), _MOST_ROWS, data.seed)
     sources = [values[rows] for values in data.inputs.values()]
     present, blocks = presence(sources), [_flat(np.nan_to_num(x)).astype(float) for x in sources]
     targets = n_classes * np.eye(n_classes)[data.targets[rows]] - 1
@@ -79,14 +85,14 @@ def add_ridge_scores(network: keras.Model, data: TrainingSet, n_classes: int) ->
 
     widths = [x.shape[1] for x in blocks]
     layer = RidgeScores(widths, list(map(len, centres)), data.n_members, n_classes, name="ridge")
-    scaled = np.hstack([x / np.sqrt(x.shape[1]) ** 0.5 for x in blocks])
+    scaled = np.hstack([x / x.shape[1] ** _WIDTH_POWER for x in blocks])
     joint, joint_intercept = fit_ridge(scaled, targets, weights, held_out)
     intercepts = []
     for i, (x, part) in enumerate(
         zip(blocks, np.split(joint, np.cumsum(widths)[:-1]), strict=True)
     ):
         slopes = np.zeros((widths[i] + len(centres[i]), data.n_members, 2, n_classes))
-        slopes[: widths[i], :, 0] = part / np.sqrt(widths[i]) ** 0.5
+        slopes[: widths[i], :, 0] = part / widths[i] ** _WIDTH_POWER
         intercept = np.stack([joint_intercept / len(blocks), 0 * joint_intercept], axis=1)
         if by_source and (has := present[:, i]).any():
             own = _fit_source(x[has], centres[i], targets[has], weights[has], held_out[has])
@@ -96,9 +102,7 @@ def add_ridge_scores(network: keras.Model, data: TrainingSet, n_classes: int) ->
         layer.slopes[i].assign(slopes.reshape(len(slopes), -1))
         intercepts.append(intercept.ravel())
     layer.intercepts.assign(np.array(intercepts))
-    *filled, is_present = keras.tree.flatten(network.get_layer("fill_missing").output)
-    outputs = layer([network.output, is_present, *filled])
-    return keras.Model(network.input, outputs, name=network.name)
+    return layer
 
 
 def fit_ridge(
@@ -162,4 +166,4 @@ def _kernel(x: Tensor, centres: Tensor) -> Tensor:
     """exp(-|x - c|^2 / columns), which suits standardised columns."""
     xp = namespace(x)
     squares = squared_norm(x) - 2 * xp.matmul(x, xp.transpose(centres))
-    return xp.exp(-(squares + xp.transpose(squared_norm(centres))) / x.shape[1])
+    return xp.exp(-(squares + xp.transpose(squared_norm(centres))) * _GAMMA / x.shape[1])

@@ -1,6 +1,6 @@
 """The head for a number."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -141,6 +141,17 @@ class Numbers(SourceHead):
         self.scores = tuple(np.sort(scores[patterns == pattern]) for pattern in range(len(table)))
         table[:, -1] = [conformal_quantile(part, LEVEL, warn=False) for part in self.scores]
         summary.calibration.assign(table)
+
+    @property
+    def unit(self) -> float:
+        return self.target.scale
+
+    def estimates(self, answers: Tensor) -> Tensor:
+        return answers["mean"][:, None]
+
+    def explained(self, summary: Summary, bounds: Bounds) -> Callable[[np.ndarray], np.ndarray]:
+        centre, scale = self.target
+        return lambda z: np.clip(centre + scale * np.nan_to_num(z), *bounds)
 
     def serve(self, pooled: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
         centre, scale, origin = *self.target, self.target.origin

@@ -5,7 +5,7 @@ import copy
 import numpy as np
 import pytest
 
-from deepsplit import InputError
+from deepsplit import DeepSplitRegressor, InputError, load
 
 
 def coverage(forecast, y, level=0.9):
@@ -83,6 +83,20 @@ def test_all_also_sets_aside_the_source_of_a_conflicting_column(quick, draw):
     np.testing.assert_array_equal(model.predict(X)[named], lost[named])
     assert (model.predict_dist(X, set_aside=True).mean != lost)[named].all()
     assert np.isfinite(model.predict_dist(X, without="lab / wet").mean).all()
+
+
+def test_a_source_of_another_row_dissents_from_those_that_repeat_it(tmp_path):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=2000)
+    X = {name: rng.normal(y[:, None], 0.3, (2000, 2)) for name in "abcd"}
+    train, new = ({name: part[rows] for name, part in X.items()} for rows in np.s_[:1000, 1000:])
+    DeepSplitRegressor(epochs=20, random_state=0).fit(train, y[:1000]).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    assert np.mean(model.predict_dist(new).dissenter != "") < 0.025
+    far = np.abs(y[1000:] - y[:1000]) > 1.5
+    forecast = model.predict_dist(new | {"c": train["c"]})[far]
+    assert np.mean(forecast.dissenter == "c") > 0.8
+    assert np.mean(forecast.suspect != "") < 0.05
 
 
 def test_the_last_source_is_never_set_aside(fitted, new):
