@@ -5,6 +5,7 @@ label. The plant's model is trained on `train`, and its alarms are set on `norma
 """
 
 import argparse
+import copy
 import json
 import os
 import pickle
@@ -76,6 +77,7 @@ def air_quality(data: Path, seed: int, verdicts: Verdicts) -> None:
         shuffled(X, y, int(early.sum()), seed, verdicts)
         if target == "NO2(GT)":
             frozen(model, X[early], later, verdicts)
+            ramping(model, X[early], later, truth, verdicts)
             exported(model, X, y, verdicts)
 
 
@@ -101,6 +103,32 @@ def frozen(model: Any, train: pd.DataFrame, later: pd.DataFrame, verdicts: Verdi
             delays.append(named.argmax() + 1 if named.any() else np.inf)
     verdicts.judge(f"A frozen sensor is named after {max(delays)} rows at most", max(delays) <= 24)
     print("Alarms on the untouched rows:", pd.Series(clean.alarm_kind).value_counts().to_dict())
+
+
+def ramping(
+    model: Any, train: pd.DataFrame, later: pd.DataFrame, y: pd.Series, verdicts: Verdicts
+) -> None:
+    """Each sensor in turn climbs by 10 s.d. over September, and no label comes."""
+    later, y, found = later[:"2004-09"], y[:"2004-09"], []
+    wary = copy.copy(model).set_params(set_aside="all")
+    for source, columns in model.sources_.items():
+        for column in columns:
+            ramp = np.linspace(0, 10 * train[column].std(), len(later))
+            rows = later.assign(**{column: later[column] + ramp})
+            forecasts = (
+                model.predict_dist(rows),
+                wary.monitor().predict(rows),
+                model.predict_dist(rows, without=source),
+            )
+            found.append([rmse(forecast.mean, y) for forecast in forecasts])
+    kept, aside, dropped = np.mean(found, axis=0)
+    verdicts.judge(
+        f"A ramping sensor: RMSE {kept:.1f}; {aside:.1f} with set_aside='all'; {dropped:.1f} "
+        "without its source",
+        aside <= 1.1 * dropped,
+    )
+    clean = [rmse(each.monitor().predict(later).mean, y) for each in (model, wary)]
+    print("With no ramp: RMSE {:.1f}; {:.1f} with set_aside='all'".format(*clean))
 
 
 def exported(model: Any, X: pd.DataFrame, y: pd.Series, verdicts: Verdicts) -> None:

@@ -80,7 +80,7 @@ def _lines(path: Path, content: bytes) -> Iterator[str]:
     for number, line in enumerate(io.BytesIO(content), start=1):
         if len(line) > MAX_LINE:
             raise InputError(
-                f"{path}, row {number} has over {MAX_LINE:,} characters, the limit. "
+                f"{path}, row {number} has over {MAX_LINE:,} bytes, the limit. "
                 "Save the table with a line for each row."
             )
         yield line.decode()

@@ -14,6 +14,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from configs.errors import InputError, InputWarning, listing
 from features.names import fold, label
+from features.tables.archive import Archive, Details
 from features.tables.grid import (
     HEAD_ROWS,
     Grid,
@@ -24,7 +25,6 @@ from features.tables.grid import (
     find_header,
     used_width,
 )
-from features.tables.xlsx import Archive, Details
 
 
 @dataclass
@@ -42,10 +42,11 @@ class _Sheet:
             if number <= len(values) and column < len(values[0]):
                 values[number - 1][column] = error
         # A cell that spans several rows belongs to each, though only the first stores it.
-        for (first, column), (last, _) in sheet.merged_cell_ranges or ():
-            for row in range(first + 1, min(last + 1, len(values))):
-                values[row][column : column + 1] = values[first][column : column + 1]
-                if code := details.formats.get((first + 1, column)):
+        merges = [(at, top + 1, end + 1) for (top, at), (end, _) in sheet.merged_cell_ranges or ()]
+        for column, first, last in merges + details.merges:
+            for row in range(first, min(last, len(values))):
+                values[row][column : column + 1] = values[first - 1][column : column + 1]
+                if code := details.formats.get((first, column)):
                     details.formats[row + 1, column] = code
         return cls(name, values, details)
 

@@ -1,5 +1,6 @@
 """`Monitor`: the rows that wait for labels, and the state that the steps pass along."""
 
+import copy
 import os
 import warnings
 from collections import deque
@@ -44,6 +45,7 @@ class Monitor:
         self, model: Any, level: float = LEVEL, normal: Any = None, max_delay: int = 10_000
     ) -> None:
         gaussian_quantile(level)  # checks it
+        model = copy.copy(model)  # or fitting it again would change what the state refers to
         self.max_delay = _checked_delay("max_delay", max_delay, MAX_DELAY)
         typical = model.typical_inputs(_TYPICAL_ROWS)
         trained = model.normal_run_ or summarise_run(typical, model.schema_, None)

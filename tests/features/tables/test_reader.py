@@ -271,10 +271,11 @@ def test_parquet_keeps_pandas_index_and_periods(tmp_path):
     assert listed(table["month"].numbers()) == [588, None, 590]  # as earlier models read them
 
 
-def test_a_merged_cell_belongs_to_every_row_it_spans(tmp_path):
+@pytest.mark.parametrize("name", ["table.xlsx", "table.ods"])
+def test_a_merged_cell_belongs_to_every_row_it_spans(tmp_path, name):
     frame = pd.DataFrame({"site": list("aaab"), "run": [1, 2, 3, 1], "mass": [5, 6, 7, 8]})
-    frame.set_index(["site", "run"]).to_excel(tmp_path / "table.xlsx", merge_cells=True)
-    assert contents(read_table(tmp_path / "table.xlsx")) == frame.to_dict("list")
+    frame.set_index(["site", "run"]).to_excel(tmp_path / name, merge_cells=True, startcol=2)
+    assert contents(read_table(tmp_path / name)) == frame.to_dict("list")
 
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_CELLS"])
@@ -285,7 +286,7 @@ def test_limits(read, monkeypatch, limit):
 
 
 def test_an_endless_line_is_refused(read):
-    with pytest.raises(InputError, match="characters, the limit"):
+    with pytest.raises(InputError, match="bytes, the limit"):
         read("a," * 3_000_000)
 
 

@@ -1,4 +1,4 @@
-"""What calamine does not tell of an .xlsx sheet: sizes, error cells, formats, unsaved formulas."""
+"""What calamine does not tell of a zipped workbook: sizes, error cells, formats and the like."""
 
 import posixpath
 import re
@@ -29,6 +29,7 @@ class Details:
     formats: dict[Place, str] = field(default_factory=dict)
     errors: dict[Place, str] = field(default_factory=dict)
     unsaved: list[Place] = field(default_factory=list)  # formulas with no result
+    merges: list[tuple[int, int, int]] = field(default_factory=list)  # column, first and last row
 
 
 class Archive:
@@ -39,15 +40,17 @@ class Archive:
             raise InputError(f"{path} unpacks to over 2 GiB, the limit. Save it as CSV.")
         self._path, self._zipped = path, zipped
         self._names = {name.replace("\\", "/").lower(): name for name in zipped.namelist()}
+        self._ods = _OdsScanner(path, {}, False)
         for name in self._names:
-            if name.endswith("sharedstrings.xml") or name == "content.xml":
+            if name.endswith("sharedstrings.xml"):
                 self._scan(name, _Scanner(path, {}, False))
+            elif name == "content.xml":
+                self._scan(name, self._ods)
 
     def details(self, sheet: str) -> Details:
-        """Empty for an .ods file."""
         book = next((name for name in self._names if name.endswith("/workbook.xml")), None)
         if book is None:
-            return Details()
+            return self._ods.sheets.get(sheet, Details())
         folder, root = posixpath.dirname(book), self._parse(book)
         (entry,) = (each for each in root.iterfind(".//{*}sheet") if each.get("name") == sheet)
         key = next(value for name, value in entry.items() if name.endswith("}id"))
@@ -137,3 +140,27 @@ class _Scanner:
             self.details.errors[place] = value
         elif value and cell.get("s") in self._formats:
             self.details.formats[place] = self._formats[cell["s"]]
+
+
+class _OdsScanner(_Scanner):
+    """All the sheets of an .ods file lie in one part, whose rows and cells may repeat."""
+
+    def __init__(self, *settings: Any) -> None:
+        super().__init__(*settings)
+        self.sheets: dict[str, Details] = {}
+        self._top = self._next_row = self._next_column = 0
+
+    def start(self, tag: str, attributes: dict[str, str]) -> None:
+        super().start(tag, attributes)
+        if tag == "table:table":
+            self.details = self.sheets[attributes["table:name"]] = Details()
+            self._next_row = 1
+        elif tag == "table:table-row":
+            self._top, self._next_column = self._next_row, 0
+            self._next_row += int(attributes.get("table:number-rows-repeated", 1))
+        elif tag.endswith("table-cell"):  # or a covered one
+            if (span := int(attributes.get("table:number-rows-spanned", 1))) > 1:
+                self.details.merges.append((self._next_column, self._top, self._top + span - 1))
+            if attributes.get("calcext:value-type") == "error":
+                self.details.errors[self._top, self._next_column] = "#ERROR"
+            self._next_column += int(attributes.get("table:number-columns-repeated", 1))
