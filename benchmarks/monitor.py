@@ -140,7 +140,7 @@ def exported(model: Any, X: pd.DataFrame, y: pd.Series, verdicts: Verdicts) -> N
         started = time.process_time()
         found = run_exported(lite, state, raw, y.to_numpy() - model.target_origin_, delay)[1]
         each = (time.process_time() - started) / len(y)
-        wanted = model.monitor().replay(X, y, delay)
+        wanted = model.monitor().replay(X.reset_index(drop=True), y, delay)  # a device has no times
         ends = np.array([found[name] for name in ("mean", "lower", "upper")]) + model.target_origin_
         error = np.abs(ends - [wanted.mean, *wanted.interval()]).max() / model.target_scale_
         agree = np.mean(

@@ -106,11 +106,9 @@ def _add_verdict(run: Run, report: Report, log: Log, forecast: Any, found: pd.Da
 def _add_alarms(report: Report, found: pd.DataFrame) -> None:
     if len(found):
         longest = found.sort_values("rows", ascending=False, kind="stable").head(20).sort_index()
-        titles = ["Column", "Source", "Kind", "Began", "First alarm", "Last", "Rows", "Also named"]
+        titles = ["Column", "Source", "Kind", "Began", "First alarm", "Last", "Rows"]
         report.section("Alarms").table(
-            longest.assign(also_named=longest["also_named"].str.replace(";", ", ")).set_axis(
-                titles, axis="columns"
-            ),
+            longest.drop(columns="also_named").set_axis(titles, axis="columns"),
             "The longest episodes",
             "A shift or a ramp is a lasting break in how the columns move together, and the column "
             "is the one that best accounts for it. Noise is a break that keeps to no side, and "
