@@ -8,6 +8,9 @@ import pandas as pd
 
 from evaluation.dataset import Dataset
 
+BASE = ""
+"""The column of the base value. A source may be called "base", but cannot be nameless."""
+
 MOST_EXPLAINED = 10_000
 """Rows of each split. Explaining one costs up to a hundred forecasts."""
 
@@ -18,10 +21,9 @@ _IQR_OF_A_GAUSSIAN = 1.349
 
 
 def contributions(model: Any, rows: Dataset, **options: Any) -> pd.DataFrame:
-    """`base` and a column for each source, for the first rows, indexed by their positions."""
-    if not hasattr(model, "explain"):  # PENDING
-        return pd.DataFrame()  # PENDING
-    return model.explain(rows[:MOST_EXPLAINED].X, **options).reset_index(drop=True)
+    """`BASE` and a column for each source, for the first rows, indexed by their positions."""
+    parts = model.explain(rows[:MOST_EXPLAINED].X, **options)
+    return pd.DataFrame(parts.to_numpy(), columns=[BASE, *parts.columns[1:]])
 
 
 def learn_norms(X: Any, sources: Mapping[str, list[str]]) -> Norms:

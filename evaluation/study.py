@@ -96,8 +96,8 @@ class Study:
         place = place.iloc[order].reset_index(drop=True)
         forecasts = {}
         for name in (OURS, *self.rivals):
-            parts = [values[name] for values in found if name in values]
-            forecasts[name] = type(parts[0]).concat(parts)[order]
+            own = [values[name] for values in found if name in values]
+            forecasts[name] = type(own[0]).concat(own)[order]
 
         def by_position(key: str, positions: Sequence[np.ndarray]) -> pd.DataFrame:
             pairs = zip(found, positions, strict=False)
@@ -105,6 +105,7 @@ class Study:
             return pd.concat(parts).sort_index() if parts else pd.DataFrame()
 
         each = np.split(np.argsort(order), np.cumsum([len(fold.held) for fold in self.folds]))
+        parts = by_position("contributions", each)  # a source that a fold lacks adds nothing
         return Outcome(
             task,
             found[len(self.folds) - 1]["fitted"],
@@ -112,7 +113,7 @@ class Study:
             forecasts.pop(OURS),
             forecasts,
             ablated=by_position("ablated", [place["row"].to_numpy()[held] for held in each]),
-            contributions=by_position("contributions", each).fillna(0),  # a fold may lack a source
+            contributions=parts.fillna(0).where(parts.notna().any(axis="columns"), axis="index"),
             place=place.assign(unit=units_of(task, rows)[place["row"]]),
             transformer=self.transformer,
             train=train,

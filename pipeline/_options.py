@@ -29,7 +29,7 @@ WORDS = Parameter(consume_multiple=True, converter=lambda _, tokens: [t.value fo
 """Marks a flag that takes any number of words, which its field's own validator reads."""
 
 
-def _bare_or_all(given: Any) -> Any:
+def bare_or_all(given: Any) -> Any:
     return (" ".join(given) or True) if isinstance(given, list) else given
 
 
@@ -89,7 +89,7 @@ class Forecasting(Options):
 
     without: tuple[str, ...] = ()
     """Forecast as if this source were missing. Repeat for several."""
-    set_aside: Annotated[bool | Literal["all"], BeforeValidator(_bare_or_all), WORDS] = False
+    set_aside: Annotated[bool | Literal["all"], BeforeValidator(bare_or_all), WORDS] = False
     """Leave a row's suspect source out of its forecast; with `all`, one in conflict too."""
     missing: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = ()
     """A code that stands for a missing value in a table, such as -200. Repeat for several."""

@@ -50,14 +50,15 @@ def plot_roc(curves: Mapping[str, tuple[np.ndarray, np.ndarray]]) -> Figure:
             title = f"{label(name)}: AUROC {auroc(chance, is_case):.2f}"
             ax.plot(*roc_curve(is_case, chance)[:2], color=colour, label=title)
         _unit_square(ax, "False alarms (1 − specificity)", "Cases found (sensitivity)")
-        ax.legend(loc="lower left", bbox_to_anchor=(1.02, 0))
+        figure.set_size_inches(4.4, 4.2 + 0.2 * len(curves))
+        figure.legend(loc="outside upper center")
     return figure
 
 
 def plot_frequencies(bins: pd.DataFrame, what: str) -> Figure:
     """The result of `classification.frequencies`."""
     with canvas(height=3.6) as (figure, (ax,)):
-        figure.set_figwidth(4.4)
+        figure.set_figwidth(4.0)
         ax.vlines(bins["stated"], bins["low"], bins["high"], color=ACCENT, alpha=0.4, linewidth=2.5)
         ax.plot(bins["stated"], bins["value"], color=ACCENT, marker="o", linewidth=1)
         _unit_square(ax, f"Stated chance of {label(what)}", "How often it was so")
@@ -81,6 +82,6 @@ def plot_chances(
 
 def _unit_square(ax: Axes, xlabel: str, ylabel: str) -> None:
     ax.plot([0, 1], [0, 1], color=MUTED, linewidth=1, zorder=1)
-    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=xlabel, ylabel=ylabel, aspect=1)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), xlabel=xlabel, ylabel=ylabel)
     for axis in (ax.xaxis, ax.yaxis):
         axis.set_major_formatter(PercentFormatter(1))

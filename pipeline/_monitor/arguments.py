@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 from pydantic import BeforeValidator, Field, PositiveInt
 
-from pipeline._options import WORDS, Options, _bare_or_all
+from pipeline._options import WORDS, Options, bare_or_all
 
 
 class Arguments(Options):
@@ -40,7 +40,7 @@ class Arguments(Options):
     """A code that stands for a missing value, besides those of training. Repeat for several."""
     without: tuple[str, ...] = ()
     """Forecast as if this source were missing. Repeat for several."""
-    set_aside: Annotated[bool | Literal["all"], BeforeValidator(_bare_or_all), WORDS] = False
+    set_aside: Annotated[bool | Literal["all"], BeforeValidator(bare_or_all), WORDS] = False
     """Leave a row's suspect source out; with `all`, one in conflict or under alarm too."""
     export: bool = False
     """Also write monitor.tflite, which goes on from the end of the log on a device."""

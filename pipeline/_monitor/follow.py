@@ -20,7 +20,7 @@ from models.storage import inspect_model, load
 from pipeline._monitor.arguments import Arguments
 from pipeline._monitor.results import Log, present
 from pipeline._run import Run
-from pipeline._table.new_rows import _table_schema, read_like
+from pipeline._table.new_rows import read_like, table_schema
 from pipeline._table.roles import Roles
 
 _MAX_DELAY = 10_000
@@ -28,7 +28,7 @@ _MAX_DELAY = 10_000
 
 def follow_log(arguments: Arguments, run: Run) -> None:
     folder, saved = inspect_model(arguments.model)
-    schema, trained = _table_schema(folder, saved), Roles.saved_in(folder)
+    schema, trained = table_schema(folder, saved), Roles.saved_in(folder)
     if saved["estimator"].endswith("Classifier"):
         raise InputError(
             f"The model in {folder} forecasts classes, and the monitor needs a number."

@@ -1,6 +1,7 @@
 """A study from end to end, and a saved model applied to new rows."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -129,7 +130,7 @@ def apply_model(
     rule = CaseRule(cutoff=task.cutoff, whole_scores=bool(task.whole_scores))
     rule = amended(read_saved(folder / _RULE, CaseRule, rule), arguments, task, classes)
     if arguments.set_aside:  # otherwise, as the model was made
-        model.set_params(set_aside=arguments.set_aside)
+        model = copy(model).set_params(set_aside=arguments.set_aside)
     with run.stage("predict", "Forecasting"):
         outcome = Outcome(task, model, rows, model.predict_dist(rows.X, without=task.without))
         if arguments.explain:

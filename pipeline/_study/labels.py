@@ -16,6 +16,7 @@ from features.tables.column import RawColumn
 
 _MOST_CLASSES = 100
 _FEW_VALUES = 5
+_IF_CLASSES = "If it holds classes, add --classes."
 
 
 def read_target(values: pd.Series | RawColumn, as_classes: bool, place: str) -> np.ndarray:
@@ -23,23 +24,17 @@ def read_target(values: pd.Series | RawColumn, as_classes: bool, place: str) -> 
 
     Numbers with a stray word among them are refused by row, not taken for classes.
     """
-    if isinstance(values, pd.Series):
-        values = RawColumn.of(
-            values.map(label, na_action="ignore") if values.dtype.kind == "f" else values
-        )
-    column = values
+    column = RawColumn.of(values) if isinstance(values, pd.Series) else values
     if not as_classes:
         try:
-            numbers = column.numbers("If it holds classes, add --classes.").to_numpy(float)
+            return column.numbers(_IF_CLASSES).to_numpy(float)
         except InputError:
-            if column.values("If it holds classes, add --classes.").dtype.kind == "M":
-                raise InputError(
-                    f"{place} holds dates, but a target is a number or a class. Choose another."
-                ) from None
-        else:
-            if not _are_truth_values(column):
-                return numbers
-    is_given, text = column.categories().notna().to_numpy(), column.text()
+            if column.values(_IF_CLASSES).dtype.kind == "M":
+                message = f"{place} holds dates, but a target is a number or a class."
+                raise InputError(f"{message} {_IF_CLASSES}") from None
+    is_given = column.categories().notna().to_numpy()
+    # Whole numbers gain a point wherever their column has a gap.
+    text = column.text().str.normalize("NFC").str.replace(r"^(-?\d+)\.0+$", r"\1", regex=True)
     spellings: dict[str, list[str]] = {}
     for spelling in text[is_given].unique():
         spellings.setdefault("".join(fold(spelling).split()), []).append(spelling)
@@ -113,11 +108,6 @@ def _check_participants(task: Task, train: Dataset) -> None:
         raise InputError(message)
     if len(mixed) < len(labels) / 4 and not task.ordered:
         _warn(message)
-
-
-def _are_truth_values(column: RawColumn) -> bool:
-    """A file with types may hold True and False, which would also read as 1 and 0."""
-    return str(column.cells.type) == "bool"
 
 
 def _warn(message: str) -> None:

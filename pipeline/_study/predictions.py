@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from evaluation.dataset import Dataset
+from evaluation.explanations import BASE
 from evaluation.outcome import Outcome
 from evaluation.screening import CaseRule
 from pipeline._options import Forecasting
@@ -50,7 +51,7 @@ def _lines(arguments: Forecasting, outcome: Outcome, rule: CaseRule) -> pd.DataF
     if rows.participants is not None:
         more["participant"] = rows.participants
     parts = outcome.contributions
-    parts = parts.rename(columns=lambda name: name if name == "base" else f"contribution_{name}")
+    parts = parts.rename(columns=lambda name: "base" if name == BASE else f"contribution_{name}")
     if len(parts) and outcome.has_classes:
         parts["explained"] = explained_class(outcome, rule)[parts.index]
     who = pd.DataFrame({"id": rows.ids, "split": "test", "target": rows.y})

@@ -6,12 +6,14 @@ import numpy as np
 
 from evaluation.comparison import Comparison, compare
 from evaluation.explanations import Norms
+from evaluation.metrics import score
 from evaluation.outcome import OURS, Outcome
 from evaluation.participants import averaged, occasions
+from evaluation.periods import after_training, replay_monitor
 from evaluation.screening import CaseRule
 from evaluation.two_sample import Shift
 from pipeline._options import Forecasting
-from pipeline._report import Report
+from pipeline._report import Report, number
 from pipeline._run import Run
 from pipeline._study.predictions import write_participants, write_predictions
 from pipeline._study.sections import (
@@ -71,8 +73,8 @@ def present(
         accuracy.add_participants(run, report, section, people, by_person)
     if rule.is_set:
         screening.add_screening(run, report, rule, outcome, people)
-    if outcome.rows.facts is not None and "time" in outcome.rows.facts:
-        _add_time(run, report, outcome, comparison)
+    if outcome.rows.facts is not None and outcome.rows.facts.filter(["time"]).dropna().size:
+        _add_time(run, report, after_training(outcome), comparison)
     if drift is not None:
         trust.add_drift(report, outcome, drift)
     explanations.add_contributions(run, report, once, rule)
@@ -99,4 +101,14 @@ def _add_time(run: Run, report: Report, outcome: Outcome, comparison: Comparison
         "Suspect source": forecast.suspect != "",
         "Column in conflict": forecast.suspect_column != "",
     }
+    if (monitored := replay_monitor(outcome)) is not None:
+        forecasts["Monitor, labels one row late"] = monitored
+        flags = {"Monitor's alarm": monitored.alarm != ""} | flags
+        scores = run.metrics["monitor"] = score(np.where(outcome.known, rows.y, np.nan), monitored)
+        finding = (
+            "Were each true value to arrive one row late, deepsplit monitor would bring the RMSE "
+            f"to {number(scores['rmse'])} and coverage to {scores['coverage90']:.0%}."
+        )
+        run.say(finding)
+        report.finding(finding)
     add_over_time(run, report, rows.facts["time"], rows.y, forecasts, flags)

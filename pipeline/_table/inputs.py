@@ -136,8 +136,9 @@ def _listed_sources(
     if choice.casefold() in ("auto", "each"):
         return None
     listed = read_sources(Path(choice))
+    reserved = [*(name for _, name in roles if isinstance(name, str)), *roles.times, *ignored]
     try:
-        sources = resolve_sources(listed, table.names)
+        sources = resolve_sources(listed, table.names, reserved=reserved)
     except InputError as error:
         raise InputError(f"{choice}: {error}") from None
     for source, names in sources.items():

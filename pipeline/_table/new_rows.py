@@ -38,7 +38,7 @@ def predict_table(
     for flag in ("speaker", "language", "add", "transcripts"):
         if getattr(arguments, flag):
             raise InputError(f"--{flag} is for recordings, but this model takes a table. Drop it.")
-    schema = _table_schema(folder, saved)
+    schema = table_schema(folder, saved)
     without = check_study(arguments, (source.name for source in schema.sources))
     trained = Roles.saved_in(folder)
     with run.stage("read", f"Reading {arguments.data}"):
@@ -133,7 +133,7 @@ def _empty(rows: pd.Index, column: Column) -> pd.Series:
     return pd.Series(np.nan, index=rows).astype(kinds[column.kind])
 
 
-def _table_schema(folder: Path, saved: Mapping[str, Any]) -> Schema:
+def table_schema(folder: Path, saved: Mapping[str, Any]) -> Schema:
     try:
         schema = Schema.model_validate(saved["description"]["schema"])
     except (KeyError, TypeError, ValidationError):

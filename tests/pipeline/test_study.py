@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from dataclasses import replace
 from types import SimpleNamespace
 
@@ -184,7 +185,8 @@ def test_one_row_can_be_forecast_with_a_suspect_source_set_aside(tmp_path, train
     row = replace(TEST[:1], X=TEST.X[:1].assign(d=40.0))
     aside = predict(tmp_path / "aside", trained, row, set_aside=True)
     expected = trained.outcome.model.predict_dist(row.X, without=IDLE)
-    assert aside.predictions.loc[0, "suspect"] == IDLE
+    assert aside.predictions.loc[0, ["suspect", "suspect_measure"]].tolist() == [IDLE, "d"]
+    assert "Above all, d is 40.0" in aside.page
     assert aside.predictions.loc[0, "mean"] == pytest.approx(expected.mean[0])
     assert aside.metrics["drift"]["signal"] == {"shift_auroc": None, "p_value": None}
     assert "too little to judge" in aside.page
@@ -387,3 +389,12 @@ def test_a_model_that_never_names_the_rare_cases_is_not_called_good():
     assert 'class="verdict neutral"' in page and "though its probabilities are better" in page
     assert found["diagnosis"]["sensitivity"] == 0
     assert found["lenient"]["sensitivity"] == pytest.approx(np.mean(chance[y == "ill"] > 0.15))
+
+
+def test_contributions_add_up_in_every_fold_and_reach_the_cards(repeated):
+    rows = repeated.predictions
+    total = rows["base"] + rows["contribution_signal"] + rows["contribution_memory"]
+    np.testing.assert_allclose(total, rows["mean"], atol=1e-4 * TRAIN.y.std())
+    card = repeated.page.split("<strong>=0-7</strong>")[1].partition("</details>")[0]
+    shown = re.search(r"<dt>signal<dd[^>]*>([^<]+)", card)[1].replace("−", "-")
+    assert float(shown) == pytest.approx(rows["contribution_signal"][7], abs=0.06)

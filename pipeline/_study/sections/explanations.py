@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evaluation.explanations import MOST_EXPLAINED, Norms, unusual_measures
+from evaluation.explanations import BASE, MOST_EXPLAINED, Norms, unusual_measures
 from evaluation.outcome import Outcome
 from evaluation.plots.people import plot_contributions
 from evaluation.row_scores import answers
@@ -23,7 +23,7 @@ _CAVEAT = "This explains the model, not the disease or the process behind the da
 
 
 def add_contributions(run: Run, report: Report, outcome: Outcome, rule: CaseRule) -> None:
-    parts = outcome.contributions.drop(columns="base", errors="ignore").dropna(how="all")
+    parts = outcome.contributions.drop(columns=BASE, errors="ignore").dropna(how="all")
     if not parts.size:
         return
     noun, sizes = outcome.task.noun, parts.abs().mean().sort_values(ascending=False)
@@ -123,11 +123,11 @@ def _estimates(outcome: Outcome, rule: CaseRule) -> list[tuple[str, str]]:
 def _parts(outcome: Outcome, rule: CaseRule) -> list[tuple[str, list[tuple[str, str, int]]]]:
     """For each row, a sentence on its base, and the `parts` of its card."""
     table = outcome.contributions.reindex(range(len(outcome.rows)))
-    if "base" not in table:
+    if BASE not in table:
         return [("", [])] * len(table)
     scale = 100 if outcome.has_classes else 1
-    bases, names, values = scale * table.pop("base"), table.columns, scale * table.to_numpy(float)
-    longest = np.nanquantile(np.abs(values).max(axis=1), 0.95) or 1.0
+    bases, names, values = scale * table.pop(BASE), table.columns, scale * table.to_numpy(float)
+    longest = np.quantile(np.nan_to_num(np.abs(values)).max(axis=1), 0.95) or 1.0
     spec, unit = "+" + spec_for(longest), " points" * outcome.has_classes
     subjects = explained_class(outcome, rule) if outcome.has_classes else bases
     told: list[tuple[str, list[tuple[str, str, int]]]] = []

@@ -13,7 +13,12 @@ from pipeline._run import Run
 from pipeline._study.sections.wording import count_of
 
 _RARE = 0.3  # a class this rare is seldom the likeliest, so a lower threshold is shown too
-_FIGURES = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "PPV", "npv": "NPV"}
+_FIGURES = {
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "Positive predictive value",
+    "npv": "Negative predictive value",
+}
 
 
 class _Check(NamedTuple):
@@ -52,15 +57,17 @@ def add_screening(
         among = f"where {rule.prevalence * 100:g}% are cases"
     section.table(
         pd.DataFrame(
-            {"Flags": check.title, "Cases": check.cases, "Others": check.others}
-            | {t: with_interval(getattr(check.result, key), ".0%") for key, t in _FIGURES.items()}
-            | {"AUROC": with_interval(check.result.auroc, ".2f")}
-            for check in checks.values()
-        ),
+            {
+                check.title: {"Cases": f"{check.cases:,}", "Others": f"{check.others:,}"}
+                | {t: with_interval(getattr(check.result, k), ".0%") for k, t in _FIGURES.items()}
+                | {"AUROC": with_interval(check.result.auroc, ".2f")}
+                for check in checks.values()
+            }
+        ).reset_index(names=""),
         "How well the flags find the cases",
         "Sensitivity is the share of cases that were flagged, and specificity the share of the "
-        "others that were not. The predictive values are how often a flag is right (PPV) and how "
-        f"often its absence is (NPV), {among}. AUROC is the chance that a case ranks above one of "
+        "others that were not. The predictive values are how often a flag is right and how "
+        f"often its absence is, {among}. AUROC is the chance that a case ranks above one of "
         "the others: 0.5 is guessing. Brackets hold 95% intervals.",
     )
     curves = {

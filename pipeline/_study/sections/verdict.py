@@ -104,10 +104,9 @@ def _headline(outcome: Outcome, comparison: Comparison) -> str:
     if not outcome.has_classes:
         return f"{task.target} is estimated with an RMSE of {number(ours['rmse'])}"
     right = count_of(ours["accuracy"] * ours["n"])
-    average = ", a mean over repeats" * (task.repeats > 1)
     return (
         f"The {task.target} is right for {right} of {outcome.count(ours['n'])} "
-        f"({ours['accuracy']:.0%}{average})"
+        f"({ours['accuracy']:.0%})"
     )
 
 

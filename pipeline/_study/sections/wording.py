@@ -56,5 +56,5 @@ def p_value(p: float) -> str:
 
 
 def count_of(rows: float) -> str:
-    """A count, which has a decimal if it is a mean over repeats."""
-    return f"{rows:,.1f}".removesuffix(".0")
+    """A count, which need not be whole if it is a mean over repeats."""
+    return f"{'about ' * int(abs(rows - round(rows)) > 1e-6)}{rows:,.0f}"

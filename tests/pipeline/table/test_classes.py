@@ -108,8 +108,6 @@ def test_the_cases_are_the_positive_class(trained):
 
 def test_contributions_add_up_to_the_chance_of_a_case(trained):
     rows = read(trained / "predictions.csv")
-    if "base" not in rows:  # PENDING
-        pytest.skip("The estimators cannot explain yet")  # PENDING
     parts = rows.filter(like="contribution_")
     np.testing.assert_allclose(rows["base"] + parts.sum(axis=1), rows["p_ALS"], atol=1e-4)
     assert parts.abs().mean().idxmax() == "contribution_voice"
@@ -163,6 +161,7 @@ def test_labels_are_spelt_as_given_and_numbers_stay_numbers():
 
     assert target([" ALS", "None", "", "n/a"]) == ["ALS", "None", None, None]
     assert target(["01", "2"], as_classes=True) == ["01", "2"]
+    assert target(["Zoe\u0308", "Zo\u00eb"]) == ["Zoë", "Zoë"]
     assert target(["01", "2"]) == [1, 2]
     assert target([1.0, np.nan, 0.0], as_classes=True) == ["1", None, "0"]
     with pytest.raises(InputError, match="row 2: 'refused' is not a number"):

@@ -155,6 +155,7 @@ def test_time_reaches_the_rows_that_the_networks_hold_out(folder, trained, table
     assert {"boosting", "ridge"} <= metrics(tmp_path / "run")["baselines"].keys()
     assert metrics(tmp_path / "run")["drift"].keys() == {"lab", "plant"}
     assert sum(period["n"] for period in metrics(tmp_path / "run")["over_time"].values()) == 80
+    assert metrics(tmp_path / "run")["monitor"]["n"] == 80
 
 
 def test_groups_reach_the_rows_that_the_networks_hold_out(trained, table, tmp_path):
