@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from _deepsplit_guard import check_not_shadowed
 
 check_not_shadowed()
-_registry = import_module("models.registry")
+_backend, _registry = import_module("models.backend"), import_module("models.registry")
 
 if TYPE_CHECKING:
     from configs.errors import InputError, InputWarning
@@ -76,39 +76,42 @@ __all__ = [
     "read_corpus",
 ]
 
-# Searched in order, so those that need no TensorFlow come first. Estimators are in the registry.
-_HOMES = (
-    "configs.errors",
-    "features.clustering",
-    "models.forecast",
-    "models.class_forecast",
-    "models.storage",
-    "models.export",
-    "models.streams",
-    "models.heads.numbers.outputs",
-    "models.heads.classes.outputs",
-    "models.networks.split",
-    "models.networks.trunk",
-)
-_SPEECH_HOMES = {
-    "read_corpus": "features.speech.corpora.table",
-    "SpeechFeatures": "features.speech.transformer",
-    "SpeechSource": "features.speech.source",
+# Estimators are in the registry. Only the second group loads TensorFlow.
+_HOMES = {
+    "configs.errors": ["InputError", "InputWarning"],
+    "features.clustering": ["cluster_features"],
+    "features.speech.corpora.table": ["read_corpus"],
+    "features.speech.source": ["SpeechSource"],
+    "features.speech.transformer": ["SpeechFeatures"],
+    "models.class_forecast": ["ClassForecast"],
+    "models.export": ["export_model"],
+    "models.forecast": ["Forecast"],
+    "models.storage": ["load"],
+    "models.streams": ["Monitor", "MonitorForecast"],
+}
+_KERAS_HOMES = {
+    "models.heads.classes.outputs": ["BranchCrossentropy", "SplitCrossentropy"],
+    "models.heads.numbers.outputs": ["BranchMSE", "BranchNLL", "SplitNLL", "as_distribution"],
+    "models.networks.split": ["build_deep_split"],
+    "models.networks.trunk": ["build_den"],
 }
 
 
 def __getattr__(name: str) -> Any:
     if name.endswith(("Regressor", "Classifier")) and name in _registry.estimator_names():
         return _registry.estimator_named(name)
-    if name not in __all__:
-        raise AttributeError(f"module 'deepsplit' has no attribute {name!r}")
-    homes = [_SPEECH_HOMES[name]] if name in _SPEECH_HOMES else _HOMES
-    return next(getattr(home, name) for home in map(import_module, homes) if hasattr(home, name))
+    for home, names in (_HOMES | _KERAS_HOMES).items():
+        if name in names:
+            if home in _KERAS_HOMES:
+                _backend.require_tensorflow()
+            return getattr(import_module(home), name)
+    raise AttributeError(f"module 'deepsplit' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
     return [*__all__, "__version__"]
 
 
-if "keras" in sys.modules:  # the slow part is done, so let Keras's own loader know our layers
+# With Keras loaded the slow part is done, so let its own loader know our layers.
+if "keras" in sys.modules and _backend.keras_backend() == "tensorflow":
     _registry.import_methods()

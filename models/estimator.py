@@ -1,6 +1,7 @@
 """The one base of every estimator: a method, a head, and a family that wires their branches."""
 
 import os
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,9 +16,10 @@ from rich.progress import Progress
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from configs.errors import InputError
+from configs.errors import InputError, InputWarning
 from features.outliers import usable_targets
 from features.schema import Schema
+from models.backend import float32
 from models.heads.base import Arrays, Head, prefixed, section
 from models.heads.classes.head import Classes
 from models.heads.numbers.head import Numbers
@@ -40,6 +42,7 @@ class Estimator(BaseEstimator, ABC):
     _settings_type: ClassVar[type[BaseModel]]
     _fewest_rows: ClassVar[int]
 
+    @float32()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn everything from these rows: encoding, weights, calibration and what is strange.
 
@@ -213,6 +216,16 @@ class Classifier(ClassifierMixin, Estimator):
     @property
     def classes_(self) -> np.ndarray:
         return self._head.classes
+
+
+def warn_if_diverged(head: Head, members: np.ndarray, targets: np.ndarray) -> None:
+    if head.is_wild(members, targets):
+        warnings.warn(
+            "The networks do far worse than a guess: training diverged, or had hardly begun. "
+            "Lower the `learning_rate` in the settings, or raise `epochs`.",
+            InputWarning,
+            stacklevel=4,
+        )
 
 
 def _plain(name: str, value: Any) -> Any:

@@ -44,6 +44,7 @@ class Forecast(BaseForecast):
     _sigmas: np.ndarray
     _weights: np.ndarray
     _tails: np.ndarray
+    _skews: np.ndarray  # a conformal interval spans 1 + this above the mean, to 1 - this below
     _bounds: tuple[float, float] = (-np.inf, np.inf)
 
     _TITLE = "Forecast of {:,} rows, with 90% intervals"
@@ -72,6 +73,7 @@ class Forecast(BaseForecast):
             _sigmas=sigmas.astype(float),
             _weights=np.broadcast_to(1 / members, means.shape),
             _tails=np.zeros(rows),
+            _skews=np.zeros(rows),
             _score_set=np.zeros(rows, int),
             _bounds=limits,
         )
@@ -108,7 +110,7 @@ class Forecast(BaseForecast):
     def interval(
         self, level: float = LEVEL, conformal: bool = True
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(lower, upper): the mean, give or take enough sigmas to hold `level` of the targets.
+        """(lower, upper): enough sigmas below and above the mean to hold `level` of the targets.
 
         How many is learnt from held-out errors, apart for each missing source. With
         `conformal=False`, or a model that held no rows out, it is read from the Gaussian.
@@ -119,6 +121,7 @@ class Forecast(BaseForecast):
                 quantiles[used] = conformal_quantile(self._scores[used], level)
         centre = np.sum(self._weights * self._means, axis=1)
         half = quantiles[self._score_set] * self.sigma
+        centre = centre + half * self._skews * conformal
         return np.clip(centre - half, *self._bounds), np.clip(centre + half, *self._bounds)
 
     def plot(self, y: ArrayLike | None = None) -> Any:

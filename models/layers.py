@@ -12,6 +12,7 @@ import keras
 import numpy as np
 from keras import ops
 
+from models.backend import float32
 from models.formulas import Tensor
 
 Shape = tuple[int | None, ...]
@@ -30,7 +31,7 @@ class Layer(keras.layers.Layer):
         fields = self._arguments()
         given = dict(zip(fields, args, strict=False))
         given |= {name: kwargs.pop(name) for name in fields if name in kwargs}
-        super().__init__(**kwargs)
+        super().__init__(**{"dtype": "float32"} | kwargs)
         for name, value in given.items():
             setattr(self, name, value)
         self.setup()
@@ -149,6 +150,7 @@ def concatenated(tensors: list[Tensor], name: str, axis: int = -1) -> Tensor:
     return keras.layers.Concatenate(axis, name=name)(tensors) if len(tensors) > 1 else tensors[0]
 
 
+@float32()
 def in_chunks(
     function: Callable[[list[Any]], Any], parts: Sequence[np.ndarray], units: int = 0
 ) -> Any:

@@ -11,6 +11,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from models.backend import require_tensorflow
+
 _PACKAGE = "models.methods"
 _SUFFIXES = {"numbers": "Regressor", "classes": "Classifier"}
 _BASES = {"SourceMethod": {"family": "sources"}, "TrunkMethod": {"family": "trunk"}}
@@ -32,7 +34,7 @@ class MethodInfo(NamedTuple):
         return self.kind != "unified"
 
     def estimator(self, head: str = "numbers") -> Any:
-        return getattr(import_module(self.module), self.estimators[head])
+        return estimator_named(self.estimators[head])
 
 
 def find_methods(family: str = "sources", head: str = "numbers") -> dict[str, MethodInfo]:
@@ -49,11 +51,13 @@ def estimator_names() -> dict[str, str]:
 def estimator_named(name: str) -> Any:
     if name not in estimator_names():
         raise ValueError(f"there is no estimator {name!r}")
+    require_tensorflow()
     return getattr(import_module(estimator_names()[name]), name)
 
 
 def import_methods() -> None:
     """Tells Keras of every layer and loss that a saved file may hold."""
+    require_tensorflow()
     for info in _methods():
         import_module(info.module)
 

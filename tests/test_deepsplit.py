@@ -44,3 +44,9 @@ def test_a_users_own_models_file_is_named(tmp_path):
     assert (
         "models.py shadows deepsplit's package 'models'" in run("import deepsplit", tmp_path).stderr
     )
+
+
+@pytest.mark.parametrize("name", ["DeepSplitRegressor", "build_den"])
+def test_another_keras_backend_is_named(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("KERAS_BACKEND", "jax")
+    assert "Set KERAS_BACKEND=tensorflow" in run(f"from deepsplit import {name}", tmp_path).stderr

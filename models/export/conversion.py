@@ -12,6 +12,7 @@ import tensorflow as tf
 from ai_edge_litert.tools import flatbuffer_utils
 
 from configs.errors import InputError
+from models.backend import float32
 from models.export.check import by_name
 
 _CONVERTING = threading.Lock()  # the converter keeps its errors in one global
@@ -26,6 +27,7 @@ def call_by_name(model: keras.Model, inputs: Mapping[str, Any]) -> dict[str, Any
     return model(dict(inputs) if isinstance(model.input, Mapping) else inputs["inputs"])
 
 
+@float32()
 def to_flatbuffer(model: keras.Model, int8: bool = False) -> bytes:
     """With `int8`, large weights are stored in 8 bits and their products computed in integers."""
     shapes = input_shapes(model)

@@ -32,7 +32,9 @@ _READING = (
     "Each input is one row of raw float32 values in the order of its `columns`. A number is "
     "value - origin, a date is days since 1970-01-01 - origin, and a category is "
     "its position in `categories`, or -1 if it is not listed. NaN marks an empty cell, and a "
-    "source that is all NaN is missing. Add any `target_origin` to mean, lower and upper."
+    "source that is all NaN is missing. Before subtracting the origin, replace each value that a "
+    "column's `stand_ins` lists by its partner, where null is NaN. Add any `target_origin` to "
+    "mean, lower and upper."
 )
 
 

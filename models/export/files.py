@@ -9,6 +9,7 @@ import numpy as np
 
 from configs.errors import InputError
 from features.files import atomic_file
+from models.backend import float32
 from models.export.check import CheckRows, Raw, count_rows, differences, far_out, joined, with_gaps
 from models.export.description import describe, refuse_to_replace_another
 from models.export.lite import LiteModel
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from models.export.served import Served
 
 _INVENTED_ROWS = 64
+_LARGEST = 1e30  # leaves float32 room for the estimates of extreme rows
 _TOLERANCES = (0.01, 0.1)  # on ordinary and extreme rows; rounding gives 1e-6, a fault about 1
 _ONLY_FINITE = (1e300, 1e300)
 _LENIENCE = {"ood_score": 50}  # it takes the log of a disagreement that may be mere rounding
@@ -40,6 +42,7 @@ class ExportResult:
     quantisation: dict[str, Any] | None  # for int8: the scores before and after
 
 
+@float32()
 def convert(model: Any, quantize: str | None = None) -> bytes:
     """The bytes that `export_model` would write, unchecked."""
     from models.export.conversion import to_flatbuffer
@@ -48,6 +51,7 @@ def convert(model: Any, quantize: str | None = None) -> bytes:
     return to_flatbuffer(served(model).model, _is_int8(quantize))
 
 
+@float32()
 def export_model(
     model: Any,
     path: str | os.PathLike[str],
@@ -74,6 +78,11 @@ def export_model(
     if path.suffix.lower() != ".tflite":
         raise InputError(f"Cannot export to {path}. Give a file's name that ends in .tflite.")
     subject = served(model)
+    if not 1 / _LARGEST < subject.scale < _LARGEST:
+        raise InputError(
+            f"The target's standard deviation is {subject.scale:.3g}, which a float32 file cannot "
+            "work with. Fit the model to the target in a unit that brings it nearer to 1."
+        )
     if X is None:
         real = getattr(model, "check_rows_", None)
     else:

@@ -11,6 +11,7 @@ import pandas as pd
 from keras import ops
 
 from features.schema import Schema
+from models.backend import float32
 from models.base_forecast import without_sources
 from models.folds import chunks
 from models.heads.base import Arrays, Bounds, Probe, SourceHead
@@ -155,6 +156,7 @@ class Predictor:
             trust["dissenter"] = np.array(["", *self.names], object)[most]
         return self.head.forecast(self.summary, answers, trust, bounds)
 
+    @float32()
     def as_model(
         self, set_aside: bool = False, bounds: Bounds = (-np.inf, np.inf), named: bool = False
     ) -> keras.Model:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -16,7 +17,7 @@ from features.names import Names
 from features.schema import Schema, Sources
 from models.conformal import LEVEL
 from models.encoding import SourceEncoder, fit_encoder
-from models.estimator import Classifier, Estimator, Regressor, Report
+from models.estimator import Classifier, Estimator, Regressor, Report, warn_if_diverged
 from models.families.explanation import contributions
 from models.families.predictor import Predictor, by_position
 from models.families.probing import probe_patterns, probe_swapped
@@ -29,7 +30,7 @@ from models.sizing import sized, track_for
 from models.storage import Saved
 from models.streams import Monitor
 from models.streams.normal import summarise_run
-from models.trainer import TrainingSet
+from models.trainer import Objective, Schedule, TrainingSet, train
 from models.trust import Conflict, Intake, fit_conflict, fit_intake
 from models.trust.dissent import fit_shifts, shift_dissent
 
@@ -49,6 +50,38 @@ class SourceMethod:
         """A network from `data.inputs` to the head's outputs, trained, and its history."""
         raise NotImplementedError
 
+    def objective(self, head: SourceHead, settings: Settings) -> Objective:
+        return head.objective(settings)
+
+    def schedule(self, data: TrainingSet, settings: Settings) -> Schedule:
+        plan = settings.training
+        assert plan.epochs and plan.batch_size
+        return Schedule(
+            plan.epochs,
+            plan.batch_size,
+            plan.learning_rate,
+            plan.decay,
+            plan.weight_decay,
+            plan.beta2,
+            plan.averaging,
+            plan.checks,
+            plan.stop_together and self.kind != "per_source",
+            plan.lenience * data.relative_error,
+        )
+
+    def resume(
+        self, network: keras.Model, data: TrainingSet, head: SourceHead, settings: Settings
+    ) -> None:
+        """Train on, more gently, with the held-out rows among the rest."""
+        if getattr(last := network.layers[-1], "is_closed_form", False):
+            network = keras.Model(network.input, last.input[0], name=network.name)
+        everything = replace(data, weights=data.weights + data.held_out, held_out=0 * data.held_out)
+        schedule = self.schedule(data, settings)
+        gentler = replace(
+            schedule, learning_rate=schedule.learning_rate / 3, epochs=-(-schedule.epochs // 2)
+        )
+        train(network, everything, self.objective(head, settings), gentler)
+
     def holdout(self, settings: Settings) -> float:
         """The share of rows that each member holds out."""
         return settings.training.holdout or 0.0
@@ -67,6 +100,7 @@ class SourceEstimator(Estimator):
         epochs: int | None = None,
         settings: Mapping[str, Any] | Settings | None = None,
         cv: Any = None,
+        refit: bool = False,
         bounds: tuple[float | None, float | None] | None = None,
         false_alarm_rate: float = 0.01,
         trust: bool = True,
@@ -76,7 +110,7 @@ class SourceEstimator(Estimator):
     ) -> None:
         self.sources, self.n_members = sources, n_members
         self.preset, self.epochs, self.settings = preset, epochs, settings
-        self.cv, self.bounds = cv, bounds
+        self.cv, self.refit, self.bounds = cv, refit, bounds
         self.false_alarm_rate, self.trust, self.set_aside = false_alarm_rate, trust, set_aside
         self.random_state, self.verbose = random_state, verbose
 
@@ -272,6 +306,7 @@ class SourceEstimator(Estimator):
         # With nothing held out, training rows still show what losing a source costs.
         probed = (predictor, features, targets, rows.weights / rows.weights.mean())
         probes = probe_patterns(*probed, holds if holds.any() else trains, seed)
+        warn_if_diverged(head, probes[0].outputs, probes[0].targets)
         if not holds.any():
             probes[0] = probes[0].take(np.arange(0))
         head.calibrate(summary, probes, partial(probe_swapped, *probed, holds, seed), settings)
@@ -293,6 +328,8 @@ class SourceEstimator(Estimator):
         self.held_out_ = predictor.forecast(
             answers, present[held], rows.index[held], bounds, self.false_alarm_rate
         )
+        if self.refit and len(held):
+            method.resume(network, replace(data, progress=lambda share: None), head, settings)
         self._predictor, self.settings_, self.history_ = predictor, settings, history
         return held
 
@@ -346,6 +383,12 @@ class SourceRegressor(Regressor, SourceEstimator):
         """
         check_is_fitted(self)
         return Monitor(self, level, normal, max_delay)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        # Such members are averaged, although some see only sources that say nothing.
+        tags.regressor_tags.poor_score = self.method.kind == "per_source"
+        return tags
 
     def _fit(
         self, inputs: Schema, head: SourceHead, rows: TrainingRows, seed: int, report: Report

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import keras
 import numpy as np
@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from configs.den import DenSettings
 from models.encoding import TableEncoder, fit_encoder
-from models.estimator import Classifier, Estimator, Regressor, Report
+from models.estimator import Classifier, Estimator, Regressor, Report, warn_if_diverged
 from models.forecast import Forecast
 from models.formulas import Tensor, mean_probabilities
 from models.heads.base import Arrays, Head
@@ -29,6 +29,18 @@ _FEWEST_TO_SPLIT = 30
 _MOST_HELD_OUT = _MOST_MEASURED = 5000
 _MOST_DISTANCE_ROWS = 10_000
 _UNITS_A_ROW = 1024  # roughly what a network holds at once
+
+
+class _Fresh(NamedTuple):
+    """The rows to calibrate on, and what the trained network made of them."""
+
+    inputs: np.ndarray
+    outputs: np.ndarray
+    features: np.ndarray
+    targets: np.ndarray
+    weights: np.ndarray
+    data: TrainingSet  # all the rows
+    settings: DenSettings
 
 
 class TrunkMethod:
@@ -196,7 +208,10 @@ class TrunkEstimator(Estimator):
         fresh = held if len(held) else learnt[:: 1 + len(learnt) // _MOST_HELD_OUT]
         entry = keras.Input(inputs.shape, name=NAME)
         weights = rows.weights[fresh] / rows.weights[fresh].mean()
-        outputs = self._pool(network, standardise(entry), head, data, fresh, weights, settings)
+        members, trunk = _in_batches(network, features[fresh])
+        warn_if_diverged(head, members, targets[fresh])
+        found = _Fresh(features[fresh], members, trunk, targets[fresh], weights, data, settings)
+        outputs = self._pool(network, standardise(entry), head, found)
         self._graph, self.settings_, self.history_ = keras.Model(entry, outputs), settings, history
         return held
 
@@ -228,19 +243,11 @@ class TrunkRegressor(Regressor, TrunkEstimator):
     _quick_forecast = predict_dist
 
     def _pool(
-        self,
-        network: keras.Model,
-        inputs: Tensor,
-        head: Any,
-        data: TrainingSet,
-        fresh: np.ndarray,
-        weights: np.ndarray,
-        settings: DenSettings,
+        self, network: keras.Model, inputs: Tensor, head: Any, fresh: _Fresh
     ) -> dict[str, Tensor]:
-        """The served outputs and the raw `members`, calibrated on the rows `fresh`."""
-        outputs, _ = _in_batches(network, data.inputs[fresh])
+        """The served outputs and the raw `members`, calibrated on `fresh`."""
         members, _ = network(inputs)
-        pool = head.trunk_pool(outputs, data.targets[fresh], weights, settings)
+        pool = head.trunk_pool(fresh.outputs, fresh.targets, fresh.weights, fresh.settings)
         return pool(members) | {"members": members}
 
 
@@ -267,27 +274,21 @@ class TrunkClassifier(Classifier, TrunkEstimator):
         return self._graph.get_layer("pool").temperature
 
     def _pool(
-        self,
-        network: keras.Model,
-        inputs: Tensor,
-        head: Any,
-        data: TrainingSet,
-        fresh: np.ndarray,
-        weights: np.ndarray,
-        settings: DenSettings,
+        self, network: keras.Model, inputs: Tensor, head: Any, fresh: _Fresh
     ) -> dict[str, Tensor]:
-        learnt = np.flatnonzero(data.weights)
-        known = data.inputs[learnt[:: 1 + len(learnt) // _MOST_DISTANCE_ROWS]]
+        learnt = np.flatnonzero(fresh.data.weights)
+        known = fresh.data.inputs[learnt[:: 1 + len(learnt) // _MOST_DISTANCE_ROWS]]
         distances = fit_distances(known, _in_batches(network, known)[1])
-        logits, features = _in_batches(network, data.inputs[fresh])
-        weights = weights * data.held_out.any()  # training rows would call for overconfidence
-        pool = PoolClasses(fit_temperature(logits, data.targets[fresh], weights), name="pool")
+        weights = (
+            fresh.weights * fresh.data.held_out.any()
+        )  # training rows would call for overconfidence
+        pool = PoolClasses(fit_temperature(fresh.outputs, fresh.targets, weights), name="pool")
 
         def scores(inputs: Tensor, features: Tensor, pooled: dict[str, Tensor]) -> list[Tensor]:
             return [distances[0](inputs), distances[1](features), pooled.pop("information")]
 
         strangeness = Strangeness(name="strangeness")
-        strangeness.learn(scores(data.inputs[fresh], features, pool(logits)))
+        strangeness.learn(scores(fresh.inputs, fresh.features, pool(fresh.outputs)))
         members, trunk = network(inputs)
         outputs = pool(members)
         ood_score = strangeness(scores(inputs, trunk, outputs))

@@ -73,6 +73,9 @@ class Head(Protocol):
     def objective(self, settings: Settings | DenSettings) -> Objective:
         """What the trainer minimises."""
 
+    def is_wild(self, members: np.ndarray, targets: np.ndarray) -> bool:
+        """Whether a network's outputs are far worse than those of one that had learnt nothing."""
+
 
 class SourceHead(Head, Protocol):
     """What a network with sources also needs."""

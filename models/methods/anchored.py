@@ -16,7 +16,7 @@ from models.heads.numbers.outputs import SQUARED_ERROR
 from models.layers import Layer, Shape, register
 from models.networks.source_layers import OwnSource
 from models.networks.split import join_sources, source_inputs
-from models.trainer import Schedule, TrainingSet, train
+from models.trainer import Objective, Schedule, TrainingSet, train
 
 _FIRST_NOISE_VARIANCE = 0.1
 _UPDATES_PER_DECAY = 20
@@ -35,20 +35,27 @@ class AnchoredEnsemble(SourceMethod):
         own = settings.anchored.holdout
         return super().holdout(settings) if own is None else own
 
+    def objective(self, head: SourceHead, settings: Settings) -> Objective:
+        return SQUARED_ERROR
+
+    def schedule(self, data: TrainingSet, settings: Settings) -> Schedule:
+        plan = settings.anchored
+        assert plan.epochs and plan.batch_size
+        decay = plan.decay ** (1 / _UPDATES_PER_DECAY) if plan.decay else None
+        return Schedule(
+            plan.epochs, plan.batch_size, plan.learning_rate, decay or "cosine", checks=25
+        )
+
     def train(
         self, data: TrainingSet, head: SourceHead, settings: Settings
     ) -> tuple[keras.Model, pd.DataFrame]:
         """With no noise variance given, a first run measures it on held-out rows for the second."""
         plan, per_source = settings.anchored, self.kind == "per_source"
-        assert plan.epochs and plan.batch_size
+        assert plan.batch_size
         if any(len(shape) > 1 for shape in data.shapes.values()):
             raise InputError(
                 "Anchored ensembles take no sequences. Flatten that source, or drop it."
             )
-        decay = plan.decay ** (1 / _UPDATES_PER_DECAY) if plan.decay else None
-        schedule = Schedule(
-            plan.epochs, plan.batch_size, plan.learning_rate, decay or "cosine", checks=25
-        )
         # Pearce et al. divide the pull by the batch's rows; the MAP objective, by all rows.
         rows = plan.batch_size if plan.pull_per_batch else len(data.targets)
 
@@ -56,7 +63,7 @@ class AnchoredEnsemble(SourceMethod):
             network = build_anchored(
                 data.shapes, plan, noise, rows, per_source=per_source, seed=data.seed
             )
-            return network, train(network, data, SQUARED_ERROR, schedule)
+            return network, train(network, data, SQUARED_ERROR, self.schedule(data, settings))
 
         network, history = run(
             np.full(data.n_members, plan.noise_variance or _FIRST_NOISE_VARIANCE)

@@ -12,7 +12,8 @@ from models.families.sources import SourceClassifier, SourceMethod, SourceRegres
 from models.heads.base import SourceHead
 from models.layers import Seeds
 from models.networks.split import Branch, build_network, usual_branch
-from models.trainer import Schedule, TrainingSet, train_in_rounds
+from models.trainer import TrainingSet, train_in_rounds
+from models.trainer.padding import copy_unpadded, padded
 
 
 class DeepSplit(SourceMethod):
@@ -28,35 +29,27 @@ class DeepSplit(SourceMethod):
         self, data: TrainingSet, head: SourceHead, settings: Settings
     ) -> tuple[keras.Model, pd.DataFrame]:
         """Where the settings give a `Detail` layer, one ensemble trains with it and one without."""
-        plan = settings.training
-        assert plan.epochs and plan.batch_size and plan.rounds
-        schedule = Schedule(
-            plan.epochs,
-            plan.batch_size,
-            plan.learning_rate,
-            plan.decay,
-            plan.weight_decay,
-            plan.beta2,
-            plan.averaging,
-            plan.checks,
-            plan.stop_together and self.kind != "per_source",
-            plan.lenience * data.relative_error,
-        )
 
-        def build() -> keras.Model:
+        def build(data: TrainingSet) -> keras.Model:
             builder = Builder(data.n_members, settings.network, Seeds(data.seed))
             return build_network(
                 data.shapes, builder, head, self.kind, data.continuous, type(self).branch
             )
 
-        networks = [build()]
+        # Padding would change a width's share of the paper's units, and where the ramps start.
+        is_plain = not (settings.network.hidden_units or settings.network.ramps)
+        seen = padded(data) if is_plain and type(self).branch is usual_branch else data
+        networks = [build(seen)]
         if data.held_out.any() and any(isinstance(layer, Detail) for layer in networks[0].layers):
-            networks.append(build())
+            networks.append(build(data))
             for layer in networks[1].layers:
                 if isinstance(layer, Detail):
                     layer.fit(data.inputs[layer.name.removesuffix("_detail")])
-        objective = head.objective(settings)
-        network, history = train_in_rounds(networks, data, objective, schedule, plan.rounds)
+        objective, schedule = self.objective(head, settings), self.schedule(data, settings)
+        rounds = settings.training.rounds or 1
+        network, history = train_in_rounds(networks, seen, objective, schedule, rounds)
+        if seen.shapes != data.shapes:
+            network = copy_unpadded(network, build(data))
         if self.kind != "per_source":
             network = head.with_closed_form(network, data, settings)
         return network, history
@@ -73,6 +66,8 @@ class DeepSplitRegressor(SourceRegressor):
         epochs: Passes over the rows; None leaves it to the preset.
         settings: Laid over the preset, such as `{"training": {"learning_rate": 0.003}}`.
         cv: A scikit-learn splitter that decides which rows are held out, a split to each member.
+        refit: Once calibrated, train on with the held-out rows too. For a `cv` that holds out the
+            latest rows from every member.
         bounds: (low, high), either perhaps None. Means and intervals are cut off there.
         false_alarm_rate: The share of clean rows that may be given a `suspect`.
         trust: False skips novelty and conflict, which makes `fit` a little faster.

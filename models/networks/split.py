@@ -9,6 +9,7 @@ import numpy as np
 
 from configs.errors import InputError
 from configs.settings import load_settings
+from models.backend import float32
 from models.branches.builder import Builder
 from models.branches.dense import dense_branch
 from models.branches.sequence import sequence_branch
@@ -24,6 +25,7 @@ from models.sizing import USUAL_HIDING, track_for
 Branch = Callable[[Tensor, Builder, str, float, int], Tensor]
 
 
+@float32()
 def build_deep_split(
     shapes: Mapping[str, Sequence[int]],
     n_members: int = 5,

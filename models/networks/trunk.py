@@ -9,6 +9,7 @@ from keras import initializers, layers, ops
 
 from configs.den import DenNetworkSettings, DenSettings, Track, WarpSettings, load_den_settings
 from configs.errors import InputError
+from models.backend import float32
 from models.branches.image import PatchConv2D, augmented, image_branch
 from models.formulas import Tensor
 from models.heads.numbers.outputs import MeanAndNoise
@@ -19,6 +20,7 @@ from models.networks.diversity import HashedDropout, MemberViews, TakeTurns
 Trunk: TypeAlias = str | keras.Model
 
 
+@float32()
 def build_den(
     input_shape: Sequence[int],
     n_classes: int | None = None,

@@ -1,7 +1,9 @@
 """A saved model: a folder of JSON, `.keras` and `.npz`. Loading it unpickles and runs nothing."""
 
+import hashlib
 import json
 import os
+import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 
 from configs.errors import InputError
 from features.files import atomic_folder, digest, writing
+from models.backend import float32
 from models.registry import estimator_named, import_methods
 from models.storage.formats import Saved, from_format_1
 
@@ -31,7 +34,8 @@ def write_model(folder: str | os.PathLike[str], saved: Saved) -> None:
             "sha256": {name: digest(draft / name) for name in files},
             "description": description,
         }
-        text = json.dumps(content, indent=1, default=_plain)
+        content = json.loads(json.dumps(content, default=_plain))
+        text = json.dumps(content | {"checksum": _checksum(content)}, indent=1)
         (draft / _DESCRIPTION).write_text(text, encoding="utf-8")
 
 
@@ -43,6 +47,8 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     if Path(path).suffix == ".keras" and Path(path).is_file():
         import_methods()
+        if not zipfile.is_zipfile(path):
+            raise InputError(f"{path} is cut short, or is no Keras file. Restore it from a copy.")
         return _load_network(Path(path), compile=True)
     if (Path(path).expanduser() / "monitor.json").is_file():
         from models.streams import Monitor
@@ -79,6 +85,10 @@ def inspect_model(path: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
         version = content["format_version"]
         newer = version > FORMAT_VERSION
         digests = {} if newer else dict(content["sha256"])
+        is_whole = newer or (
+            "estimator" in content and {"schema", "inputs"} & {*content["description"]}
+        )
+        is_edited = not is_whole or content.get("checksum") not in (None, _checksum(content))
     except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise InputError(f"{file} is damaged. {_CURE}") from error
     if newer:
@@ -86,6 +96,8 @@ def inspect_model(path: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
             f"{file} has format version {version}, and this deepsplit reads up to "
             f"{FORMAT_VERSION}. Upgrade deepsplit to a newer release."
         )
+    if is_edited:
+        raise InputError(f"{file} is damaged: it was changed after it was saved. {_CURE}")
     for name, expected in digests.items():
         part = folder / Path(name).name
         if part.name != name or not part.is_file():
@@ -95,6 +107,13 @@ def inspect_model(path: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
     return folder, content
 
 
+def _checksum(content: dict[str, Any]) -> str:
+    """Of the values, so that an editor's indentation or line ends change nothing."""
+    rest = {key: value for key, value in content.items() if key != "checksum"}
+    return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
+
+
+@float32()
 def _load_network(file: Path, compile: bool = False) -> Any:
     import keras
 

@@ -13,6 +13,7 @@ from models.trainer.plan import Objective, Schedule, TrainingSet
 from models.trainer.program import CHECKS_PER_CALL, Batch, Best, OptimizerState, Work, program_for
 
 _ROWS_PER_CALL = 2**18  # small enough that Ctrl-C and the progress bar answer promptly
+_FARTHEST_MOVE = 1e4  # of any weight; sound training moves them by tens at most
 _MOST_HELD_OUT = 2**14
 _NOT_WORTH_COMPILING = 400  # updates; as a plain graph they are over long before XLA would start
 
@@ -81,8 +82,8 @@ def train(
         scores.append(history.numpy()[: math.ceil(updates / per_check)])
         data.progress((first + updates) / total)
 
-    if not (np.isfinite(best.score).all() and np.isfinite(best.weights).all()):
-        raise InputError("Training diverged. Lower `training.learning_rate` in the settings.")
+    if not (np.isfinite(best.score).all() and np.abs(best.weights - start).max() < _FARTHEST_MOVE):
+        raise InputError("Training diverged. Lower the `learning_rate` in the settings.")
     kept = [*program.unflatten(best.weights), *best.others]
     variables = [*network.trainable_variables, *network.non_trainable_variables]
     for variable, value in zip(variables, kept, strict=True):

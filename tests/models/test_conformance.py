@@ -4,10 +4,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import keras
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from deepsplit import load
@@ -99,3 +101,30 @@ def test_a_users_subclass_loads_as_the_estimator_it_extends(name, tmp_path):
     model.save(folder=tmp_path / "model")
     assert type(load(tmp_path / "model")).__name__ == name
     np.testing.assert_array_equal(answers(load(tmp_path / "model")), answers(model))
+
+
+@pytest.mark.parametrize(
+    "name", ["DeepSplitRegressor", "DeepSplitClassifier", "DivergentRegressor"]
+)
+def test_keras_global_precision_changes_nothing(fitted, name, tmp_path):
+    model = clone(fitted[name])
+    keras.config.set_floatx("float64")
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        model.fit(X, Y > 0 if is_classifier(model) else Y).save(tmp_path / "model")
+        found = answers(load(tmp_path / "model"))
+        model.export(tmp_path / "model.tflite")
+        assert (keras.config.floatx(), keras.config.dtype_policy().name) == (
+            "float64",
+            "mixed_float16",
+        )
+    finally:
+        keras.config.set_floatx("float32")
+        keras.config.set_dtype_policy("float32")
+    np.testing.assert_array_equal(found, answers(fitted[name]))
+
+
+@pytest.mark.parametrize("name", estimator_names())
+def test_each_reads_an_arrow_table_by_its_column_names(fitted, name):
+    reordered = pa.Table.from_pandas(X[["b", "a"]])
+    np.testing.assert_array_equal(fitted[name].predict(reordered), fitted[name].predict(X))

@@ -28,7 +28,8 @@ _NAN = np.float32("nan")
 _SWAPPED_WEIGHT = 0.1
 # The mean and s.d. of the priors on each weight, which decide when held-out rows are few.
 _NETWORK, _RIDGE, _OFFSET, _TEMPERATURE = (0.2, 0.3), (1.0, 1.0), (0.0, 0.2), (1.0, 0.3)
-_EVIDENCE_SD = 0.5
+_JOINT, _OWN, _DEPARTURE = (0.5, 0.3), (0.4, 0.3), (0.0, 0.1)
+_GAIN = 1.0
 
 
 @register
@@ -129,11 +130,14 @@ def fit_fusion(fusion: Fusion, probes: Sequence[Probe], swapped: Probe, prior: n
     swapped = swapped.take(swapped.present.sum(axis=1) > 2)
     both = Probe.joined([whole, swapped._replace(weights=_SWAPPED_WEIGHT * swapped.weights)])
     evidence, offsets = evidence_of(both)[1], np.eye(len(prior))
-    usual = [1.0] if terms == 1 else [0.5] + [0.5] * (terms - 1)
-    priors = [(mean, _EVIDENCE_SD) for mean in usual] + [_OFFSET] * len(prior)
-    parts = np.hstack([evidence, np.broadcast_to(offsets, (len(evidence), *offsets.shape))])
-    weights = fit_weights(parts, log_prior, both, priors)
-    fitted["weights"], fitted["offsets"] = weights[:terms, None], weights[terms:]
+    # One weight for the joint scores and one for all sources; then each source's departure from it.
+    shared = np.concatenate([evidence[:, :1], evidence[:, 1:].sum(axis=1, keepdims=True)], axis=1)
+    priors = [_JOINT if terms > 1 else _TEMPERATURE, _OWN]
+    priors += [_DEPARTURE] * (terms - 1) + [_OFFSET] * len(prior)
+    offsets = np.broadcast_to(offsets, (len(evidence), *offsets.shape))
+    found = fit_weights(np.hstack([shared, evidence[:, 1:], offsets]), log_prior, both, priors)
+    fitted["weights"][:, 0] = np.r_[found[0], np.maximum(found[1] + found[2 : terms + 1], 0)] * _GAIN
+    fitted["offsets"] = found[terms + 1 :]
 
     fitted["sharpness"][0] = 1
     for pattern, probe in enumerate(probes[1:], 1):

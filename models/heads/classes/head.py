@@ -28,6 +28,7 @@ from models.trainer import Objective, TrainingSet
 
 MAX_CLASSES = 10_000
 
+_WILD_LOSS = 20.0  # in nats; chance among `MAX_CLASSES` is 9
 _MOST_BALANCING = 30  # beyond this, a rare class's few rows would make the gradient too noisy
 
 
@@ -99,6 +100,11 @@ class Classes(SourceHead):
     def objective(self, settings: Settings | DenSettings) -> Objective:
         loss = crossentropy if isinstance(settings, DenSettings) else split_crossentropy
         return Objective(loss, loss)
+
+    def is_wild(self, members: np.ndarray, targets: np.ndarray) -> bool:
+        return bool(
+            -log_softmax(members)[np.arange(len(targets)), ..., targets].mean() > _WILD_LOSS
+        )
 
     def source_outputs(
         self,

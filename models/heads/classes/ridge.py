@@ -39,6 +39,8 @@ class RidgeScores(Layer):
     n_members: int
     n_classes: int
 
+    is_closed_form = True
+
     def setup(self) -> None:
         sizes = list(zip(self.widths, self.n_centres, strict=True))
         # For each member: the source's part of the joint scores, then its own scores.

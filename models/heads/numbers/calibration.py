@@ -21,6 +21,7 @@ _LEAST_VARIANCE = 1e-8
 _OUTLYING = 16.0  # in variances
 _MOST_INFERRED_OVERLAP = 0.2
 _MOST_PAIRS = 4000
+_SKEW_ROWS, _MOST_SKEW = 200, 0.7
 
 
 class Rescaling(NamedTuple):
@@ -58,6 +59,17 @@ def fit_rescaling(probe: Probe, source_mask: np.ndarray, tails: float | None = N
     expected = slopes[0] * variances[:, 0] + offsets[0]
     overlap = _overlap(probe.take(rows), active[rows], expected)
     return Rescaling(slopes, offsets, overlap, float(choices[best]))
+
+
+def fit_skew(errors: np.ndarray) -> float:
+    """How much further the upper 5% of errors lie than the lower; nearer 0 if they are few."""
+    if not len(errors):
+        return 0.0
+    low, high = np.quantile(errors, [0.05, 0.95])
+    skew = (
+        (high + low) / max(high - low, _LEAST_VARIANCE) * len(errors) / (len(errors) + _SKEW_ROWS)
+    )
+    return float(np.clip(skew, -_MOST_SKEW, _MOST_SKEW))
 
 
 def _fit_line(errors: np.ndarray, variances: np.ndarray, tails: float) -> tuple[float, ...]:

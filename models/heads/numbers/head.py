@@ -17,7 +17,7 @@ from models.forecast import Forecast
 from models.formulas import Tensor, mixture_moments
 from models.heads.base import Arrays, Bounds, Probe, SourceHead, prefixed, section
 from models.heads.numbers import outputs
-from models.heads.numbers.calibration import fit_rescaling
+from models.heads.numbers.calibration import fit_rescaling, fit_skew
 from models.heads.numbers.linear import add_linear_path
 from models.heads.numbers.pooling import InTargetUnits, PoolNumbers, Summary
 from models.heads.numbers.target import TargetScale, rounding_noise
@@ -27,6 +27,7 @@ from models.missing import pattern_of
 from models.mixtures import tails_within
 from models.trainer import Objective, TrainingSet
 
+_WILD_ERROR = 3.0  # in standard deviations of the target
 _PRIOR_ROWS = 10  # the weight of a trunk's own noise against that of the held-out errors
 
 
@@ -35,6 +36,7 @@ class Numbers(SourceHead):
     target: TargetScale = field(default_factory=TargetScale)
     tails: float = 0.0
     scores: tuple[np.ndarray, ...] = ()  # sorted conformal scores, for each `pattern_of`
+    skew: float | None = 0.0  # see `Forecast`; None until `conform` has learnt it
 
     n_classes = None
 
@@ -65,14 +67,19 @@ class Numbers(SourceHead):
         return {"target_origin": self.target.origin}
 
     def to_parts(self) -> tuple[dict[str, Any], Arrays]:
-        return {"target": self.target._asdict(), "tails": self.tails}, prefixed(
+        return {"target": self.target._asdict(), "tails": self.tails, "skew": self.skew}, prefixed(
             "scores", dict(enumerate(self.scores))
         )
 
     @classmethod
     def from_parts(cls, description: Mapping[str, Any], arrays: Arrays) -> Self:
         scores = tuple(section("scores", arrays).values())
-        return cls(TargetScale(**description["target"]), description["tails"], scores)
+        return cls(
+            TargetScale(**description["target"]),
+            description["tails"],
+            scores,
+            description.get("skew", 0.0),
+        )
 
     def objective(self, settings: Settings | DenSettings) -> Objective:
         if isinstance(settings, DenSettings):
@@ -83,6 +90,9 @@ class Numbers(SourceHead):
             return Objective(outputs.joint_nll, outputs.mean_source_nll)
         # The best epoch is that of least squared error, since sigma is refitted afterwards.
         return Objective(outputs.beta_nll(settings.training.beta), outputs.squared_error)
+
+    def is_wild(self, members: np.ndarray, targets: np.ndarray) -> bool:
+        return bool(np.median(np.abs(outputs.Outputs.of(members).errors(targets))) > _WILD_ERROR)
 
     def source_outputs(
         self,
@@ -126,7 +136,7 @@ class Numbers(SourceHead):
         """Without `recalibrate`, only the variances of rows that lack a source are refitted."""
         whole = probes[0] if settings.recalibrate else probes[0].take(np.arange(0))
         fits = [fit_rescaling(whole, summary.source_mask())]
-        self.tails = fits[0].tails
+        self.tails, self.skew = fits[0].tails, None if settings.recalibrate else 0.0
         fits += [fit_rescaling(probe, summary.source_mask(), self.tails) for probe in probes[1:]]
         table = [[*fit.slopes, *fit.offsets, fit.overlap, 0.0] for fit in fits]
         summary.calibration.assign(np.array(table, "float32"))
@@ -134,10 +144,11 @@ class Numbers(SourceHead):
     def conform(
         self, summary: Summary, answers: Arrays, targets: np.ndarray, patterns: np.ndarray
     ) -> None:
-        table, scores = (
-            np.array(summary.calibration),
-            abs(targets - answers["mean"]) / answers["sigma"],
-        )
+        table = np.array(summary.calibration)
+        errors = np.sign(self.target.scale) * (targets - answers["mean"]) / answers["sigma"]
+        if self.skew is None:
+            self.skew = fit_skew(errors[patterns == 0])
+        scores = np.abs(errors) / (1 + self.skew * np.sign(errors))
         self.scores = tuple(np.sort(scores[patterns == pattern]) for pattern in range(len(table)))
         table[:, -1] = [conformal_quantile(part, LEVEL, warn=False) for part in self.scores]
         summary.calibration.assign(table)
@@ -156,7 +167,9 @@ class Numbers(SourceHead):
     def serve(self, pooled: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
         centre, scale, origin = *self.target, self.target.origin
         low, high = (float(end - origin) if np.isfinite(end) else None for end in bounds)
-        return InTargetUnits(centre - origin, scale, low, high, name="units")(pooled, used)
+        return InTargetUnits(centre - origin, scale, low, high, self.skew, name="units")(
+            pooled, used
+        )
 
     def forecast(
         self, summary: Summary, answers: Arrays, trust: dict[str, Any], bounds: Bounds
@@ -189,6 +202,7 @@ class Numbers(SourceHead):
             _sigmas=rescaled(sigmas),
             _weights=shares,
             _tails=tails_within(self.tails, summary.floor / sigmas.min(axis=1)),
+            _skews=np.full(len(like), self.skew),
             _score_set=pattern_of(answers["used"]),
             _scores=self.scores,
             _bounds=bounds,

@@ -40,6 +40,8 @@ class LinearPath(Layer):
     n_members: int
     n_sources: int
 
+    is_closed_form = True
+
     def setup(self) -> None:
         self.coefficients = self.add_statistic("coefficients", self.width, self.n_members)
         self.intercepts = self.add_statistic("intercepts", self.n_members)

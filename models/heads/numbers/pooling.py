@@ -107,12 +107,18 @@ class Summary(Layer):
         return {name: keras.KerasTensor((rows, *shape)) for name, shape in shapes.items()}
 
 
-def _in_target_units(summary: Tensor, centre: float, scale: float) -> dict[str, Tensor]:
+def _in_target_units(
+    summary: Tensor, centre: float, scale: float, skew: float = 0.0
+) -> dict[str, Tensor]:
     spreads = {name: summary[name] * abs(scale) for name in _SPREADS}
     mean = summary["mean"] * scale + centre
     # A graph of format 1 passes the quantile under another name.
     half = summary["reach" if "reach" in summary else "quantile"] * spreads["sigma"]
-    return spreads | {"mean": mean, "lower": mean - half, "upper": mean + half}
+    return spreads | {
+        "mean": mean,
+        "lower": mean - half * (1 - skew),
+        "upper": mean + half * (1 + skew),
+    }
 
 
 @register
@@ -123,10 +129,11 @@ class InTargetUnits(Layer):
     scale: float
     low: float | None = None
     high: float | None = None
+    skew: float = 0.0
 
     def call(self, summary: Tensor, present: Tensor) -> Tensor:
         unknown = ops.where(ops.max(present, axis=1) > 0, np.float32(0), _NAN)
-        answers = _in_target_units(summary, self.centre, self.scale)
+        answers = _in_target_units(summary, self.centre, self.scale, self.skew)
         answers |= {name: self._bounded(answers[name]) for name in _PLACES}
         answers = {name: values + unknown for name, values in answers.items()}
         return answers | {"source_sigma": summary["source_sigma"] * abs(self.scale)}

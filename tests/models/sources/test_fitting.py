@@ -2,6 +2,7 @@
 
 import pickle
 import random
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit, c
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from deepsplit import DeepSplitRegressor, InputError, InputWarning, load
+from deepsplit import AnchoredEnsembleRegressor, DeepSplitRegressor, InputError, InputWarning, load
 from models.inputs.holdout import deal_holdout, split_holdout
 from models.sizing import track_for
 from models.trainer import program
@@ -210,6 +211,40 @@ def test_few_wide_rows_get_a_linear_path_that_is_saved_and_exported(tmp_path):
     model.save(tmp_path / "model")
     np.testing.assert_array_equal(load(tmp_path / "model").predict(X), model.predict(X))
     assert model.export(tmp_path / "model.tflite").max_error < 1e-4
+
+
+def test_wide_sources_of_nearly_one_width_share_a_program():
+    X, known = np.random.default_rng(0).normal(size=(40, 210)), set(program._programs)
+    for width in (200, 210):
+        DeepSplitRegressor(n_members=1, epochs=1, trust=False).fit({"words": X[:, :width]}, X[:, 0])
+    assert len(set(program._programs) - known) == 1
+
+
+@pytest.mark.parametrize("kind", [DeepSplitRegressor, AnchoredEnsembleRegressor])
+def test_refit_also_learns_from_the_latest_rows(quick, draw, kind):
+    X, y = draw(250, seed=0)
+    X["d"] = np.arange(250) >= 200
+    y, cv = y + 10 * X["d"], [(np.arange(200), np.arange(200, 250))]
+    before, after = (
+        quick(kind, cv=cv, epochs=40, refit=refit).fit(X, y) for refit in (False, True)
+    )
+    np.testing.assert_array_equal(after.held_out_.mean, before.held_out_.mean)
+    assert abs(np.mean(y[200:] - after.predict(X[200:]))) < 3 < np.mean(y[200:] - before.predict(X[200:]))
+
+
+@pytest.mark.parametrize("rate", [30, 1e6])
+def test_divergence_is_told_under_the_paper_preset(quick, data, rate):
+    model = quick(preset="paper", epochs=2, settings={"training": {"learning_rate": rate}})
+    with warnings.catch_warnings(action="error"), pytest.raises(Exception, match="diverged"):
+        warnings.simplefilter("ignore", DeprecationWarning)
+        model.fit(*data)
+
+
+def test_a_target_beyond_float32_fits_but_is_not_exported(quick, data, tmp_path):
+    model = quick().fit(data[0], 1e37 * data[1])
+    assert np.isfinite(model.predict(data[0])).all()
+    with pytest.raises(InputError, match="in a unit"):
+        model.export(tmp_path / "model.tflite")
 
 
 def test_too_few_rows_are_refused(quick, data):

@@ -114,9 +114,20 @@ def test_calibrate_gives_the_split_conformal_rank(fitted, draw, without):
     X, y = draw(199, seed=2)
     y = y + 3 * np.sin(np.arange(199))  # errors that `fit` never met
     forecast = copy.deepcopy(fitted).calibrate(X, y).predict_dist(X, without=without)
-    scores = np.sort(np.abs(y - forecast.mean) / forecast.sigma)
-    lower, upper = forecast.interval(0.8)
-    np.testing.assert_allclose((upper - lower) / 2 / forecast.sigma, scores[159], rtol=1e-4)
+    lower, upper = (end - forecast.mean for end in forecast.interval(0.8))
+    errors = y - forecast.mean
+    assert np.sort(np.maximum(errors / lower, errors / upper))[159] == pytest.approx(1, rel=1e-4)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_intervals_follow_a_skewed_error(quick, draw, sign):
+    X, _ = draw(12_000, seed=0)
+    y = sign * (X["c"] + np.random.default_rng(1).exponential(size=len(X))).to_numpy()
+    model = quick(trust=False, settings={"training": {"holdout": 0.2}}).fit(X[:2900], y[:2900])
+    lower, upper = model.predict_dist(X[2900:]).interval()
+    np.testing.assert_allclose(
+        [np.mean(y[2900:] < lower), np.mean(y[2900:] > upper)], 0.05, atol=0.025
+    )
 
 
 def test_held_out_forecasts_are_no_better_than_fresh_ones(fitted, draw):

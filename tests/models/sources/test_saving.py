@@ -52,8 +52,27 @@ def test_a_newer_format_asks_for_an_upgrade(copy):
         load(copy)
 
 
+@pytest.mark.parametrize(("old", "new"), [('"centre": ', '"centre": 1'), ('"schema"', '"scheme"')])
+def test_an_edited_description_is_refused_and_a_reformatted_one_is_not(copy, old, new):
+    file = copy / "estimator.json"
+    file.write_text(
+        json.dumps(json.loads(file.read_text()), indent=4, sort_keys=True), newline="\r\n"
+    )
+    load(copy)
+    file.write_text(file.read_text().replace(old + "-", old).replace(old, new))
+    with pytest.raises(InputError, match=r"estimator\.json is damaged"):
+        load(copy)
+
+
+def test_a_truncated_keras_file_is_called_that(copy):
+    file = copy / "ensemble.keras"
+    file.write_bytes(file.read_bytes()[:1000])
+    with pytest.raises(InputError, match="cut short"):
+        load(file)
+
+
 def test_a_file_can_name_only_an_estimator(copy):
-    edit(copy, estimator="REGRESSORS")
+    edit(copy, estimator="REGRESSORS", checksum=None)
     with pytest.raises(InputError, match="no estimator 'REGRESSORS'"):
         load(copy)
 

@@ -1,0 +1,39 @@
+"""Keras's global settings, which a user may have changed for other work."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from configs.errors import InputError
+
+
+def keras_backend() -> str:
+    """The backend that Keras has, or will take from the environment."""
+    if keras := sys.modules.get("keras"):
+        return keras.backend.backend()
+    return os.environ.get("KERAS_BACKEND") or "tensorflow"
+
+
+def require_tensorflow() -> None:
+    if (backend := keras_backend()) != "tensorflow":
+        raise InputError(
+            f"deepsplit runs on TensorFlow, but Keras's backend is {backend!r}. Set "
+            "KERAS_BACKEND=tensorflow before Keras is imported."
+        )
+
+
+@contextmanager
+def float32() -> Iterator[None]:
+    """Our layers and exports are float32, whatever precision the user's own models have."""
+    require_tensorflow()
+    from keras import config
+
+    floatx, policy = config.floatx(), config.dtype_policy()
+    config.set_floatx("float32")
+    config.set_dtype_policy("float32")
+    try:
+        yield
+    finally:
+        config.set_floatx(floatx)
+        config.set_dtype_policy(policy)
