@@ -39,7 +39,7 @@ class Bench(Verdicts):
         return write_standin(self.script, self.folder / name, *flags)
 
     def run(self, corpus: Path | None, *flags: str) -> tuple[dict, pd.DataFrame]:
-        """The metrics and the test predictions. The corpus, None for the demo's, is then deleted."""
+        """The metrics and the test predictions. The corpus (None: the demo's) is deleted."""
         out = self.folder / "run"
         data = ("--data", corpus) if corpus else ("--demo",)
         options = (*data, "--out", out, "--cache", self.cache, "--preset", self.preset)

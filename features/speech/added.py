@@ -27,14 +27,24 @@ class AddedTable(SpeechSource):
 
     description = "A table given with --add."
     rank, is_readable = 30, True
-    options = ("is_per_person",)
+    options = ("is_per_person", "target", "missing")
 
-    def __init__(self, name: str, table: Given | None = None, target: str = "mmse") -> None:
+    def __init__(
+        self,
+        name: str,
+        table: Given | None = None,
+        target: str = "mmse",
+        missing: Sequence[str] = (),
+    ) -> None:
         if not _NAME.fullmatch(name):
             raise InputError(f"{name!r} cannot name a source. Use letters, digits and underscores.")
-        self.name, self.given, self.target = name, table, target
+        self.name, self.given, self.target, self.missing = name, table, target, list(missing)
         self.left_out: list[str] = []
         self._rows: dict[str, dict[str, Any]] = {}
+
+    def reading(self, table: Given | None) -> "AddedTable":
+        """The same source on another table, or on its own if none is given."""
+        return self if table is None else AddedTable(self.name, table, self.target, self.missing)
 
     def prepare(self, recordings: Sequence[Recording]) -> None:
         if self.given is None:
@@ -70,7 +80,7 @@ class AddedTable(SpeechSource):
         if isinstance(self.given, pd.DataFrame):
             table = self.given.rename(columns=str)
             return (table.set_index("id") if "id" in table else table).rename(index=str)
-        read = read_table(Path(self.given or ""))
+        read = read_table(Path(self.given or ""), missing=self.missing)
         ids = id_column(read, keys)
         ids = read[read.names[0]].text() if ids is None else ids
         columns = {name: read[name].values() for name in read.names if name != ids.name}

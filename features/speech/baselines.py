@@ -1,5 +1,6 @@
 """Features for the baselines that only speech has: the words alone, and the silences alone."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from features.speech.audio import activity
 from features.speech.audio.spectrum import band_levels
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource
+from features.speech.sources.vocabulary import Vocabulary
 from features.speech.transformer import SpeechFeatures
 
 _BANDS = 24
@@ -50,6 +52,12 @@ class Words(BaseEstimator):
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
         return _joined(self.features_.transform(X), len(X))
+
+
+def with_baselines(sources: Sequence[SpeechSource]) -> list[SpeechSource]:
+    """All that must be measured. The silences matter only where some source hears the audio."""
+    words = [] if any(source.name == Vocabulary.name for source in sources) else [Vocabulary()]
+    return [*sources, *words, *[Silence()] * any("audio" in source.needs for source in sources)]
 
 
 def _joined(tables: dict[str, pd.DataFrame], rows: int) -> pd.DataFrame:

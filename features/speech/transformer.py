@@ -53,7 +53,7 @@ class SpeechFeatures(TransformerMixin, BaseEstimator):
         sample_rate: 16,000 by default; under "paper", the recordings' commonest.
         add: By the name of a new source, a DataFrame or a file with a row for each id.
         text_model, audio_model: A Hugging Face id or a folder. Giving one adds its embedding to
-            the default sources.
+            the sources.
         transcribe: Have Whisper write the transcripts that are lacking: True, or a folder to keep
             them in.
         asr_model: That Whisper model.
@@ -204,22 +204,24 @@ class SpeechFeatures(TransformerMixin, BaseEstimator):
         self, recordings: Sequence[Recording], without: Collection[str] = ()
     ) -> list[SpeechSource]:
         """The sources to measure: those fitted, or else those that suit these recordings."""
-        added = {name: AddedTable(name, table) for name, table in (self.add or {}).items()}
+        tables = self.add or {}
         if hasattr(self, "sources_"):
             kept = {s.name: s for name, (_, s) in self.sources_.items() if name not in without}
-            tables = {name for name, source in kept.items() if isinstance(source, AddedTable)}
-            return [added.get(name, kept[name]) if name in tables else kept[name] for name in kept]
-        given = [self.sources] if isinstance(self.sources, str | SpeechSource) else self.sources
-        given = [choosing.DEFAULT] if given is None else list(given)
-        is_paper = self.preset == "paper"
+            return [
+                source.reading(tables.get(name)) if isinstance(source, AddedTable) else source
+                for name, source in kept.items()
+            ]
+        given, is_paper = self._given(), self.preset == "paper"
+        names = ["text_embedding"] * bool(self.text_model) + ["audio_embedding"] * bool(
+            self.audio_model
+        )
         if choosing.DEFAULT in given:
-            usual = (choosing.paper_sources if is_paper else choosing.usual_sources)(recordings)
-            usual += ["text_embedding"] * bool(self.text_model)
-            usual += ["audio_embedding"] * bool(self.audio_model)
-            given = [*choosing.spelt(set(usual) - self._named(given)), *given]
+            names += (choosing.paper_sources if is_paper else choosing.usual_sources)(recordings)
+        added = [AddedTable(name, table) for name, table in tables.items()]
+        given = [*choosing.spelt(set(names) - self._named()), *given, *added]
         options = {"text_model": _model(self.text_model), "audio_model": _model(self.audio_model)}
         counting = {"rules": "authors", "by_word": False} if is_paper else {}
-        return choosing.named_sources([*given, *added.values()], options | counting)
+        return choosing.named_sources(given, options | counting)
 
     def _measure(
         self,
@@ -242,11 +244,14 @@ class SpeechFeatures(TransformerMixin, BaseEstimator):
             recordings, sources, self._cache(), workers, problems, allow_silent=silent
         )
 
-    def _named(self, given: Sequence[Any] | None = None) -> set[str]:
-        listed = self.sources if given is None else given
-        listed = [listed] if isinstance(listed, str | SpeechSource) else listed or ()
-        names = choosing.spelt(entry for entry in listed if isinstance(entry, str))
-        return {*names, *(getattr(entry, "name", "") for entry in listed), *(self.add or ())}
+    def _given(self) -> list[Any]:
+        sources = choosing.DEFAULT if self.sources is None else self.sources
+        return [sources] if isinstance(sources, str | SpeechSource) else list(sources)
+
+    def _named(self) -> set[str]:
+        """The sources that were asked for, as against those that are there by default."""
+        names = choosing.spelt(entry for entry in self._given() if isinstance(entry, str))
+        return {*names, *(getattr(entry, "name", "") for entry in self._given()), *(self.add or ())}
 
     def _rate(self, recordings: Sequence[Recording]) -> int:
         rates = Counter(each.kind[1] for each in recordings if each.kind)

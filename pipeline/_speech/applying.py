@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,7 +41,8 @@ def predict_recordings(
     without = check_study(arguments, features.sources_)
     problems, workers = Problems(skip_bad=arguments.skip_bad), workers_of(run, arguments)
     with run.stage("read"):
-        corpus = find_recordings(arguments.data, problems)
+        missing = (*study.missing, *arguments.missing)
+        corpus = replace(find_recordings(arguments.data, problems), missing=missing)
         extra = [study.task] if study.task else []
         table = corpus_table(corpus, problems, arguments.target or study.target, extra)
         _check_tasks(table, study, features, problems)
@@ -65,7 +67,12 @@ def predict_recordings(
         )
     problems.warn()
     task = data.task(readable=readable_sources(features))
-    outcome = apply_model(run, arguments, report, task, load_model(), data.dataset(X), folder)
+    model, rows = load_model(), data.dataset(X)
+    if rows.has_classes and rows.labelled.any() and not hasattr(model, "classes_"):
+        raise InputError(
+            f"{corpus.root}: the target holds text, but the model gives a number. Check --target."
+        )
+    outcome = apply_model(run, arguments, report, task, model, rows, folder)
     add_results(run, report, data, features, X, outcome.rows.ids)
 
 

@@ -84,4 +84,6 @@ class AdressOptions(StudyOptions, _Listening):
     def _one_corpus(self) -> Self:
         if (self.data is not None) == self.demo:
             raise ValueError("Give either --data with a corpus's folder, or --demo")
+        if (self.asr_model or self.transcripts) and not self.transcribe:
+            raise ValueError("--asr-model and --transcripts do nothing without --transcribe")
         return self

@@ -74,6 +74,15 @@ class SpeechData:
             facts=_known(facts),
         )
 
+    def fingerprints(self, rows: np.ndarray) -> tuple[str, ...]:
+        """Of the files and the participants in these rows."""
+        cells = (
+            cell for part in by_task(self.rows[rows]).values() for cell in part[MEASURED].dropna()
+        )
+        return tuple(
+            sorted({mark for cell in cells for mark in fingerprints(cell.recording)} - {""})
+        )
+
     def task(self, **details: Any) -> Task:
         return Task(
             target=score_name(self.study.target),

@@ -8,6 +8,7 @@ import pandas as pd
 
 from features.speech.choosing import make_source
 from features.speech.corpora.corpus import Corpus
+from features.speech.language import NAMES
 from features.speech.source import measurement
 from features.speech.sources.disfluency import counts_table
 from features.speech.transformer import SpeechFeatures, has_values
@@ -50,7 +51,9 @@ def describe_method(data: SpeechData, features: SpeechFeatures) -> str:
     if any(each.has("turns") for each in data.recordings):
         sentences.append(_RULES[_rules(features)])
     if reading.languages:
-        sentences.append(f"The words' language is {joined(reading.languages)}.")
+        sentences.append(
+            f"The words' language is {joined(NAMES.get(c, c) for c in reading.languages)}."
+        )
     if any("audio" in source.needs for _, source in features.sources_.values()):
         sentences.append(
             f"Audio is measured at {reading.sample_rate} Hz, on {_VOICES[reading.voice]}."

@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from configs.errors import InputError, listing
+from features.names import label
 from features.speech import choosing, material
 from features.speech.added import AddedTable
-from features.speech.baselines import Silence, Words
+from features.speech.baselines import Silence, Words, with_baselines
 from features.speech.corpora.finding import find_corpus
 from features.speech.corpora.labels import TARGET, usual_name
 from features.speech.corpora.synthetic import write_synthetic_corpus
@@ -18,9 +19,7 @@ from features.speech.corpora.table import corpus_table
 from features.speech.problems import Problems
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource
-from features.speech.sources.vocabulary import Vocabulary
 from features.speech.stored import Study
-from features.speech.tasks import MEASURED, by_task
 from features.speech.transformer import FEWEST_WITH_SOURCE, SpeechFeatures, has_values
 from pipeline._report import Report
 from pipeline._run import Run
@@ -30,7 +29,6 @@ from pipeline._speech.data import (
     SpeechData,
     added_tables,
     beside_run,
-    fingerprints,
     score_name,
     workers_of,
 )
@@ -74,13 +72,7 @@ def study_corpus(run: Run, arguments: AdressOptions) -> None:
     )
     run.say(f"{found}.")
     outcome = run_study(run, arguments, report, task, rows[training], rows[testing])
-    trained = (
-        cell.recording
-        for part in by_task(data.rows[training]).values()
-        for cell in part[MEASURED].dropna()
-    )
-    trained_on = tuple(sorted({mark for each in trained for mark in fingerprints(each)} - {""}))
-    study = data.study.model_copy(update={"trained_on": trained_on})
+    study = data.study.model_copy(update={"trained_on": data.fingerprints(training)})
     outcome.transformer._stored(study).write(run.folder / "model")
     used = outcome.train.followed_by(outcome.test) if len(outcome.test) else outcome.train
     add_results(run, report, data, outcome.transformer, used.X, used.ids)
@@ -93,15 +85,16 @@ def _measure(run: Run, arguments: AdressOptions, path: Path) -> tuple[SpeechData
     features, cutoff = _features(run, arguments), checks.usual_cutoff(arguments)
     with run.stage("read"):
         corpus = find_corpus(path, problems, arguments.corpus, arguments.labels)
+        corpus = replace(corpus, missing=arguments.missing)
         if arguments.demo:
             corpus = replace(corpus, layout="synthetic", title="synthetic corpus")
         run.terminal.status(f"Found {describe_corpus(corpus)}")
         extra = [usual_name(name) for name in (arguments.audit, arguments.task) if name]
         table = corpus_table(corpus, problems, arguments.target, extra, arguments.labels)
-        place = f"{corpus.root}, column {arguments.target!r}"
-        table[TARGET] = pd.Series(
-            read_target(table[TARGET], arguments.classes, place), table.index, object
-        ).infer_objects()
+        if arguments.classes or table[TARGET].dtype.kind != "f":
+            labels = table[TARGET].astype(object).map(label, na_action="ignore")
+            place = f"{corpus.root}, column {arguments.target!r},"
+            table[TARGET] = pd.Series(read_target(labels, True, place), table.index, object)
         training = checks.check_corpus(corpus, table, arguments, problems)
         if problems.faults and arguments.transcribe:  # they would wait on hours of work
             problems.stop_on_faults()
@@ -113,12 +106,8 @@ def _measure(run: Run, arguments: AdressOptions, path: Path) -> tuple[SpeechData
     if not arguments.task:
         check_study(arguments, [source.name for source in sources])
     checks.check_voice(arguments, corpus, recordings, problems)
-    for_baselines: list[SpeechSource] = (
-        [] if "vocabulary" in {s.name for s in sources} else [Vocabulary()]
-    )
-    for_baselines += [Silence()] * any("audio" in source.needs for source in sources)
     with run.stage("features"):
-        measured = features._measure(recordings, [*sources, *for_baselines], problems, workers)
+        measured = features._measure(recordings, with_baselines(sources), problems, workers)
     problems.stop_on_faults()
     material.note_absent_files(recordings, sources, problems)
     checks.warn_of_mixed_audio(recordings, sources)
@@ -128,19 +117,21 @@ def _measure(run: Run, arguments: AdressOptions, path: Path) -> tuple[SpeechData
     study = Study(
         target=arguments.target,
         task=arguments.task and checks.column("task", arguments, table),
+        missing=arguments.missing,
         cutoff=cutoff,
         layout=corpus.layout,
         synthetic=arguments.demo,
     )
-    return SpeechData(corpus, table, measured, study, problems), features.set_params(
-        sources=sources
-    )
+    features.set_params(sources=sources)
+    return SpeechData(corpus, table, measured, study, problems), features
 
 
 def _features(run: Run, arguments: AdressOptions) -> SpeechFeatures:
     added = added_tables(arguments.add)
     run.record(add=[f"{name}={path.absolute()}" for name, path in added.items()])
-    tables = [AddedTable(name, path, arguments.target) for name, path in added.items()]
+    tables = [
+        AddedTable(name, path, arguments.target, arguments.missing) for name, path in added.items()
+    ]
     shared = {"language", "speaker", "preset", "voice", "sample_rate"}
     return SpeechFeatures(
         [*choosing.spelt(arguments.sources or [choosing.DEFAULT]), *tables],

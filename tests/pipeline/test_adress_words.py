@@ -90,6 +90,17 @@ def test_predict_reads_other_formats_alike_and_knows_its_participants(run, tmp_p
     assert table["missing"].isna().all()
 
 
+def test_a_code_for_missing_holds_for_labels_and_added_tables(study, tmp_path):
+    manifest = pd.read_csv(study / "manifest.csv")
+    manifest.loc[0, "mmse"] = 99
+    manifest[["id", "mmse"]].to_csv(tmp_path / "labels.csv", index=False)
+    manifest[["id"]].assign(volume=[1, 99, *range(28)]).to_csv(tmp_path / "mri.csv", index=False)
+    flags = ("--labels", tmp_path / "labels.csv", "--add", f"mri={tmp_path}/mri.csv")
+    assert adress(study, tmp_path / "run", *flags, "--missing", 99, "--sources", "lexical") == 0
+    missing = pd.read_csv(tmp_path / "run" / "predictions.csv", index_col="id")["missing"]
+    assert (len(missing), missing.dropna().to_dict()) == (29, {"0recall": "mri"})
+
+
 def test_a_persons_tasks_give_one_diagnosis(study, tmp_path):
     flags = ("--task", "task", "--target", "diagnosis", "--positive", "ALS", "--sources", "lexical")
     assert adress(study, tmp_path / "run", *flags) == 0

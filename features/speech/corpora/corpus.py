@@ -37,6 +37,8 @@ class Corpus:
     """The release's metadata or the manifest: these must be readable, and have the last word."""
     other_tables: tuple[Path, ...] = ()
     """Any other file that could hold labels."""
+    missing: tuple[str, ...] = ()
+    """Codes that stand for a missing value in those tables."""
 
 
 def id_key(name: str) -> str:

@@ -1,8 +1,9 @@
 """Scores and other facts from the corpus's tables, which are told by their content."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,9 +60,10 @@ def table_claims(
 ) -> Iterator[Claim]:
     """What these tables say of the recordings. Unless `trusted`, a file may be anything else."""
     keys = {id_key(recording.id) for recording in corpus.recordings}
+    read = partial(read_table, missing=corpus.missing)
     for path in paths:
         with problems.collecting():
-            table = read_table(path) if trusted else _read_if_relevant(path, keys, target, problems)
+            table = read(path) if trusted else _read_if_relevant(read, path, keys, target, problems)
             ids = None if table is None else id_column(table, keys)
             if table is None or ids is None:
                 if trusted:
@@ -81,7 +83,7 @@ def table_claims(
 
 def workbook_claims(corpus: Corpus, path: Path, target: str) -> Iterator[Claim]:
     """Pitt's spreadsheet has a row for each participant, and a column for each visit's MMSE."""
-    table = read_table(path, sheet="data")
+    table = read_table(path, sheet="data", missing=corpus.missing)
     rows = {key.lstrip("0"): row for row, key in table["id"].text().items()}
     numbers: dict[str, pd.Series] = {}
     for recording in corpus.recordings:
@@ -99,7 +101,9 @@ def workbook_claims(corpus: Corpus, path: Path, target: str) -> Iterator[Claim]:
                 yield Claim(id_key(recording.id), fact, value, f"{path}, row {row}")
 
 
-def _read_if_relevant(path: Path, keys: set[str], target: str, problems: Problems) -> Table | None:
+def _read_if_relevant(
+    read: Callable[[Path], Table], path: Path, keys: set[str], target: str, problems: Problems
+) -> Table | None:
     """A broken file is a fault if it looks like labels, which must not go missing in silence."""
     words: set[str] = set()
     try:
@@ -114,7 +118,7 @@ def _read_if_relevant(path: Path, keys: set[str], target: str, problems: Problem
             problems.note(path, "This file cannot be read, so no labels were taken from it.")
         return None
     try:
-        return read_table(path)
+        return read(path)
     except InputError as error:
         if words.intersection(_spellings(target)):
             raise

@@ -174,6 +174,37 @@ def test_transcribe_writes_chat_resumes_and_keeps_corrections(
     assert -1 < X["confidence"]["log_probability_mean"]["whole"] < 0
 
 
+def test_adress_transcribes_a_folder_and_predict_repeats_it(whisper, shared_data, tmp_path, capsys):
+    """PyTorch and TensorFlow share this process."""
+    (tmp_path / "in").mkdir()
+    paths = sorted(shared_data.glob("speech/*.flac"))[:10]
+    for path in paths:
+        soundfile.write(tmp_path / "in" / path.name, *soundfile.read(path, frames=3 * RATE))
+    labels = pd.DataFrame({"id": [path.stem for path in paths], "mmse": range(20, 30)})
+    labels.assign(split=["train"] * 9 + ["test"]).to_csv(tmp_path / "labels.csv", index=False)
+    flags = [
+        "--labels",
+        tmp_path / "labels.csv",
+        "--sources",
+        "lexical",
+        "confidence",
+        "--epochs",
+        2,
+    ]
+    flags += ["--transcribe", "--asr-model", WHISPER, "--audio-model", WHISPER, "--no-latency"]
+    run, new = tmp_path / "a" / "run", tmp_path / "b" / "new"
+    assert (
+        main(["adress", "--data", str(tmp_path / "in"), "--out", str(run), *map(str, flags)]) == 0
+    )
+    assert str(tmp_path / "a" / "transcripts") in capsys.readouterr().out
+    last = tmp_path / "in" / paths[-1].name
+    assert main(["predict", "--model", str(run), "--data", str(last), "--out", str(new)]) == 0
+    then, now = (pd.read_csv(folder / "predictions.csv").iloc[0] for folder in (run, new))
+    assert now["mean"] == pytest.approx(then["mean"], abs=1e-3)
+    assert now.filter(like="sigma_").count() == 3
+    assert len(list(tmp_path.glob("b/transcripts/*.cha"))) == 1
+
+
 def test_the_embedding_is_the_encoders_real_frames_pooled(whisper, tmp_path):
     import torch
     from transformers import WhisperFeatureExtractor, WhisperModel
