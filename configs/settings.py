@@ -22,7 +22,7 @@ class Section(BaseModel):
 
 
 class NetworkSettings(Section):
-    branch_units: tuple[PositiveInt, ...]  # the dense layers of each source
+    branch_units: tuple[PositiveInt, ...] | None  # the dense layers of each source
     hidden_units: PositiveInt | None  # instead, one layer shared out in proportion to source width
     lstm_units: PositiveInt
     sequence_units: tuple[PositiveInt, ...]  # the dense layers after an LSTM

@@ -49,11 +49,12 @@ def as_frame(table: Any, prefix: str = "x") -> pd.DataFrame:
             )
         names = [f"{prefix}{position}" for position in range(array.shape[1])]
         return pd.DataFrame(array, columns=names, copy=False).infer_objects()
-    names = [str(name) for name in table.columns]
+    labels = table.columns.tolist()
+    names = list(map(str, labels))
     repeated = [name for name, count in Counter(names).items() if count > 1]
     if repeated:
         raise InputError(f"More than one column is named {listing(repeated)}. Rename them.")
-    return table.set_axis(names, axis="columns")
+    return table if names == labels else table.set_axis(names, axis="columns")
 
 
 def describe(frame: pd.DataFrame, screen: bool = True) -> list[Column]:

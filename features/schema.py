@@ -17,6 +17,7 @@ from features.sources import Column, Source
 
 MAX_SOURCES = 200
 
+_FEW_ROWS = 100
 _WIDEST_SCREENED = 200  # columns; among thousands of acoustic measures, far values are the rule
 
 Sources = str | Mapping[Any, Any]
@@ -73,9 +74,11 @@ class Schema(BaseModel):
         if not by_name:
             names = self.table_columns or [column.name for column in self.columns]
             frame = _by_position(frame, names, "X")
-        return {
-            source.name: encode(_select(frame, source), source.columns) for source in self.sources
-        }
+        if len(frame) > _FEW_ROWS:  # a source at a time needs less memory
+            return {s.name: encode(_select(frame, [s]), s.columns) for s in self.sources}
+        values = encode(_select(frame, self.sources), self.columns)
+        ends = np.cumsum([len(source.columns) for source in self.sources[:-1]], dtype=int)
+        return {s.name: part for s, part in zip(self.sources, np.hsplit(values, ends), strict=True)}
 
     def _encode_parts(self, X: Mapping[Any, Any]) -> dict[str, np.ndarray]:
         known = Names(source.name for source in self.sources)
@@ -259,7 +262,7 @@ def _encode_part(part: Any, source: Source) -> np.ndarray:
         prefix = f"{source.name}."
         if all(name.startswith(prefix) and name not in frame for name in names):
             frame = frame.add_prefix(prefix)
-        frame = _select(frame, source)
+        frame = _select(frame, [source])
     else:
         frame = _by_position(frame, names, f"Source {source.name!r}")
     return encode(frame, source.columns).reshape(-1, *source.shape)
@@ -275,18 +278,19 @@ def _by_position(frame: pd.DataFrame, names: Iterable[str], subject: str) -> pd.
     return frame.set_axis(names, axis="columns")
 
 
-def _select(frame: pd.DataFrame, source: Source) -> pd.DataFrame:
-    """The source's columns, in its order."""
-    present = Names(frame.columns)
+def _select(frame: pd.DataFrame, sources: Iterable[Source]) -> pd.DataFrame:
+    """The sources' columns, in their order."""
+    present = Names(frame.columns.tolist())
     positions = [
         present.require(
             column.name,
             f"Column {column.name!r} of source {source.name!r} is absent. "
             "Add it, with empty cells if its values are unknown.",
         )
+        for source in sources
         for column in source.columns
     ]
-    return frame.iloc[:, positions]
+    return frame.take(positions, axis=1)
 
 
 def _length(part: Any) -> int:

@@ -5,23 +5,18 @@ members. A (rows, units) tensor is shared: every member reads the same values.
 """
 
 import inspect
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from models.backend import float32
 from models.formulas import Tensor
 
 Shape = tuple[int | None, ...]
 
 # Saved files name a layer by its class, so a registered class keeps its name and its fields.
 register = keras.saving.register_keras_serializable(package="deepsplit")
-
-_CELLS_PER_CHUNK = 2**22
-_FEWEST_ROWS = 16
 
 
 class Layer(keras.layers.Layer):
@@ -94,30 +89,51 @@ class MemberDense(Layer):
     seed: int | None = None
 
     def build(self, input_shape: Shape) -> None:
-        width = input_shape[-1] or 0
+        width, between = input_shape[-1] or 0, self._between(input_shape)
         limit = self.gain * (6 / (width + self.units)) ** 0.5
         self.kernel = self.add_weight(
             name="kernel",
-            shape=(self.n_members, width, self.units),
+            shape=(self.n_members, *between, width, self.units),
             initializer=uniform(np.random.default_rng(self.seed), limit),
             regularizer=keras.regularizers.L2(self.l2) if self.l2 else None,
         )
         if self.use_bias:
-            self.bias = self.add_weight(
-                name="bias", shape=(self.n_members, 1, self.units), initializer="zeros"
-            )
+            shape = (self.n_members, 1, *between, self.units)
+            self.bias = self.add_weight(name="bias", shape=shape, initializer="zeros")
 
     def call(self, inputs: Tensor) -> Tensor:
-        if len(inputs.shape) == 2:
-            outputs = ops.einsum("bi,mio->mbo", inputs, self.kernel)
-        else:
-            outputs = ops.matmul(inputs, self.kernel)
+        outputs = self._product(inputs)
         if self.use_bias:
             outputs = outputs + self.bias
         return keras.activations.get(self.activation)(outputs)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (self.n_members, input_shape[-2], self.units)
+
+    def _between(self, input_shape: Shape) -> Shape:
+        """Any axes between the rows and the units, which get weights of their own."""
+        return ()
+
+    def _product(self, inputs: Tensor) -> Tensor:
+        if len(inputs.shape) == 2:
+            return ops.einsum("bi,mio->mbo", inputs, self.kernel)
+        return ops.matmul(inputs, self.kernel)
+
+
+@register
+class SourceDense(MemberDense):
+    """One a source, too: ([members,] rows, sources, in) to (members, rows, sources, units)."""
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (self.n_members, *input_shape[-3:-1], self.units)
+
+    def _between(self, input_shape: Shape) -> Shape:
+        return input_shape[-2:-1]
+
+    def _product(self, inputs: Tensor) -> Tensor:
+        if len(inputs.shape) == 3:
+            inputs = ops.tile(inputs[None], (self.n_members, 1, 1, 1))
+        return ops.swapaxes(ops.matmul(ops.swapaxes(inputs, 1, 2), self.kernel), 1, 2)
 
 
 @register
@@ -148,24 +164,3 @@ class RowsFirst(Layer):
 
 def concatenated(tensors: list[Tensor], name: str, axis: int = -1) -> Tensor:
     return keras.layers.Concatenate(axis, name=name)(tensors) if len(tensors) > 1 else tensors[0]
-
-
-@float32()
-def in_chunks(
-    function: Callable[[list[Any]], Any], parts: Sequence[np.ndarray], units: int = 0
-) -> Any:
-    """What `function` makes of the parts as tensors, a bounded number of rows at a time, as arrays.
-
-    Sizes are powers of two, as TensorFlow keeps megabytes for each new size that it meets.
-    """
-    width = units + sum(int(np.prod(part.shape[1:])) for part in parts)
-    size = max(_FEWEST_ROWS, 2 ** (_CELLS_PER_CHUNK // width).bit_length() // 2)
-    results = []
-    for start in range(0, max(1, len(parts[0])), size):
-        chunk = [part[start : start + size] for part in parts]
-        rows = len(chunk[0])
-        extra = max(_FEWEST_ROWS, 2 ** (rows - 1).bit_length()) - rows
-        padded = [np.pad(part, [(0, extra)] + [(0, 0)] * (part.ndim - 1)) for part in chunk]
-        outputs = function([keras.ops.convert_to_tensor(part, "float32") for part in padded])
-        results.append(keras.tree.map_structure(lambda x, rows=rows: np.asarray(x)[:rows], outputs))
-    return keras.tree.map_structure(lambda *pieces: np.concatenate(pieces), *results)

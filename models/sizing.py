@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from configs.den import DenSettings
 from configs.settings import Section, Settings, Track
 
-USUAL_HIDING = 0.15
+_Section = TypeVar("_Section", bound=Section)
+
+USUAL_HIDING, USUAL_UNITS = 0.15, 24
 _MOST_BINS = 320  # over all columns; beyond that they would cost more than the rest of the network
 
 
@@ -22,12 +24,24 @@ def track_for(preset: str, shapes: Iterable[Sequence[int]], rows: float = math.i
 
 
 def sized(
-    settings: Settings, rows: int, n_members: int, numbers: Sequence[int], epochs: int | None = None
+    settings: Settings,
+    rows: int,
+    n_members: int,
+    numbers: Sequence[int],
+    epochs: int | None = None,
+    width: int = USUAL_UNITS,
 ) -> Settings:
-    """`numbers` counts each source's continuous columns. `epochs` overrides the settings."""
+    """`numbers` counts each source's continuous columns, and `width` all of the widest one's.
+
+    `epochs` overrides the settings.
+    """
     batch = settings.training.batch_size or _batch_size(rows)
     passes = math.ceil(_updates(rows) / math.ceil(rows / batch))
-    network = {"ramps": _bins(rows, sum(numbers)), "hiding": _hiding(rows, len(numbers))}
+    network = {
+        "ramps": _bins(rows, sum(numbers)),
+        "hiding": _hiding(rows, len(numbers)),
+        "branch_units": (_units(len(numbers), width),),
+    }
     training = {
         "batch_size": batch,
         "epochs": passes,
@@ -37,9 +51,9 @@ def sized(
     anchored = {"batch_size": batch, "epochs": 4 * passes}
     return settings.model_copy(
         update={
-            "network": _filled(settings.network, network, None),
-            "training": _filled(settings.training, training, epochs),
-            "anchored": _filled(settings.anchored, anchored, epochs),
+            "network": filled(settings.network, network),
+            "training": filled(settings.training, training, epochs),
+            "anchored": filled(settings.anchored, anchored, epochs),
         }
     )
 
@@ -48,11 +62,11 @@ def sized_trunk(settings: DenSettings, rows: int, epochs: int | None) -> DenSett
     training = settings.training
     batch = training.batch_size or (32 if rows < 2_000 else 128 if rows < 20_000 else 256)
     passes = min(max(round(training.updates / math.ceil(rows / batch)), 10), 200)
-    filled = _filled(training, {"batch_size": batch, "epochs": passes}, epochs)
-    return settings.model_copy(update={"training": filled})
+    chosen = filled(training, {"batch_size": batch, "epochs": passes}, epochs)
+    return settings.model_copy(update={"training": chosen})
 
 
-def _filled(section: Section, chosen: dict[str, Any], epochs: int | None) -> Section:
+def filled(section: _Section, chosen: dict[str, Any], epochs: int | None = None) -> _Section:
     open_ones = {name: value for name, value in chosen.items() if getattr(section, name) is None}
     return section.model_copy(update=open_ones | ({"epochs": int(epochs)} if epochs else {}))
 
@@ -65,6 +79,11 @@ def _batch_size(rows: int) -> int:
 def _bins(rows: int, numbers: int) -> int:
     count = min(0 if rows < 100 else 8 if rows < 3_000 else 32, _MOST_BINS // max(numbers, 1))
     return count if count >= 4 else 0
+
+
+def _units(sources: int, width: int) -> int:
+    """Many narrow sources share out the units of eight: the next layer could use no more."""
+    return min(USUAL_UNITS, max(8 * USUAL_UNITS // sources, 2 * width, 4))
 
 
 def _hiding(rows: int, sources: int) -> float:

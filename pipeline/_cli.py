@@ -80,6 +80,8 @@ def _dispatch(tokens: list[str]) -> None:
         return
     if command not in COMMANDS:
         raise InputError(f"{command!r} is not a command. {suggestion(command, COMMANDS)}")
+    if command != "mnist":  # layers this small lose by being shared among threads; folds gain
+        os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
     module = import_module(f"pipeline.{command}")
     parser = _parser(command, module.Arguments)
     if {"-h", "--help"} & set(rest):

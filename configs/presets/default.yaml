@@ -1,7 +1,7 @@
 # One rule for every data set. A null is chosen from the size of the data (models/sizing.py).
 table:
   network:
-    branch_units: [24]
+    branch_units: null
     hidden_units: null
     lstm_units: 8
     sequence_units: []

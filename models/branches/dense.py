@@ -19,7 +19,7 @@ def dense_branch(x: Tensor, build: Builder, name: str, share: float, continuous:
         x = keras.layers.GaussianNoise(settings.jitter, build.seeds(), name=f"{name}_jitter")(x)
     if settings.ramps and continuous:
         x = Detail(continuous, settings.ramps, name=f"{name}_detail")(x)
-    layers = settings.branch_units
+    layers = settings.branch_units or ()
     if settings.hidden_units:
         layers = (max(1, round(settings.hidden_units * share)),)
     for depth, units in enumerate(layers):
@@ -55,23 +55,33 @@ class Detail(Layer):
         self.height = self.add_statistic("height")
         self.whitening = self.add_statistic("whitening", self.numbers, self.numbers)
 
-    def fit(self, features: np.ndarray) -> None:
+    @property
+    def full_height(self) -> float:
+        return self._BIN_GAIN / self.ramps**0.5
+
+    def fit(self, features: np.ndarray, counts: Any = ()) -> None:
         """Switch the finer view on, for inputs like these training rows."""
-        numbers = np.nan_to_num(features[:, : self.numbers]).astype(float)
+        self.whitening.assign(self.whitening_of(features[:, : self.numbers]))
+        self.height.assign(self.full_height)
+
+    def whitening_of(self, numbers: np.ndarray) -> np.ndarray:
+        numbers = np.nan_to_num(numbers).astype(float)
         variances, axes = np.linalg.eigh(numbers.T @ numbers / len(numbers))
         ridge = len(numbers) ** -1.5  # the more rows, the fainter a direction may be trusted
-        self.whitening.assign(self._WHITENED_GAIN * axes / np.sqrt(abs(variances) + ridge) @ axes.T)
-        self.height.assign(self._BIN_GAIN / self.ramps**0.5)
+        return self._WHITENED_GAIN * axes / np.sqrt(abs(variances) + ridge) @ axes.T
+
+    def whiten(self, numbers: Tensor) -> Tensor:
+        return ops.matmul(numbers, self.whitening)
 
     def call(self, inputs: Tensor) -> Tensor:
-        numbers = inputs if self.numbers == inputs.shape[-1] else inputs[:, : self.numbers]
+        numbers = inputs if self.numbers == inputs.shape[-1] else inputs[..., : self.numbers]
         limit = self._WHITENED_LIMIT
-        whitened = ops.clip(ops.matmul(numbers, self.whitening), -limit, limit)
+        whitened = ops.clip(self.whiten(numbers), -limit, limit)
         edges = ndtri(np.linspace(0.02, 0.98, self.ramps + 1)).astype("float32")
         middles, slopes = (edges[1:] + edges[:-1]) / 2, 1 / np.diff(edges)
         bins = ops.clip((ops.expand_dims(numbers, -1) - middles) * slopes, -0.5, 0.5)
-        bins = ops.reshape(bins, (-1, self.numbers * self.ramps)) * self.height
+        bins = ops.reshape(bins, (-1, *inputs.shape[1:-1], self.numbers * self.ramps)) * self.height
         return ops.concatenate([inputs, whitened, bins], axis=-1)
 
     def compute_output_shape(self, input_shape: Any) -> Shape:
-        return (input_shape[0], input_shape[1] + self.numbers * (1 + self.ramps))
+        return (*input_shape[:-1], input_shape[-1] + self.numbers * (1 + self.ramps))

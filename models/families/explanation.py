@@ -11,11 +11,11 @@ import tensorflow as tf
 from keras import ops
 from scipy.special import ndtri
 
+from models.chunks import in_chunks
 from models.encoding import SourceEncoder
 from models.families.predictor import Predictor, by_position
 from models.formulas import Tensor
 from models.heads.base import Bounds
-from models.layers import in_chunks
 from models.missing import blank
 
 _MOST_EXACT = 7  # sources

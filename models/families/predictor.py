@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import keras
@@ -13,9 +13,9 @@ from keras import ops
 from features.schema import Schema
 from models.backend import float32
 from models.base_forecast import without_sources
+from models.chunks import Repeated, in_chunks
 from models.folds import chunks
 from models.heads.base import Arrays, Bounds, Probe, SourceHead
-from models.layers import in_chunks
 from models.missing import blanked, presence
 from models.networks.source_layers import UsableSources
 from models.trust import Conflict, Intake
@@ -38,6 +38,7 @@ class Predictor:
     summary: Any  # the head's layer that pools the members
     conflict: Conflict | None
     shifts: Arrays  # what `fit_shifts` learnt for a number's dissent, if anything
+    _runs: dict[Any, Repeated] = field(default_factory=dict, init=False, repr=False, compare=False)
 
     @property
     def names(self) -> list[str]:
@@ -96,22 +97,17 @@ class Predictor:
     def answer(self, raw: Arrays, set_aside: bool | str, with_conflict: bool) -> Arrays:
         """The summary, the sources `used`, `novelty`, `suspect` and perhaps `conflict`."""
         parts, answers = list(raw.values()), {}
-        unwanted = np.zeros((len(parts[0]), len(parts)), bool)
+        unwanted = None
         if self.conflict is not None and (with_conflict or set_aside == "all"):
             answers["conflict"] = self.conflict.score(raw)
             if set_aside == "all":
                 named = self.conflict.suspect_column(answers["conflict"])
-                for flags, source in zip(unwanted.T, self.schema.sources, strict=True):
-                    flags[:] = np.isin(named, [column.name for column in source.columns])
+                unwanted = np.column_stack(
+                    [np.isin(named, [c.name for c in s.columns]) for s in self.schema.sources]
+                )
                 unwanted &= presence(parts).sum(axis=1, keepdims=True) > 1
-        usable = UsableSources(bool(set_aside))
-        summary, used, judged = in_chunks(
-            lambda tensors: self._flow(
-                tensors[1:], usable, tensors[0] > 0 if set_aside == "all" else None
-            ),
-            [unwanted, *parts],
-            self.units,
-        )
+        answers |= self.run(parts, bool(set_aside), unwanted)
+        used = answers["used"]
         if self.shifts and with_conflict:
             # Judged among all present, so that a source which is set aside still has its score.
             answers["dissent"] = np.empty(used.shape)
@@ -119,7 +115,24 @@ class Predictor:
                 features = self.features([part[rows] for part in parts])
                 shifts = self.source_shifts(features, presence(features))
                 answers["dissent"][rows] = shift_dissent(shifts, self.shifts)
-        return answers | summary | judged | {"used": used > 0}
+        return answers | {"used": used > 0}
+
+    def run(
+        self, raw: Sequence[np.ndarray], set_aside: bool, unwanted: Any = None, only: Any = ()
+    ) -> Arrays:
+        """The layers' answers, or `only` some. `unwanted` flags each row's sources to leave out."""
+        key = (set_aside, unwanted is None, only)
+        if key not in self._runs:
+            usable, count = UsableSources(set_aside), len(raw)
+
+            def flow(tensors: list[Any]) -> Arrays:
+                gone = tensors[count] > 0 if len(tensors) > count else None
+                summary, used, judged = self._flow(tensors[:count], usable, gone)
+                answers = summary | judged | {"used": used}
+                return {name: answers[name] for name in only or answers}
+
+            self._runs[key] = Repeated(flow, self.units)
+        return self._runs[key](raw if unwanted is None else [*raw, unwanted])
 
     def conform(self, probes: Sequence[Probe]) -> None:
         """Learn the conformal scores from a probe for each `pattern_of`."""
@@ -195,7 +208,7 @@ class Predictor:
     @property
     def units(self) -> int:
         """Roughly the widest activation of one row."""
-        return self.summary.n_members * (64 + 32 * len(self.names))
+        return self.summary.n_members * (64 + 32 * min(len(self.names), 12))
 
     def _flow(
         self, raw: Sequence[Any], usable: UsableSources, unwanted: Any = None

@@ -279,7 +279,8 @@ class SourceEstimator(Estimator):
         settings = load_settings(self.preset, track, self.settings)
         encoders, features = _fit_encoders(inputs, rows, settings, seed)
         continuous = [0 if e.components or len(e.shape) > 1 else len(e.numbers) for e in encoders]
-        settings = sized(settings, len(rows.y), members, continuous, self.epochs)
+        widest = max(part.shape[-1] for part in features)
+        settings = sized(settings, len(rows.y), members, continuous, self.epochs, widest)
 
         targets, present = head.encode(rows.y), presence(features)
         share, same = method.holdout(settings), settings.training.same_holdout
@@ -371,6 +372,14 @@ class SourceEstimator(Estimator):
 
 class SourceRegressor(Regressor, SourceEstimator):
     """Takes the arguments of `DeepSplitRegressor`."""
+
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """The mean for each row; with `return_std`, also its total standard deviation."""
+        if return_std or self.set_aside == "all":
+            return super().predict(X, return_std)
+        raw, set_aside = self.raw_inputs(X), _checked_set_aside(self.set_aside)
+        answers = self._predictor.run(list(raw.values()), bool(set_aside), only=("mean", "used"))
+        return self._head.means(answers, checked_bounds(self.bounds))
 
     def monitor(self, level: float = LEVEL, normal: Any = None, max_delay: int = 10_000) -> Monitor:
         """Follow a stream: correct the estimates from late labels, and alarm on faulty columns.

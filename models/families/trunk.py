@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from configs.den import DenSettings
+from models.chunks import in_chunks
 from models.encoding import TableEncoder, fit_encoder
 from models.estimator import Classifier, Estimator, Regressor, Report, warn_if_diverged
 from models.forecast import Forecast
@@ -18,7 +19,7 @@ from models.heads.base import Arrays, Head
 from models.heads.classes.outputs import PoolClasses, fit_temperature
 from models.inputs.rows import TrainingRows
 from models.inputs.trunk import NAME, TrunkInputs
-from models.layers import Seeds, in_chunks
+from models.layers import Seeds
 from models.networks.trunk import Trunk, build_divergent, copied, join_members, settings_for
 from models.sizing import sized_trunk
 from models.storage import Saved

@@ -1,19 +1,26 @@
 """The deep split ensemble (Sarawgi et al.)."""
 
-from typing import ClassVar
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, ClassVar
 
 import keras
+import numpy as np
 import pandas as pd
 
 from configs.settings import Settings
 from models.branches.builder import Builder
 from models.branches.dense import Detail
+from models.branches.stacked import stack
 from models.families.sources import SourceClassifier, SourceMethod, SourceRegressor
 from models.heads.base import SourceHead
 from models.layers import Seeds
-from models.networks.split import Branch, build_network, usual_branch
+from models.missing import presence
+from models.networks.split import Branch, build_network, build_stacked, taking_sources, usual_branch
 from models.trainer import TrainingSet, train_in_rounds
-from models.trainer.padding import copy_unpadded, padded
+from models.trainer.padding import copy_unpadded, padded, padded_width
+
+_FREE_PADDING = 5e6  # cells over a first round, which cost what compiling a source's branch does
 
 
 class DeepSplit(SourceMethod):
@@ -28,31 +35,92 @@ class DeepSplit(SourceMethod):
     def train(
         self, data: TrainingSet, head: SourceHead, settings: Settings
     ) -> tuple[keras.Model, pd.DataFrame]:
-        """Where the settings give a `Detail` layer, one ensemble trains with it and one without."""
-
-        def build(data: TrainingSet) -> keras.Model:
-            builder = Builder(data.n_members, settings.network, Seeds(data.seed))
-            return build_network(
-                data.shapes, builder, head, self.kind, data.continuous, type(self).branch
-            )
-
-        # Padding would change a width's share of the paper's units, and where the ramps start.
-        is_plain = not (settings.network.hidden_units or settings.network.ramps)
-        seen = padded(data) if is_plain and type(self).branch is usual_branch else data
-        networks = [build(seen)]
-        if data.held_out.any() and any(isinstance(layer, Detail) for layer in networks[0].layers):
-            networks.append(build(data))
-            for layer in networks[1].layers:
-                if isinstance(layer, Detail):
-                    layer.fit(data.inputs[layer.name.removesuffix("_detail")])
-        objective, schedule = self.objective(head, settings), self.schedule(data, settings)
-        rounds = settings.training.rounds or 1
-        network, history = train_in_rounds(networks, seen, objective, schedule, rounds)
-        if seen.shapes != data.shapes:
-            network = copy_unpadded(network, build(data))
+        is_usual = type(self).branch is usual_branch
+        fit = (
+            self._train_stacked
+            if is_usual and _suits_stacking(data, settings)
+            else self._train_apart
+        )
+        network, history = fit(data, head, settings)
         if self.kind != "per_source":
             network = head.with_closed_form(network, data, settings)
         return network, history
+
+    def _train_apart(
+        self, data: TrainingSet, head: SourceHead, settings: Settings
+    ) -> tuple[keras.Model, pd.DataFrame]:
+        def build(builder: Builder, shapes: Any) -> keras.Model:
+            return build_network(shapes, builder, head, self.kind, data.continuous, branch)
+
+        # Padding would change a width's share of the paper's units, and where the ramps start.
+        is_plain, branch = (
+            not (settings.network.hidden_units or settings.network.ramps),
+            type(self).branch,
+        )
+        seen = padded(data) if is_plain and branch is usual_branch else data
+        network, history = self._train_best(build, seen, head, settings)
+        if seen.shapes != data.shapes:
+            network = copy_unpadded(network, build(_builder(data, settings), data.shapes))
+        return network, history
+
+    def _train_stacked(
+        self, data: TrainingSet, head: SourceHead, settings: Settings
+    ) -> tuple[keras.Model, pd.DataFrame]:
+        def build(builder: Builder, shapes: Any) -> keras.Model:
+            return build_stacked(shapes, builder, head, self.kind, numbers)
+
+        sources, (width, numbers) = list(data.inputs.values()), _stacked_widths(data)
+        inputs = {
+            "stacked": np.nan_to_num(stack(sources, width), copy=False),
+            "present": presence(sources),
+        }
+        network, history = self._train_best(build, replace(data, inputs=inputs), head, settings)
+        return taking_sources(network, data.shapes), history
+
+    def _train_best(
+        self,
+        build: Callable[..., keras.Model],
+        data: TrainingSet,
+        head: SourceHead,
+        settings: Settings,
+    ) -> tuple[keras.Model, pd.DataFrame]:
+        """Where the settings give a `Detail` layer, one ensemble trains with it and one without."""
+        networks = [build(_builder(data, settings), data.shapes)]
+        if data.held_out.any() and any(isinstance(layer, Detail) for layer in networks[0].layers):
+            networks.append(build(_builder(data, settings), data.shapes))
+            for layer in networks[1].layers:
+                if isinstance(layer, Detail):
+                    name = layer.name.removesuffix("_detail")
+                    layer.fit(data.inputs[name], data.continuous)
+        objective, schedule = self.objective(head, settings), self.schedule(data, settings)
+        return train_in_rounds(networks, data, objective, schedule, settings.training.rounds or 1)
+
+
+def _builder(data: TrainingSet, settings: Settings) -> Builder:
+    return Builder(data.n_members, settings.network, Seeds(data.seed))
+
+
+def _stacked_widths(data: TrainingSet) -> tuple[int, int]:
+    """Of every source once stacked: all its columns, and those that may be plain numbers."""
+    widest = max(shape[-1] for shape in data.shapes.values())
+    return padded_width(widest), padded_width(max(data.continuous, default=0))
+
+
+def _suits_stacking(data: TrainingSet, settings: Settings) -> bool:
+    """Whether the branches are plain and dense, and padding costs less than compiling each."""
+    network, shapes = settings.network, data.shapes.values()
+    extras = network.hidden_units or network.jitter or network.batch_norm or network.dropout
+    if extras or not (network.hiding and network.branch_units) or max(map(len, shapes)) > 1:
+        return False
+    (width, numbers), finer = _stacked_widths(data), 1 + (network.ramps or -1)
+    padding = (
+        len(shapes) * (width + finer * numbers)
+        - sum(sum(shapes, ()))
+        - finer * sum(data.continuous)
+    )
+    return padding * len(data.targets) * (settings.training.epochs or 1) <= _FREE_PADDING * len(
+        shapes
+    )
 
 
 class DeepSplitRegressor(SourceRegressor):

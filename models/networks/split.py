@@ -13,6 +13,7 @@ from models.backend import float32
 from models.branches.builder import Builder
 from models.branches.dense import dense_branch
 from models.branches.sequence import sequence_branch
+from models.branches.stacked import StackedGate, StackSources, stacked_branches
 from models.formulas import Tensor
 from models.heads.base import SourceHead
 from models.heads.classes.head import Classes
@@ -20,7 +21,7 @@ from models.heads.numbers.head import Numbers
 from models.inputs.checks import MAX_MEMBERS, checked_classes, checked_count
 from models.layers import Seeds, concatenated
 from models.networks.source_layers import FillMissing, Gate, HideSources, OwnSource
-from models.sizing import USUAL_HIDING, track_for
+from models.sizing import USUAL_HIDING, USUAL_UNITS, filled, track_for
 
 Branch = Callable[[Tensor, Builder, str, float, int], Tensor]
 
@@ -67,8 +68,7 @@ def build_deep_split(
                 f"Source {name!r} has shape {shape!r}. Give (columns,) or (steps, channels)."
             )
     network = load_settings(preset, track_for(preset, shapes.values()), settings).network
-    if network.hiding is None:
-        network = network.model_copy(update={"hiding": USUAL_HIDING})
+    network = filled(network, {"hiding": USUAL_HIDING, "branch_units": (USUAL_UNITS,)})
     return build_network(shapes, Builder(n_members, network, Seeds(seed)), head)
 
 
@@ -91,15 +91,9 @@ def build_network(
 
     `continuous` says how many of each source's leading columns are plain numbers; by default, all.
     """
-    settings, members = build.settings, build.n_members
+    settings = build.settings
     inputs, values, present = source_inputs(shapes)
-    usable = None
-    if kind == "per_source":
-        usable = OwnSource(members, name="own_source")(present)
-    elif settings.hiding:
-        usable = HideSources(settings.hiding, members, build.seeds(), name="hide_sources")(present)
-
-    branches = {}
+    usable, branches = _usable(present, build, kind), {}
     if kind != "split" and settings.hidden_units and all(len(x.shape) == 2 for x in values):
         # The published baselines are one ordinary layer across all the columns they see.
         joined = join_sources(values, usable, bool(settings.hiding))
@@ -109,9 +103,51 @@ def build_network(
         for x, count, label in zip(values, continuous or widths, _labels(shapes), strict=True):
             branches[label] = branch(x, build, label, x.shape[-1] / sum(widths), count)
         hidden = join_sources(list(branches.values()), usable, bool(settings.hiding))
-    for depth, units in enumerate(settings.fusion_units):
+    return _fused(inputs, hidden, branches if kind == "split" else {}, usable, present, build, head)
+
+
+def build_stacked(
+    shapes: Mapping[str, Sequence[int]], build: Builder, head: SourceHead, kind: str, numbers: int
+) -> keras.Model:
+    """The same network with its sources as an axis. It takes them `stacked`, and `present`."""
+    inputs = {name: keras.Input(tuple(shape), name=name) for name, shape in shapes.items()}
+    present, flags = inputs["present"], bool(build.settings.hiding)
+    usable, branches = (
+        _usable(present, build, kind),
+        stacked_branches(inputs["stacked"], build, numbers),
+    )
+    hidden = StackedGate(flags, name="gated_sources")(branches, usable)
+    own = {"sources": branches} if kind == "split" else {}
+    return _fused(inputs, hidden, own, usable, present, build, head)
+
+
+def taking_sources(stacked: keras.Model, shapes: Mapping[str, Sequence[int]]) -> keras.Model:
+    """`build_stacked`'s network behind the inputs that `build_network`'s has."""
+    inputs, values, present = source_inputs(shapes)
+    together = StackSources(stacked.input["stacked"].shape[-1], name="stack_sources")(values)
+    outputs = stacked({"stacked": together, "present": present})
+    return keras.Model(inputs, outputs, name=f"{stacked.name}_by_source")
+
+
+def _usable(present: Tensor, build: Builder, kind: str) -> Tensor | None:
+    if kind == "per_source":
+        return OwnSource(build.n_members, name="own_source")(present)
+    if rate := build.settings.hiding:
+        return HideSources(rate, build.n_members, build.seeds(), name="hide_sources")(present)
+    return None
+
+
+def _fused(
+    inputs: Any,
+    hidden: Tensor,
+    own: Mapping[str, Tensor],
+    usable: Tensor | None,
+    present: Tensor,
+    build: Builder,
+    head: SourceHead,
+) -> keras.Model:
+    for depth, units in enumerate(build.settings.fusion_units):
         hidden = build.dense(hidden, units, f"fusion_{depth}")
-    own = branches if kind == "split" else {}
     outputs = head.source_outputs(build, hidden, own, usable, present)
     return keras.Model(inputs, outputs, name="deep_split" if own else "deep_ensemble")
 

@@ -10,12 +10,22 @@ import tensorflow as tf
 
 from configs.errors import InputError
 from models.trainer.plan import Objective, Schedule, TrainingSet
-from models.trainer.program import CHECKS_PER_CALL, Batch, Best, OptimizerState, Work, program_for
+from models.trainer.program import (
+    CHECKS_PER_CALL,
+    Batch,
+    Best,
+    Compiled,
+    OptimizerState,
+    Steps,
+    Work,
+    program_for,
+)
 
 _ROWS_PER_CALL = 2**18  # small enough that Ctrl-C and the progress bar answer promptly
 _FARTHEST_MOVE = 1e4  # of any weight; sound training moves them by tens at most
-_MOST_HELD_OUT = 2**14
+_MOST_HELD_OUT, _MOST_AT_ONCE = 2**14, 512
 _NOT_WORTH_COMPILING = 400  # updates; as a plain graph they are over long before XLA would start
+_FEW_CHECKS = 100  # of the held-out rows; so few do not repay compiling the network a second time
 
 
 def train(
@@ -46,7 +56,8 @@ def train(
     )
 
     checking = rng.permutation(np.flatnonzero(held_out.any(axis=1)))[:_MOST_HELD_OUT]
-    held_out_batches = np.full((math.ceil(_MOST_HELD_OUT / batch), batch), n_rows, np.int32)
+    at_once = min(_MOST_AT_ONCE, max(64, 2 ** (len(checking) - 1).bit_length()))
+    held_out_batches = np.full((_MOST_HELD_OUT // at_once, at_once), n_rows, np.int32)
     held_out_batches.flat[: len(checking)] = checking  # the rest point at a weightless pad row
 
     updates_per_epoch = math.ceil(len(learning) / batch)
@@ -63,22 +74,32 @@ def train(
 
     epochs = _shuffled_epochs(learning, updates_per_epoch * batch, rng)
     scores = []
+    compiled: Compiled = (
+        "nothing"
+        if total <= _NOT_WORTH_COMPILING
+        else "updates"
+        if total <= _FEW_CHECKS * per_check
+        else "all"
+    )
     for first in range(0, total, per_call):
         updates = min(per_call, total - first)
         order = np.concatenate([next(epochs) for _ in range(updates // updates_per_epoch)])
-        work = Work(
+        steps = Steps(
             batches=_padded(order.reshape(updates, batch), room),
             rates=_padded(schedule.rates(np.arange(first, first + updates), total), room),
-            updates=tf.constant(updates),
-            updates_per_check=tf.constant(per_check),
-            held_out_batches=tf.constant(held_out_batches),
-            n_held_out_batches=tf.constant(math.ceil(len(checking) / batch)),
             weight_decay=tf.constant(schedule.weight_decay, tf.float32),
             beta2=tf.constant(schedule.beta2, tf.float32),
             average_rate=tf.constant(1 / max(1.0, schedule.averaging * total), tf.float32),
+        )
+        work = Work(
+            steps=steps,
+            updates=tf.constant(updates),
+            updates_per_check=tf.constant(per_check),
+            held_out_batches=tf.constant(held_out_batches),
+            n_held_out_batches=tf.constant(math.ceil(len(checking) / at_once)),
             tolerance=tf.constant(schedule.tolerance, tf.float32),
         )
-        state, best, history = program(state, best, rows, work, xla=total > _NOT_WORTH_COMPILING)
+        state, best, history = program(state, best, rows, work, compiled)
         scores.append(history.numpy()[: math.ceil(updates / per_check)])
         data.progress((first + updates) / total)
 

@@ -1,4 +1,4 @@
-"""Pads wide sources to a few widths, so that folds share a program though their words differ."""
+"""Pads sources to a few widths, so that folds and tables share a program though they differ."""
 
 from dataclasses import replace
 
@@ -10,14 +10,18 @@ from models.trainer.plan import TrainingSet
 _WIDEST_UNPADDED = 64
 
 
+def padded_width(width: int) -> int:
+    """The next of 1, 4, 8, 12, 16, 24, 32, 48 and so on."""
+    return width if width == 1 else width + -width % max(4, 2 ** (width.bit_length() - 2))
+
+
 def padded(data: TrainingSet) -> TrainingSet:
-    """With empty columns, up to a power of two or one and a half times one."""
+    """With empty columns after those of each wide source."""
 
     def pad(values: np.ndarray) -> np.ndarray:
         if values.ndim != 2 or (width := values.shape[1]) <= _WIDEST_UNPADDED:
             return values
-        extra = -width % 2 ** (width.bit_length() - 2)
-        return np.pad(values, [(0, 0), (0, extra)], constant_values=np.nan)
+        return np.pad(values, [(0, 0), (0, padded_width(width) - width)], constant_values=np.nan)
 
     return replace(data, inputs={name: pad(values) for name, values in data.inputs.items()})
 

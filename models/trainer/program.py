@@ -3,13 +3,15 @@
 import json
 import threading
 from collections import OrderedDict
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from models.formulas import Tensor
+from models.trainer.cache import kept_on_disk, with_stable_names
 from models.trainer.plan import Objective
 
 CHECKS_PER_CALL = 128
@@ -42,19 +44,28 @@ class Batch(NamedTuple):
     held_out: Tensor  # (rows, members)
 
 
-class Work(NamedTuple):
-    """One call's share of a run. The arrays are padded, and the counts say how much is real."""
+class Steps(NamedTuple):
+    """What the updates of one call need. The arrays are padded."""
 
     batches: Tensor  # (updates, batch) row numbers
     rates: Tensor  # (updates,)
+    weight_decay: Tensor
+    beta2: Tensor
+    average_rate: Tensor
+
+
+class Work(NamedTuple):
+    """One call's share of a run. The counts say how much of the arrays is real."""
+
+    steps: Steps
     updates: Tensor
     updates_per_check: Tensor
     held_out_batches: Tensor
     n_held_out_batches: Tensor
-    weight_decay: Tensor
-    beta2: Tensor
-    average_rate: Tensor
     tolerance: Tensor
+
+
+Compiled = Literal["nothing", "updates", "all"]
 
 
 class Program:
@@ -67,24 +78,45 @@ class Program:
         self._sizes = [int(np.prod(shape)) for shape in self._shapes]
         self._decays = ["kernel" in variable.name for variable in variables]
         self._traces: dict[tuple[Any, ...], Any] = {}
+        self._stable: dict[Any, Any] = {}
+        self._compiling = threading.Lock()
 
     def __call__(
-        self, state: OptimizerState, best: Best, rows: Batch, work: Work, xla: bool
+        self, state: OptimizerState, best: Best, rows: Batch, work: Work, compiled: Compiled
     ) -> Any:
         """The new `state` and `best`, and (checks, 2, members) training and held-out scores."""
-        # Traced by hand: TensorFlow would warn of retracing after a few different networks.
-        key = (xla, *((part.dtype, *part.shape) for part in tf.nest.flatten((rows, work))))
+        arguments, count = (state, best, rows, work), work.updates
         with _tracing_lock:
-            if key not in self._traces:
-                function = tf.function(self._run, jit_compile=xla, autograph=False)
-                self._traces[key] = function.get_concrete_function(state, best, rows, work)
-        return self._traces[key](state, best, rows, work)
+            updates = self._traced(
+                self._updates, compiled == "updates", state, rows, work.steps, count, count
+            )
+            run = self._traced(partial(self._run, updates), compiled == "all", *arguments)
+        if compiled == "nothing":
+            return run(*arguments)
+        flat = [*tf.nest.flatten(arguments), *run.captured_inputs]
+        with self._compiling:
+            if run not in self._stable:
+                with _tracing_lock:
+                    stable, digest = with_stable_names(run)
+                with kept_on_disk(digest):  # one update is enough to compile it
+                    stable(*(tf.constant(1) if part is count else part for part in flat))
+                self._stable[run] = stable
+        return tf.nest.pack_sequence_as(run.structured_outputs, self._stable[run](*flat))
+
+    def _traced(self, function: Any, xla: bool, *arguments: Any) -> Any:
+        # By hand, since TensorFlow would warn of retracing after a few different networks.
+        shapes = ((part.dtype, *part.shape) for part in tf.nest.flatten(arguments))
+        key = (*getattr(function, "args", ()), xla, *shapes)
+        if key not in self._traces:
+            traced = tf.function(function, jit_compile=xla, autograph=False)
+            self._traces[key] = traced.get_concrete_function(*arguments)
+        return self._traces[key]
 
     def unflatten(self, flat: Tensor) -> list[Tensor]:
         pieces = tf.split(flat, self._sizes)
         return [tf.reshape(piece, shape) for piece, shape in zip(pieces, self._shapes, strict=True)]
 
-    def _run(self, state: OptimizerState, best: Best, rows: Batch, work: Work) -> Any:
+    def _run(self, updates: Any, state: OptimizerState, best: Best, rows: Batch, work: Work) -> Any:
         members = rows.weights.shape[1]
 
         def until_next_check(
@@ -92,14 +124,7 @@ class Program:
         ) -> Any:
             first = check * work.updates_per_check
             last = tf.minimum(first + work.updates_per_check, work.updates)
-
-            def update(index: Tensor, state: OptimizerState, tally: Tensor) -> Any:
-                state, seen = self._update(state, rows, work, index)
-                return index + 1, state, tally + seen
-
-            _, state, trained = tf.while_loop(
-                lambda index, *_: index < last, update, (first, state, tf.zeros((2, members)))
-            )
+            state, trained = updates(state, rows, work.steps, first, last)
             held_out = self._score_held_out(state, rows, work)
             tallies = tf.stack([trained, held_out])
             scores = tf.math.divide_no_nan(tallies[:, 0], tallies[:, 1])
@@ -112,8 +137,18 @@ class Program:
             (0, state, best, tf.zeros((CHECKS_PER_CALL, 2, members))),
         )[1:]
 
-    def _update(self, state: OptimizerState, rows: Batch, work: Work, index: Tensor) -> Any:
-        batch = _take(rows, work.batches[index])
+    def _updates(
+        self, state: OptimizerState, rows: Batch, steps: Steps, first: Tensor, last: Tensor
+    ) -> Any:
+        def update(index: Tensor, state: OptimizerState, tally: Tensor) -> Any:
+            state, seen = self._update(state, rows, steps, index)
+            return index + 1, state, tally + seen
+
+        start = (first, state, tf.zeros((2, rows.weights.shape[1])))
+        return tf.while_loop(lambda index, *_: index < last, update, start)[1:]
+
+    def _update(self, state: OptimizerState, rows: Batch, steps: Steps, index: Tensor) -> Any:
+        batch = _take(rows, steps.batches[index])
         variables = self.unflatten(state.weights)
         with tf.GradientTape() as tape:
             tape.watch(variables)
@@ -127,13 +162,13 @@ class Program:
 
         step = state.step + 1
         momentum = _BETA1 * state.momentum + (1 - _BETA1) * gradient
-        variance = work.beta2 * state.variance + (1 - work.beta2) * tf.square(gradient)
-        unbiasing = tf.sqrt(1 - work.beta2**step) / (1 - _BETA1**step)
+        variance = steps.beta2 * state.variance + (1 - steps.beta2) * tf.square(gradient)
+        unbiasing = tf.sqrt(1 - steps.beta2**step) / (1 - _BETA1**step)
         decays = np.repeat(self._decays, self._sizes)
         direction = unbiasing * momentum / (tf.sqrt(variance) + _EPSILON)
-        direction += tf.where(decays, work.weight_decay * state.weights, 0.0)
-        weights = state.weights - work.rates[index] * direction
-        share = tf.maximum(work.average_rate, 1 / step)
+        direction += tf.where(decays, steps.weight_decay * state.weights, 0.0)
+        weights = state.weights - steps.rates[index] * direction
+        share = tf.maximum(steps.average_rate, 1 / step)
         average = (1 - share) * state.average + share * weights
         others = [tf.convert_to_tensor(value) for value in others]
         seen = self._tally(batch.targets, outputs, batch.weights)

@@ -136,7 +136,9 @@ def fit_fusion(fusion: Fusion, probes: Sequence[Probe], swapped: Probe, prior: n
     priors += [_DEPARTURE] * (terms - 1) + [_OFFSET] * len(prior)
     offsets = np.broadcast_to(offsets, (len(evidence), *offsets.shape))
     found = fit_weights(np.hstack([shared, evidence[:, 1:], offsets]), log_prior, both, priors)
-    fitted["weights"][:, 0] = np.r_[found[0], np.maximum(found[1] + found[2 : terms + 1], 0)] * _GAIN
+    fitted["weights"][:, 0] = (
+        np.r_[found[0], np.maximum(found[1] + found[2 : terms + 1], 0)] * _GAIN
+    )
     fitted["offsets"] = found[terms + 1 :]
 
     fitted["sharpness"][0] = 1

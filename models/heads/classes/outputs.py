@@ -44,15 +44,16 @@ class ClassHead(Layer):
 
     def call(self, inputs: list[Tensor]) -> Tensor:
         present, *logits = inputs
-        stacked = ops.transpose(ops.stack(logits, axis=2), (1, 0, 2, 3))
+        terms = [x if len(x.shape) == 4 else ops.expand_dims(x, 2) for x in logits]
+        stacked = ops.transpose(ops.concatenate(terms, axis=2), (1, 0, 2, 3))
         if len(logits) == 1:
             return stacked
         counts = ops.concatenate([ops.ones_like(present[:, :1]), present], axis=1)
-        return stacked * ops.reshape(counts, (-1, 1, len(logits), 1))
+        return stacked * ops.reshape(counts, (-1, 1, stacked.shape[2], 1))
 
     def compute_output_shape(self, shapes: list[Shape]) -> Shape:
         members, rows, classes = shapes[1]
-        return (rows, members, len(shapes) - 1, classes)
+        return (rows, members, 1 + (shapes[0][1] or 0) * (len(shapes) > 2), classes)
 
 
 @register

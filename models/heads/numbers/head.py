@@ -171,6 +171,10 @@ class Numbers(SourceHead):
             pooled, used
         )
 
+    def means(self, answers: Arrays, bounds: Bounds) -> np.ndarray:
+        means = self.target.centre + self.target.scale * answers["mean"].astype(float)
+        return np.where(answers["used"].any(axis=1), means.clip(*bounds), np.nan)
+
     def forecast(
         self, summary: Summary, answers: Arrays, trust: dict[str, Any], bounds: Bounds
     ) -> Forecast:
@@ -193,7 +197,7 @@ class Numbers(SourceHead):
             shares /= shares.sum(axis=1, keepdims=True)
         return Forecast(
             **trust,
-            mean=np.clip(centre + rescaled(answers["mean"], scale), *bounds),
+            mean=self.means(answers, bounds),
             noise=rescaled(answers["noise"]),
             disagreement=rescaled(answers["disagreement"]),
             source_sigma=by_source(rescaled(answers["source_sigma"])),

@@ -12,10 +12,11 @@ import numpy as np
 from keras import ops
 from sklearn.linear_model import ridge_regression
 
+from models.chunks import in_chunks
 from models.folds import sample_rows
 from models.formulas import Tensor
 from models.heads.numbers.outputs import Outputs
-from models.layers import Layer, Shape, in_chunks, register
+from models.layers import Layer, Shape, register
 from models.trainer import TrainingSet
 
 Prior = Literal["shared", "by_source", "by_column"]

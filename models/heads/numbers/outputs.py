@@ -41,7 +41,10 @@ class GaussianHead(Layer):
 
     def call(self, heads: list[Tensor]) -> Tensor:
         shared, *own = heads
-        sigmas = softplus(own[0]) + MIN_SIGMA if own else None
+        sigmas = None
+        if own:  # stacked sources' come as (members, rows, sources, 1)
+            raw = ops.squeeze(own[0], -1) if len(own[0].shape) == 4 else own[0]
+            sigmas = softplus(raw) + MIN_SIGMA
         if len(own) > 1:
             sigmas = ops.sqrt(ops.square(sigmas) + ops.square(own[1]))
         if shared.shape[-1] == 1:

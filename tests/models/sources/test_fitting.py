@@ -229,7 +229,11 @@ def test_refit_also_learns_from_the_latest_rows(quick, draw, kind):
         quick(kind, cv=cv, epochs=40, refit=refit).fit(X, y) for refit in (False, True)
     )
     np.testing.assert_array_equal(after.held_out_.mean, before.held_out_.mean)
-    assert abs(np.mean(y[200:] - after.predict(X[200:]))) < 3 < np.mean(y[200:] - before.predict(X[200:]))
+    assert (
+        abs(np.mean(y[200:] - after.predict(X[200:])))
+        < 3
+        < np.mean(y[200:] - before.predict(X[200:]))
+    )
 
 
 @pytest.mark.parametrize("rate", [30, 1e6])

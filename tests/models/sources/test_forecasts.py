@@ -152,5 +152,5 @@ def test_the_serving_model_repeats_the_forecast(fitted, new):
 
 def test_chunks_give_the_same_answer(fitted, new, monkeypatch):
     whole = fitted.predict(new[0][:100])
-    monkeypatch.setattr("models.layers._CELLS_PER_CHUNK", 1)
+    monkeypatch.setattr("models.chunks._CELLS_PER_CHUNK", 1)
     np.testing.assert_allclose(fitted.predict(new[0][:100]), whole, atol=1e-5)
