@@ -14,6 +14,8 @@ from models.conformal import LEVEL, checked_level, set_threshold
 
 _LEAST_PROBABILITY = 1e-15
 
+_TIED = 1 - 1e-5  # a row like the one that set the threshold may round to just under it
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ClassForecast(BaseForecast):
@@ -106,7 +108,7 @@ class ClassForecast(BaseForecast):
                 ]
             else:
                 least[rows] = set_threshold(scores, level)
-        kept = proba >= np.minimum(least, proba.max(axis=1, keepdims=True))
+        kept = proba >= np.minimum(least * _TIED, proba.max(axis=1, keepdims=True))
         return pd.DataFrame(kept, self.proba.index, self.proba.columns)
 
     def to_frame(self) -> pd.DataFrame:

@@ -45,8 +45,9 @@ def small(kind):
         network = {"trunk_units": [16], "branch_units": []}
         return kind(1, epochs=8, settings={"network": network, "training": FAST}, random_state=0)
     network = {"branch_units": [], "fusion_units": [8], "ramps": 0, "hiding": 0, "jitter": 0}
+    epochs = 30 if "Anchored" in kind.__name__ else 10
     return kind(
-        n_members=1, epochs=10, settings={"network": network, "training": FAST}, random_state=0
+        n_members=1, epochs=epochs, settings={"network": network, "training": FAST}, random_state=0
     )
 
 

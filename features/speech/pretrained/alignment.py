@@ -34,6 +34,12 @@ def token_starts(weights: np.ndarray) -> np.ndarray:
     return np.array([0, *starts[:0:-1]])
 
 
+def longest_unheard(weights: np.ndarray) -> np.ndarray:
+    """The ends, in states, of the longest stretch that no token but the closing one looked at."""
+    peaks = np.sort(np.r_[0, weights[:, :-1].mean(axis=0).argmax(axis=1), weights.shape[2]])
+    return peaks[np.diff(peaks).argmax() :][:2]
+
+
 def around_silences(words: list[Word], silences: np.ndarray) -> list[Word]:
     """Attention runs each word into the next. This puts every silence between the nearest two."""
     if len(words) < 2:

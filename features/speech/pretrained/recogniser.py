@@ -1,8 +1,8 @@
 """Whisper's decoder, run greedily on the encoder's states, with a time for each word."""
 
 import threading
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -10,10 +10,15 @@ import numpy as np
 
 from configs.errors import InputError
 from features.speech.language import UNSPACED, own_fillers
-from features.speech.pretrained.alignment import Word, around_silences, token_starts
+from features.speech.pretrained.alignment import (
+    Word,
+    around_silences,
+    longest_unheard,
+    token_starts,
+)
 from features.speech.pretrained.audio_encoder import Pooling, audio_encoder
 from features.speech.pretrained.hub import Checkpoint, find_checkpoint, once
-from features.speech.pretrained.windows import FRAME_MS, Windows
+from features.speech.pretrained.windows import FRAME_MS, Windows, split_at_speech
 
 WHISPER_CODES = {"nb": "no", "fil": "tl", "sh": "hr"}
 """Where Whisper's code for a language is not wordfreq's."""
@@ -24,6 +29,7 @@ _MOST_TOKENS = 220
 _TOKENS_PER_SECOND = 15
 _LOOP_TOKENS, _LOOP_REPEATS, _LONGEST_LOOP = 12, 4, 30
 _NO_SPEECH, _GUESSING = 0.6, -1.0  # Whisper's own limits: a chance, and a mean log probability
+_MOST_RETRIES = 2
 _UNSPACED_SCRIPTS = (*UNSPACED, "yue", "th", "lo", "my", "km")
 
 
@@ -70,13 +76,22 @@ class Recogniser:
     ) -> Heard:
         """With no `language`, that of the first windows. `pooling` shares the encoder's pass."""
         heard = Heard(language and WHISPER_CODES.get(language, language))
-        for batch, states in self._encoder.batches(samples, windows, pooling):
-            if windows.has_speech:
-                self._hear(states, [windows.frames[window] for window in batch], heard)
-        heard.words = around_silences(heard.words, windows.silences * FRAME_MS)
+        silences = windows.silences * FRAME_MS
+        for retry in range(1 + _MOST_RETRIES):
+            again: list[np.ndarray] = []
+            split = partial(split_at_speech, samples) if retry < _MOST_RETRIES else lambda *_: []
+            for batch, states in self._encoder.batches(samples, windows, pooling):
+                if windows.has_speech:
+                    again += self._hear(states, [windows.frames[at] for at in batch], heard, split)
+            windows, pooling = replace(windows, frames=again), Pooling()
+        heard.words = around_silences(sorted(heard.words, key=lambda word: word.start), silences)
         return heard
 
-    def _hear(self, states: Any, frames: list[np.ndarray], heard: Heard) -> None:
+    def _hear(
+        self, states: Any, frames: list[np.ndarray], heard: Heard, split: Callable[..., Any]
+    ) -> list[np.ndarray]:
+        """Whisper may skip whole sentences. A window where it did is given back in two parts."""
+        again = []
         start = [self._ids["decoder_start_token_id"]]
         opening = self._step([start] * len(states), states, None)[0].softmax(-1).cpu().numpy()
         heard.language = heard.language or max(
@@ -93,12 +108,16 @@ class Recogniser:
             if not tokens[row] or (no_speech > _NO_SPEECH and np.mean(chances[row]) < _GUESSING):
                 continue
             weights = self._weights(states[row, : len(frames[row]) // 2], row, len(tokens[row]) + 1)
+            if parts := split(frames[row], *2 * longest_unheard(weights)):
+                again += parts
+                continue
             times = frames[row][2 * token_starts(weights)] * FRAME_MS
             kept = np.setdiff1d(np.arange(len(tokens[row])), looped[row]).tolist()
             for text, first, last in self._words([tokens[row][at] for at in kept], heard.language):
                 heard.words.append(Word(text, int(times[kept[first]]), int(times[kept[last] + 1])))
             heard.log_probabilities += [chances[row][at] for at in kept]
             heard.looped.append(bool(looped[row]))
+        return again
 
     def _prompt(self, language: str) -> list[int]:
         text = _HESITANT if language == "en" else "".join(f" {f}..." for f in own_fillers(language))

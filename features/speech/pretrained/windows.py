@@ -6,6 +6,7 @@ Whisper invents sentences where it hears none, so it is shown nothing else.
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, uniform_filter1d
@@ -21,6 +22,7 @@ FRAME_MS = 1000 // activity.FRAMES_PER_SECOND
 _LONGEST = 3000  # frames: Whisper's thirty seconds
 _CUT_WITHIN = 1000  # the last frames of a window, where its quietest place is sought
 _MARGIN = 75  # frames kept on either side of a sound, so that ordinary pauses stay whole
+_SKIPPED = 400  # frames: more than the longest word and the longest pause that a window keeps
 _QUIET_SPEECH_DB = 40
 _SYLLABLE = 10  # frames
 _LOUD_DB, _HELD_DB, _LEAST_RESHAPING_DB = 15, 4.0, 2.3
@@ -62,6 +64,19 @@ def find_windows(samples: np.ndarray, spans: Sequence[Span] = ()) -> Windows:
     return Windows(
         frames, bool(speech), np.column_stack([np.r_[0, ends], np.r_[starts, len(level)]])
     )
+
+
+def split_at_speech(samples: np.ndarray, frames: np.ndarray, start: int, end: int) -> list[Any]:
+    """A window in two, cut at an end of this stretch of it; nothing unless that is long speech."""
+    if end - start < _SKIPPED:
+        return []
+    sound = _framed(samples)[frames[start:end]].ravel()
+    level = activity.level(sound, HOP)
+    if not sounds_like_speech(sound, level):
+        return []
+    edge = np.arange(2 * _MARGIN) + (0 if start else len(level) - 3 * _MARGIN)
+    cut = start + edge[uniform_filter1d(level, 30)[edge].argmin()]
+    return np.split(frames, [cut]) if cut > _MARGIN else []
 
 
 def sounds_like_speech(samples: np.ndarray, level: np.ndarray) -> bool:

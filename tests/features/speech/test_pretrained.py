@@ -15,9 +15,14 @@ from configs.errors import InputError, InputWarning
 from features.speech.audio.reading import read_sound
 from features.speech.corpora.table import read_corpus
 from features.speech.pretrained import audio_encoder, hub, recogniser
-from features.speech.pretrained.alignment import Word, around_silences, token_starts
+from features.speech.pretrained.alignment import (
+    Word,
+    around_silences,
+    longest_unheard,
+    token_starts,
+)
 from features.speech.pretrained.text_encoder import text_checkpoint, text_languages
-from features.speech.pretrained.windows import HOP, RATE, find_windows
+from features.speech.pretrained.windows import HOP, RATE, find_windows, split_at_speech
 from features.speech.problems import Problems
 from features.speech.sources.audio_embedding import AudioEmbedding
 from features.speech.transformer import SpeechFeatures
@@ -111,6 +116,17 @@ def test_windows_hold_all_the_speech_and_none_of_a_long_noise(reading):
     assert not np.any((frames > gap + 100) & (frames < gap + 1100))
     loud = np.flatnonzero(np.abs(samples).reshape(-1, HOP).max(axis=1) > 0.05)
     assert np.isin([loud, loud + gap // 2, loud + gap + 1200], frames).all()
+
+
+def test_a_window_is_split_where_the_decoder_skipped_speech(reading):
+    looked = np.eye(600)[[20, 40, 70, 590]][None]  # the closing token's glance does not count
+    assert longest_unheard(looked).tolist() == [70, 600]
+    frames = np.arange(1200)
+    first, second = split_at_speech(reading, frames, 140, 1200)
+    assert 140 <= len(first) < 290 and np.array_equal(np.r_[first, second], frames)
+    assert not split_at_speech(reading, frames, 140, 400)
+    noise = np.random.default_rng(0).normal(0, 0.1, len(reading))
+    assert not split_at_speech(noise, frames, 140, 1200)
 
 
 def test_real_held_vowels_are_not_taken_for_speech(shared_data):
