@@ -1,7 +1,8 @@
 """The default preset against NGBoost on boston and concrete: better NLL in half the time?
 
-Both fit the standard splits one after another, and are timed in CPU seconds. Ours includes its
-compilation and leaves out novelty, which NGBoost lacks. Neither includes importing libraries.
+They and CatBoost fit the standard splits in turn, and are timed in CPU seconds. Ours includes its
+compilation if XDG_CACHE_HOME is empty, and leaves out novelty, which the others lack. None includes
+importing libraries.
 """
 
 import argparse
@@ -9,7 +10,7 @@ import sys
 import time
 
 import numpy as np
-from _ngboost import forecast_by_ngboost
+from _rivals import forecast_by_catboost, forecast_by_ngboost
 
 from deepsplit import DeepSplitRegressor
 from evaluation.metrics import nll, rmse
@@ -21,7 +22,9 @@ MOST_TIME = 0.5
 
 def deep_split(data: UciSet, train: np.ndarray, test: np.ndarray, seed: int) -> Forecast:
     model = DeepSplitRegressor(sources=data.sources(), trust=False, random_state=seed)
-    return model.fit(data.X.iloc[train], data.y[train]).predict_dist(data.X.iloc[test])
+    return model.fit(data.X.iloc[train], data.y[train]).predict_dist(
+        data.X.iloc[test], conflict=False
+    )
 
 
 def ngboost(data: UciSet, train: np.ndarray, test: np.ndarray, seed: int) -> Forecast:
@@ -29,8 +32,13 @@ def ngboost(data: UciSet, train: np.ndarray, test: np.ndarray, seed: int) -> For
     return forecast_by_ngboost(X[train], data.y[train], X[test], seed)
 
 
+def catboost(data: UciSet, train: np.ndarray, test: np.ndarray, seed: int) -> Forecast:
+    X = data.X.to_numpy()
+    return forecast_by_catboost(X[train], data.y[train], X[test], seed)
+
+
 def race(data: UciSet, splits: int) -> bool:
-    scores: dict = {deep_split: [], ngboost: []}
+    scores: dict = {deep_split: [], ngboost: [], catboost: []}
     for seed, (train, test) in enumerate(data.splits(splits)):
         for method, rows in scores.items():  # interleaved, so that both meet the same machine
             started = time.process_time()

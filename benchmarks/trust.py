@@ -23,7 +23,8 @@ from features.benchmarks.uci import UciSet, load_uci
 from features.schema import Schema
 from models.encoding import fit_encoder
 from models.methods.deep_split import DeepSplit, DeepSplitRegressor
-from models.trust import fit_conflict, fit_intake
+from models.trust.conflict import fit_conflict
+from models.trust.intake import fit_intake
 
 SETS = ("boston", "concrete", "power", "wine")
 COPIES = 4  # of each test row, each with a fault of its own

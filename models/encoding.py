@@ -12,12 +12,10 @@ from models.folds import deal_folds, sample_rows
 from models.layers import Layer, register
 from models.missing import blank, is_missing, zero_nan
 from models.pca import principal_axes, reconstruct_held_out
-
-FARTHEST = 1e4
-"""Standard deviations at which a value is cut off, so that nothing after it overflows."""
+from models.scaling import FARTHEST, standardisation
 
 PCA_LIMIT = 10.0
-"""The same before PCA, where one column that hardly varied in training would drag every score."""
+"""`FARTHEST` before PCA, where one column that hardly varied in training would drag every score."""
 
 _PERIODS = (1.0, 7.0, 365.2425)  # in days
 _PCA_FOLDS = 10
@@ -182,17 +180,6 @@ def fit_encoder(
     features = np.array(encoder.reduce(expanded))
     features[~present] = np.nan
     return encoder, features
-
-
-def standardisation(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and 1 / s.d., ignoring NaN. A constant or empty column is scaled by 0."""
-    known = ~np.isnan(values)
-    count = np.maximum(known.sum(axis=0), 1)
-    centre = np.sum(values, axis=0, where=known) / count
-    spread = np.sqrt(np.sum((values - centre) ** 2, axis=0, where=known) / count)
-    highest = np.max(values, axis=0, where=known, initial=-np.inf)
-    lowest = np.min(values, axis=0, where=known, initial=np.inf)
-    return centre, (highest > lowest) / np.maximum(spread, np.finfo("float32").tiny)
 
 
 def _layout(source: Source, cells: np.ndarray) -> dict[str, Any]:

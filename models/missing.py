@@ -34,6 +34,13 @@ def blanked(sources: Sequence[Tensor], gone: Tensor) -> list[Tensor]:
     return [blank(values, gone[:, i : i + 1]) for i, values in enumerate(sources)]
 
 
+def suspect_flags(suspect: Tensor, present: Tensor) -> Tensor:
+    """(rows, sources): each row's suspect, unless it is the only source present."""
+    xp = namespace(present)
+    named = xp.equal(suspect[:, None], np.arange(present.shape[1], dtype="int32"))
+    return xp.logical_and(named, present * xp.sum(present, axis=1, keepdims=True) > 1)
+
+
 def zero_nan(values: Tensor) -> Tensor:
     xp = namespace(values)
     return xp.where(xp.isnan(values), 0.0, values)

@@ -4,6 +4,8 @@ A command is a module of `pipeline` that holds two things: `Arguments`, built on
 `_options`, and `execute(arguments, run)`, which does the work and writes into `run`.
 """
 
+import atexit
+import gc
 import inspect
 import os
 import signal
@@ -41,6 +43,10 @@ _SHARED = Options.model_fields | Training.model_fields | Parallel.model_fields
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs a command and returns its exit status."""
     os.environ["KERAS_BACKEND"] = "tensorflow"  # whatever the user has set for other work
+    if argv is None:
+        # The process is ours. Searching the libraries' objects for cycles took a fifth of a start.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         _dispatch(list(sys.argv[1:] if argv is None else argv))
     except InputError as error:

@@ -125,7 +125,7 @@ class StudyOptions(Training, Parallel, Forecasting):
     audit: str | None = None
     """Check for bias between the groups in this column, such as sex."""
     latency: bool = True
-    """Time the model as a TFLite file for the report, which takes a second or two."""
+    """Convert the model for LiteRT, in a few seconds: to time it, and to speed up `predict`."""
 
 
 class PredictOptions(Parallel, Forecasting):

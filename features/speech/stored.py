@@ -8,10 +8,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from configs.errors import InputError
 from features.files import atomic_file, reading
+from features.speech import SPEECH_FILE
 from features.speech.audio.reading import MAX_RATE, MIN_RATE, Decoder
 from features.speech.recording import Voice
-
-SPEECH_FILE = "speech.json"
 
 
 class _Part(BaseModel):

@@ -28,7 +28,7 @@ def call_by_name(model: keras.Model, inputs: Mapping[str, Any]) -> dict[str, Any
 
 
 @float32()
-def to_flatbuffer(model: keras.Model, int8: bool = False) -> bytes:
+def to_flatbuffer(model: keras.Model, int8: bool = False, rows: int = 1) -> bytes:
     """With `int8`, large weights are stored in 8 bits and their products computed in integers."""
     shapes = input_shapes(model)
     weights = [(variable, variable.numpy()) for variable in model.variables]
@@ -39,7 +39,7 @@ def to_flatbuffer(model: keras.Model, int8: bool = False) -> bytes:
             return call_by_name(model, dict(zip(shapes, inputs, strict=True)))
 
     # TensorFlow would mangle a name with a space or an accent, so `_name_tensors` sets them.
-    specs = [tf.TensorSpec((1, *s), name=f"input_{i}") for i, s in enumerate(shapes.values())]
+    specs = [tf.TensorSpec((rows, *s), name=f"input_{i}") for i, s in enumerate(shapes.values())]
     function = tf.function(serve, autograph=False).get_concrete_function(*specs)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]

@@ -1,4 +1,4 @@
-"""Runs a TFLite file as a device would: with LiteRT, on one thread, a row at a time."""
+"""Runs a TFLite file as a device would: with LiteRT, on one thread, a batch at a time."""
 
 import math
 import os
@@ -25,6 +25,7 @@ class LiteModel:
             self._interpreter.get_output_details(),
         )
         self.input_shapes = {tensor["name"]: tuple(tensor["shape"][1:]) for tensor in inputs}
+        self._batch = int(inputs[0]["shape"][0])
         self._inputs = {tensor["name"]: tensor["index"] for tensor in inputs}
         self._outputs = {tensor["name"]: tensor["index"] for tensor in outputs}
 
@@ -53,19 +54,18 @@ class LiteModel:
     def predict(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The outputs for raw rows, both by name."""
         rows = len(next(iter(inputs.values())))
-        answers = [self.caller(inputs, row)() for row in range(rows)]
-        return {name: np.concatenate([each[name] for each in answers]) for name in answers[0]}
+        answers = [self.caller(inputs, row)() for row in range(0, max(rows, 1), self._batch)]
+        return {name: np.concat([each[name] for each in answers])[:rows] for name in answers[0]}
 
     def caller(
         self, inputs: Mapping[str, np.ndarray] | None = None, row: int = 0
     ) -> Callable[[], dict[str, np.ndarray]]:
-        """A function that runs one of these rows, or zeros, copying inputs in and outputs out."""
-        inputs = inputs or {name: np.zeros((1, *s)) for name, s in self.input_shapes.items()}
-        one = {
-            name: np.ascontiguousarray(inputs[name][row], "float32").reshape(1, *shape)
-            for name, shape in self.input_shapes.items()
-        }
-        return partial(self._run, one)
+        """Runs one batch of these rows, or of zeros, copying inputs in and outputs out."""
+        batch = {n: np.zeros((self._batch, *s), "float32") for n, s in self.input_shapes.items()}
+        for name, room in batch.items() if inputs else ():
+            given = (inputs or {})[name][row : row + self._batch]
+            room[: len(given)] = np.reshape(given, (-1, *room.shape[1:]))
+        return partial(self._run, batch)
 
     def _run(self, row: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         # The signature runner would resize and reallocate on every call, for a few microseconds.

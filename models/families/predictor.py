@@ -7,21 +7,17 @@ from typing import Any, Self
 
 import keras
 import numpy as np
-import pandas as pd
 from keras import ops
 
 from features.schema import Schema
 from models.backend import float32
-from models.base_forecast import without_sources
 from models.chunks import Repeated, in_chunks
-from models.folds import chunks
-from models.heads.base import Arrays, Bounds, Probe, SourceHead
-from models.missing import blanked, presence
-from models.networks.source_layers import UsableSources
-from models.trust import Conflict, Intake
-from models.trust.dissent import shift_dissent
-
-_ROWS_AT_ONCE = 2**14
+from models.families.answerer import Answerer
+from models.heads.base import Arrays, Bounds, Probe, SourceHead, prefixed
+from models.missing import blanked
+from models.networks.source_layers import UsableSources, WithoutSources
+from models.trust.conflict import Conflict
+from models.trust.intake import Intake
 
 
 def by_position(features: Sequence[Any]) -> dict[str, Any]:
@@ -30,7 +26,7 @@ def by_position(features: Sequence[Any]) -> dict[str, Any]:
 
 
 @dataclass
-class Predictor:
+class Predictor(Answerer):
     schema: Schema
     head: SourceHead
     intake: Intake
@@ -39,10 +35,6 @@ class Predictor:
     conflict: Conflict | None
     shifts: Arrays  # what `fit_shifts` learnt for a number's dissent, if anything
     _runs: dict[Any, Repeated] = field(default_factory=dict, init=False, repr=False, compare=False)
-
-    @property
-    def names(self) -> list[str]:
-        return [source.name for source in self.schema.sources]
 
     def features(self, raw: Sequence[np.ndarray]) -> list[np.ndarray]:
         return in_chunks(lambda tensors: self.intake(tensors).features, raw)
@@ -55,72 +47,25 @@ class Predictor:
         summary = in_chunks(lambda tensors: self.summary(*tensors), [outputs, present, held_by])
         return summary | {"used": present}
 
-    def from_subsets(
-        self,
-        features: Sequence[np.ndarray],
-        used: np.ndarray,
-        subsets: np.ndarray,
-        held_by: Any = None,
+    def readied(self, raw: Sequence[np.ndarray]) -> Sequence[np.ndarray]:
+        return self.features(raw)
+
+    def from_kept(
+        self, parts: Sequence[np.ndarray], rows: np.ndarray, kept: np.ndarray, held_by: Any
     ) -> Arrays:
-        """(subsets, rows, ...) `estimates`, and any `sigma`, from those `used` that a subset flags.
-
-        They are NaN where that leaves no source.
-        """
-
         def run(tensors: list[Any]) -> Arrays:
-            rows, kept = np.asarray(tensors[0], int), tensors[1]
-            parts = blanked([ops.convert_to_tensor(part[rows]) for part in features], kept < 1)
-            members = None if held_by is None else held_by[rows].astype("float32")
-            answers = self.summary(self.network(by_position(parts)), kept, held_by=members)
-            estimates = self.head.estimates(answers)
-            return {"estimates": estimates, "sigma": answers.get("sigma", estimates[:, 0])}
+            some, flags = np.asarray(tensors[0], int), tensors[1]
+            features = blanked([ops.convert_to_tensor(part[some]) for part in parts], flags < 1)
+            members = None if held_by is None else held_by[some].astype("float32")
+            outputs = self.network(by_position(features))
+            return self.in_brief(self.summary(outputs, flags, held_by=members))
 
-        kept = (subsets[:, None] & used).reshape(-1, used.shape[1])
-        width = self.units + sum(math.prod(part.shape[1:]) for part in features)
-        found = in_chunks(run, [np.tile(np.arange(len(used)), len(subsets)), kept], width)
-        unknown = np.where(kept.any(axis=1), 0.0, np.nan)
-        return {
-            name: (values.T + unknown).T.reshape(len(subsets), len(used), *values.shape[1:])
-            for name, values in found.items()
-        }
-
-    def source_shifts(
-        self, features: Sequence[np.ndarray], used: np.ndarray, held_by: Any = None
-    ) -> np.ndarray:
-        """(rows, sources): how many of their sigmas each source moves the others' estimate."""
-        found = self.from_subsets(
-            features, used, ~np.eye(len(features) + 1, len(features), -1, bool), held_by
-        )
-        means = found["estimates"][..., 0]
-        return np.where(used, ((means[0] - means[1:]) / found["sigma"][1:]).T, np.nan)
-
-    def answer(self, raw: Arrays, set_aside: bool | str, with_conflict: bool) -> Arrays:
-        """The summary, the sources `used`, `novelty`, `suspect` and perhaps `conflict`."""
-        parts, answers = list(raw.values()), {}
-        unwanted = None
-        if self.conflict is not None and (with_conflict or set_aside == "all"):
-            answers["conflict"] = self.conflict.score(raw)
-            if set_aside == "all":
-                named = self.conflict.suspect_column(answers["conflict"])
-                unwanted = np.column_stack(
-                    [np.isin(named, [c.name for c in s.columns]) for s in self.schema.sources]
-                )
-                unwanted &= presence(parts).sum(axis=1, keepdims=True) > 1
-        answers |= self.run(parts, bool(set_aside), unwanted)
-        used = answers["used"]
-        if self.shifts and with_conflict:
-            # Judged among all present, so that a source which is set aside still has its score.
-            answers["dissent"] = np.empty(used.shape)
-            for rows in chunks(np.arange(len(used)), _ROWS_AT_ONCE):
-                features = self.features([part[rows] for part in parts])
-                shifts = self.source_shifts(features, presence(features))
-                answers["dissent"][rows] = shift_dissent(shifts, self.shifts)
-        return answers | {"used": used > 0}
+        width = self.units + sum(math.prod(part.shape[1:]) for part in parts)
+        return in_chunks(run, [rows, kept], width)
 
     def run(
         self, raw: Sequence[np.ndarray], set_aside: bool, unwanted: Any = None, only: Any = ()
     ) -> Arrays:
-        """The layers' answers, or `only` some. `unwanted` flags each row's sources to leave out."""
         key = (set_aside, unwanted is None, only)
         if key not in self._runs:
             usable, count = UsableSources(set_aside), len(raw)
@@ -141,34 +86,6 @@ class Predictor:
         patterns = np.repeat(np.arange(len(probes)), [len(probe.targets) for probe in probes])
         self.head.conform(self.summary, answers, joined.targets, patterns)
 
-    def forecast(
-        self,
-        answers: Arrays,
-        present: np.ndarray,
-        index: pd.Index,
-        bounds: Bounds,
-        false_alarm_rate: float,
-    ) -> Any:
-        """The head's forecast from what `answer` or `summarise` gave."""
-        novelty = np.broadcast_to(answers["novelty"], present.shape).astype(float)
-        trust = without_sources(index) | {
-            "novelty": pd.DataFrame(novelty, index, self.names),
-            "missing": pd.DataFrame(~present, index, self.names),
-            "suspect": np.array([*self.names, ""], object)[answers["suspect"]],
-        }
-        if self.conflict is not None and "conflict" in answers:
-            trust["conflict"] = pd.DataFrame(answers["conflict"], index, self.conflict.columns)
-            trust["suspect_column"] = self.conflict.suspect_column(answers["conflict"]).astype(
-                object
-            )
-        if "dissent" in answers:
-            dissent = answers["dissent"].astype(float)
-            bar = np.full((len(index), 1), 1 - false_alarm_rate)
-            most = np.hstack([bar, np.nan_to_num(dissent)]).argmax(axis=1)
-            trust["dissent"] = pd.DataFrame(dissent, index, self.names)
-            trust["dissenter"] = np.array(["", *self.names], object)[most]
-        return self.head.forecast(self.summary, answers, trust, bounds)
-
     @float32()
     def as_model(
         self, set_aside: bool = False, bounds: Bounds = (-np.inf, np.inf), named: bool = False
@@ -185,6 +102,20 @@ class Predictor:
         for tensor, name in zip(raw, self.names, strict=True):
             tensor.name = name  # which a layer's name could not always be
         return keras.Model(dict(zip(self.names, raw, strict=True)), outputs, name="ensemble")
+
+    @float32()
+    def as_stepwise_model(self) -> keras.Model:
+        """From raw sources and those `unwanted` to the features and all that `run` gives."""
+        shapes = [source.shape for source in self.schema.sources]
+        inputs = {
+            name: keras.Input(shape, name=name) for name, shape in by_position(shapes).items()
+        }
+        features, novelty, suspect = self.intake(list(inputs.values()))
+        inputs["unwanted"] = keras.Input((len(shapes),), name="unwanted")
+        kept, used = WithoutSources(name="without")(features, inputs["unwanted"])
+        outputs = self.summary(self.network(by_position(kept)), used)
+        outputs |= {"used": used, "novelty": novelty, "suspect": suspect}
+        return keras.Model(inputs, outputs | prefixed("features", dict(enumerate(features))))
 
     @classmethod
     def from_model(

@@ -1,7 +1,7 @@
 """Estimators with a branch for each source, which can do without one and say which to distrust."""
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -13,29 +13,28 @@ from sklearn.utils.validation import check_is_fitted
 
 from configs.errors import InputError, InputWarning, suggestion
 from configs.settings import Settings, load_settings
-from features.names import Names
 from features.schema import Schema, Sources
 from models.conformal import LEVEL
 from models.encoding import SourceEncoder, fit_encoder
 from models.estimator import Classifier, Estimator, Regressor, Report, warn_if_diverged
-from models.families.explanation import contributions
+from models.families.answering import Answering, checked_set_aside
 from models.families.predictor import Predictor, by_position
 from models.families.probing import probe_patterns, probe_swapped
-from models.folds import chunks, sample_rows
+from models.folds import sample_rows
 from models.heads.base import Arrays, SourceHead, prefixed, section
 from models.inputs.checks import checked_bounds
-from models.inputs.rows import TrainingRows, index_of
-from models.missing import blanked, own_sources, presence
+from models.inputs.rows import TrainingRows
+from models.missing import own_sources, presence
 from models.sizing import sized, track_for
 from models.storage import Saved
 from models.streams import Monitor
 from models.streams.normal import summarise_run
 from models.trainer import Objective, Schedule, TrainingSet, train
-from models.trust import Conflict, Intake, fit_conflict, fit_intake
+from models.trust.conflict import Conflict, fit_conflict
 from models.trust.dissent import fit_shifts, shift_dissent
+from models.trust.intake import Intake, fit_intake
 
 _MOST_COMPARED, _MOST_SHIFTED = 12, 2_000  # sources and rows, for a number's dissent
-_EXPLAINED_AT_ONCE = 2_000
 
 
 class SourceMethod:
@@ -87,7 +86,7 @@ class SourceMethod:
         return settings.training.holdout or 0.0
 
 
-class SourceEstimator(Estimator):
+class SourceEstimator(Estimator, Answering):
     method: ClassVar[SourceMethod]
     _settings_type, _fewest_rows = Settings, 5
 
@@ -114,88 +113,6 @@ class SourceEstimator(Estimator):
         self.false_alarm_rate, self.trust, self.set_aside = false_alarm_rate, trust, set_aside
         self.random_state, self.verbose = random_state, verbose
 
-    def predict_dist(
-        self,
-        X: Any,
-        without: str | Iterable[str] = (),
-        set_aside: bool | str | None = None,
-        conflict: bool = True,
-    ) -> Any:
-        """The whole forecast, with what each source says and how novel it is.
-
-        Args:
-            without: Sources to treat as missing.
-            set_aside: Leave out each row's suspect source, and with "all" that of its suspect
-                column too. By default, as the estimator was set.
-            conflict: False leaves `conflict` and a number's `dissent` empty, which is faster.
-        """
-        raw = self._without(self.raw_inputs(X), without)
-        return self.forecast_raw(raw, index_of(X, raw), set_aside, conflict)
-
-    def forecast_raw(
-        self,
-        raw: Arrays,
-        index: pd.Index | None = None,
-        set_aside: bool | str | None = None,
-        conflict: bool = True,
-    ) -> Any:
-        """`predict_dist` for rows as `raw_inputs` gives them."""
-        predictor, parts = self._predictor, list(raw.values())
-        set_aside = _checked_set_aside(self.set_aside if set_aside is None else set_aside)
-        answers = predictor.answer(raw, set_aside, conflict)
-        index = index_of(None, raw) if index is None else index
-        return predictor.forecast(
-            answers, presence(parts), index, checked_bounds(self.bounds), self.false_alarm_rate
-        )
-
-    def explain(
-        self, X: Any, by: str = "source", label: Any = None, without: str | Iterable[str] = ()
-    ) -> pd.DataFrame:
-        """`base`, the estimate from no source, and what each source adds. Rows sum to the estimate.
-
-        This explains the model, not the world: a source may count for what it is merely tied to.
-
-        Args:
-            by: "source", or "column" to divide each source's part among its columns.
-            label: For classes, whose probability to explain. By default it is the second of two
-                classes, and of more each row's likeliest.
-            without: Sources to treat as missing.
-        """
-        if by not in ("source", "column"):
-            raise InputError(f"by is 'source' or 'column'; not {by!r}.")
-        raw = self._without(self.raw_inputs(X), without)
-        names = [
-            part.name for part in (self.schema_.sources if by == "source" else self.schema_.columns)
-        ]
-        index = index_of(X, raw)
-        table = np.empty((len(index), 1 + len(names)))
-        for rows in chunks(np.arange(len(index)), _EXPLAINED_AT_ONCE):
-            some = {name: values[rows] for name, values in raw.items()}
-            answers = self._predictor.answer(some, _checked_set_aside(self.set_aside), False)
-            picks = self._outputs_to_explain(self._head.estimates(answers), label)
-            table[rows] = contributions(
-                self._predictor,
-                list(some.values()),
-                answers["used"],
-                picks,
-                checked_bounds(self.bounds),
-                by == "column",
-            )
-        return pd.DataFrame(table, index, ["base", *("base_" if n == "base" else n for n in names)])
-
-    def _outputs_to_explain(self, estimates: np.ndarray, label: Any) -> np.ndarray:
-        count = estimates.shape[1]
-        if label is None:
-            return (
-                np.nan_to_num(estimates).argmax(1)
-                if count > 2
-                else np.full(len(estimates), count - 1)
-            )
-        if not self._head.n_classes:
-            raise InputError("label picks a class, but this model predicts a number. Leave it out.")
-        position = Names(self._head.classes).require(label, f"There is no class {str(label)!r}.")
-        return np.full(len(estimates), position)
-
     def calibrate(self, X: Any, y: Any) -> Self:
         """Learn the conformal scores from rows that took no part in `fit`. Nothing else changes.
 
@@ -212,19 +129,6 @@ class SourceEstimator(Estimator):
             probe_patterns(predictor, features, targets, np.ones(len(targets)), held_by, seed=0)
         )
         return self
-
-    def source_features(self, X: Any) -> Arrays:
-        """What the network sees of each source: standardised, encoded and perhaps reduced."""
-        raw = self.raw_inputs(X)
-        return dict(zip(raw, self._predictor.features(list(raw.values())), strict=True))
-
-    @property
-    def schema_(self) -> Schema:
-        return self._inputs
-
-    @property
-    def sources_(self) -> dict[str, list[str]]:
-        return {s.name: [column.name for column in s.columns] for s in self.schema_.sources}
 
     @property
     def serving_(self) -> keras.Model:
@@ -257,16 +161,10 @@ class SourceEstimator(Estimator):
     def _quick_forecast(self, X: Any) -> Any:
         return self.predict_dist(X, conflict=False)
 
-    def _without(self, raw: Arrays, names: str | Iterable[str]) -> Arrays:
-        gone, known = np.zeros((1, len(raw)), bool), Names(raw)
-        for name in [names] if isinstance(names, str) else names:
-            gone[0, known.require(name, f"The model has no source {name!r}.")] = True
-        return dict(zip(raw, blanked(list(raw.values()), gone), strict=True)) if gone.any() else raw
-
     def _learn_inputs(self, X: Any) -> tuple[Schema, Arrays]:
         if not 0 < self.false_alarm_rate < 1:
             raise InputError(f"false_alarm_rate lies between 0 and 1; not {self.false_alarm_rate}.")
-        _checked_set_aside(self.set_aside)
+        checked_set_aside(self.set_aside)
         schema = Schema.infer(X, self.sources)
         return schema, schema.encode(X)
 
@@ -377,7 +275,7 @@ class SourceRegressor(Regressor, SourceEstimator):
         """The mean for each row; with `return_std`, also its total standard deviation."""
         if return_std or self.set_aside == "all":
             return super().predict(X, return_std)
-        raw, set_aside = self.raw_inputs(X), _checked_set_aside(self.set_aside)
+        raw, set_aside = self.raw_inputs(X), checked_set_aside(self.set_aside)
         answers = self._predictor.run(list(raw.values()), bool(set_aside), only=("mean", "used"))
         return self._head.means(answers, checked_bounds(self.bounds))
 
@@ -435,12 +333,6 @@ class SourceClassifier(Classifier, SourceEstimator):
         if self.bounds is not None:
             raise InputError("bounds apply to a number, not to classes. Leave them out.")
         return super()._learn_inputs(X)
-
-
-def _checked_set_aside(value: Any) -> bool | str:
-    if isinstance(value, str) and value != "all":
-        raise InputError(f"set_aside is True, False or 'all'; not {value!r}.")
-    return value or False
 
 
 def _components(settings: Settings, source: str) -> int | None:

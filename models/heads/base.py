@@ -1,16 +1,21 @@
 """What an estimator asks of its head."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, Self
+from __future__ import annotations
 
-import keras
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+
 import numpy as np
 
 from configs.den import DenSettings
 from configs.settings import Settings
-from models.branches.builder import Builder
 from models.formulas import Tensor
-from models.trainer import Objective, TrainingSet
+
+if TYPE_CHECKING:
+    import keras
+
+    from models.branches.builder import Builder
+    from models.trainer import Objective, TrainingSet
 
 Arrays = dict[str, np.ndarray]
 Bounds = tuple[float, float]
@@ -26,10 +31,10 @@ class Probe(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def joined(cls, probes: Sequence["Probe"]) -> "Probe":
+    def joined(cls, probes: Sequence[Probe]) -> Probe:
         return cls(*map(np.concatenate, zip(*probes, strict=True)))
 
-    def take(self, rows: np.ndarray) -> "Probe":
+    def take(self, rows: np.ndarray) -> Probe:
         return Probe(*(part[rows] for part in self))
 
 

@@ -3,12 +3,11 @@
 from typing import Any
 
 import keras
-import numpy as np
 from keras import ops
 
 from models.formulas import Tensor
 from models.layers import Layer, Shape, register
-from models.missing import blanked, own_sources, presence, zero_nan
+from models.missing import blanked, own_sources, presence, suspect_flags, zero_nan
 
 
 @register
@@ -98,10 +97,17 @@ class UsableSources(Layer):
         present = presence(features)
         if not self.set_aside:
             return features, present
-        named = ops.equal(suspect[:, None], np.arange(len(features), dtype="int32"))
-        aside = ops.logical_and(named, present * ops.sum(present, axis=1, keepdims=True) > 1)
+        aside = suspect_flags(suspect, present)
         return blanked(features, aside), present - ops.cast(aside, "float32")
 
-    def compute_output_spec(self, features: list[Tensor], suspect: Tensor) -> Tensor:
+    def compute_output_spec(self, features: list[Tensor], flags: Tensor) -> Tensor:
         same = [keras.KerasTensor(values.shape) for values in features]
         return same, keras.KerasTensor((features[0].shape[0], len(features)))
+
+
+@register
+class WithoutSources(UsableSources):
+    """The same, given (rows, sources) flags for those to leave out in place of the suspect."""
+
+    def call(self, features: list[Tensor], unwanted: Tensor) -> tuple[list[Tensor], Tensor]:
+        return blanked(features, unwanted > 0), presence(features) * (1 - unwanted)

@@ -56,8 +56,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         return Monitor.restore(path, load(Path(path) / "model"))
     folder, content = inspect_model(path)
     try:
-        with np.load(folder / _ARRAYS, allow_pickle=False) as stored:
-            arrays = dict(stored)
+        arrays = read_arrays(folder)
         import_methods()
         networks = {
             name.removesuffix(".keras"): _load_network(folder / name)
@@ -105,6 +104,11 @@ def inspect_model(path: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
         if digest(part) != expected:
             raise InputError(f"{part} is damaged: it differs from what was saved. {_CURE}")
     return folder, content
+
+
+def read_arrays(folder: Path) -> dict[str, np.ndarray]:
+    with np.load(folder / _ARRAYS, allow_pickle=False) as stored:
+        return dict(stored)
 
 
 def _checksum(content: dict[str, Any]) -> str:

@@ -5,7 +5,7 @@ So a step has no branch on its data, and its state is a named tuple of float arr
 
 from typing import Any
 
-import keras
+import optree
 
 Array = Any
 
@@ -21,13 +21,13 @@ def indicator(xp: Any, condition: Array) -> Array:
 
 def pack(xp: Any, state: Any) -> Array:
     """Nested named tuples of arrays as one vector."""
-    return xp.concatenate([xp.reshape(part, (-1,)) for part in keras.tree.flatten(state)], axis=0)
+    return xp.concatenate([xp.reshape(part, (-1,)) for part in optree.tree_leaves(state)], axis=0)
 
 
 def unpack(xp: Any, vector: Array, like: Any) -> Any:
     """The reverse of `pack`, into the shapes of `like`."""
     parts, start = [], 0
-    for part in keras.tree.flatten(like):
+    for part in optree.tree_leaves(like):
         parts.append(xp.reshape(vector[start : start + part.size], part.shape))
         start += part.size
-    return keras.tree.pack_sequence_as(like, parts)
+    return optree.tree_structure(like).unflatten(parts)

@@ -25,7 +25,7 @@ from models.streams.normal import MIN_ROWS, readings, rows_needed, summarise_run
 from models.streams.timeline import Timeline
 
 MAX_DELAY = 1_000_000
-_TYPICAL_ROWS = 256
+TYPICAL_ROWS = 256
 _SCALES = ("centre", "inverse_scale", "axes")
 
 
@@ -47,7 +47,7 @@ class Monitor:
         gaussian_quantile(level)  # checks it
         model = copy.copy(model)  # or fitting it again would change what the state refers to
         self.max_delay = _checked_delay("max_delay", max_delay, MAX_DELAY)
-        typical = model.typical_inputs(_TYPICAL_ROWS)
+        typical = model.typical_inputs(TYPICAL_ROWS)
         trained = model.normal_run_ or summarise_run(typical, model.schema_, None)
         forecast = model.forecast_raw(typical, set_aside=False, conflict=False)
         forecast = replace(forecast, _bounds=(-np.inf, np.inf))

@@ -11,8 +11,8 @@ _WIDEST_UNPADDED = 64
 
 
 def padded_width(width: int) -> int:
-    """The next of 1, 4, 8, 12, 16, 24, 32, 48 and so on."""
-    return width if width == 1 else width + -width % max(4, 2 ** (width.bit_length() - 2))
+    """The next of 1, 2, 4, 8, 12, 16, 24, 32, 48 and so on."""
+    return width if width <= 2 else width + -width % max(4, 2 ** (width.bit_length() - 2))
 
 
 def padded(data: TrainingSet) -> TrainingSet:

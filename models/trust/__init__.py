@@ -1,6 +1,1 @@
-"""Which input to distrust: novelty for each source, and conflict for each numeric column."""
-
-from models.trust.conflict import Conflict, fit_conflict
-from models.trust.intake import Intake, fit_intake
-
-__all__ = ["Conflict", "Intake", "fit_conflict", "fit_intake"]
+"""Which input to distrust: novelty and dissent for each source, and conflict for each column."""

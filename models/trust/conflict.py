@@ -11,8 +11,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from features.sources import Column, Source
-from models.encoding import standardisation
 from models.folds import chunks, deal_folds, sample_rows
+from models.scaling import standardisation
 from models.trust.distance import column_scales
 from models.trust.mixture import Mixtures, conditional_log_density, fit_mixtures
 from models.trust.ranks import alarm_share, fit_ranks, tail_share

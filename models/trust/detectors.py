@@ -13,12 +13,13 @@ import numpy as np
 from keras import ops
 
 from features.sources import Source
-from models.encoding import FARTHEST, PCA_LIMIT, SourceEncoder, standardisation
+from models.encoding import PCA_LIMIT, SourceEncoder
 from models.folds import chunks, deal_folds
 from models.formulas import squared_norm
 from models.layers import Layer, register
 from models.missing import zero_nan
 from models.pca import principal_axes
+from models.scaling import FARTHEST, standardisation
 from models.trust.distance import Statistics, column_scales, fit_distance, squared_distance
 from models.trust.packing import Shapes, add_packed, pack, shapes_of, unpack
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from models.encoding import FARTHEST, standardisation
 from models.formulas import namespace, squared_norm
+from models.scaling import FARTHEST, standardisation
 
 Statistics = dict[str, Any]
 

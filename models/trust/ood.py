@@ -9,9 +9,9 @@ import numpy as np
 from keras import ops
 from sklearn.utils.extmath import randomized_svd
 
-from models.encoding import standardisation
 from models.formulas import Tensor, softplus, squared_norm
 from models.layers import Layer, Shape, register
+from models.scaling import standardisation
 
 _INPUT_AXES, _FEATURE_AXES = 24, 48
 _INPUT_FLOOR, _FEATURE_FLOOR = 0.01, 1.0  # added to each variance, in units of their mean

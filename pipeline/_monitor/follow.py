@@ -17,6 +17,7 @@ from features.tables.reader import read_table
 from features.tables.times import read_times, time_columns
 from models.conformal import LEVEL
 from models.storage import inspect_model, load
+from models.storage.quick import load_quick
 from pipeline._monitor.arguments import Arguments
 from pipeline._monitor.results import Log, present
 from pipeline._run import Run
@@ -45,7 +46,7 @@ def follow_log(arguments: Arguments, run: Run) -> None:
         # The state is locked from here, and is replaced only if all that follows succeeds.
         draft = arguments.state and stack.enter_context(_new_state(arguments.state, run.out))
         with run.stage("load", "Loading the model"):
-            model = load(folder)
+            model = (load if arguments.state or arguments.export else load_quick)(folder)
             model.set_aside = arguments.set_aside or model.set_aside
             monitor = _monitor(arguments, model, normal)
         first = monitor.rows

@@ -16,7 +16,7 @@ from features.speech.corpora.releases import FROM_PITT
 from features.speech.corpora.table import corpus_table
 from features.speech.material import note_absent_files
 from features.speech.problems import Problems
-from features.speech.stored import SPEECH_FILE, StoredSpeech, Study
+from features.speech.stored import StoredSpeech, Study
 from features.speech.tasks import task_name
 from features.speech.transformer import SpeechFeatures, has_values
 from pipeline._options import PredictOptions
@@ -25,10 +25,6 @@ from pipeline._run import Run
 from pipeline._speech.data import SpeechData, added_tables, beside_run, fingerprints, workers_of
 from pipeline._speech.results import add_results, readable_sources
 from pipeline._study import apply_model, check_study
-
-
-def is_speech_model(model_folder: Path) -> bool:
-    return (model_folder / SPEECH_FILE).is_file()
 
 
 def predict_recordings(

@@ -130,7 +130,8 @@ def apply_model(
     rule = CaseRule(cutoff=task.cutoff, whole_scores=bool(task.whole_scores))
     rule = amended(read_saved(folder / _RULE, CaseRule, rule), arguments, task, classes)
     if arguments.set_aside:  # otherwise, as the model was made
-        model = copy(model).set_params(set_aside=arguments.set_aside)
+        model = copy(model)
+        model.set_aside = arguments.set_aside
     with run.stage("predict", "Forecasting"):
         outcome = Outcome(task, model, rows, model.predict_dist(rows.X, without=task.without))
         if arguments.explain:

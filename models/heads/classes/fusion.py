@@ -46,6 +46,8 @@ class Fusion(Layer):
     n_kinds: int
     n_terms: int
 
+    FOR_THE_HEAD = ("from_no_source",)
+
     def setup(self) -> None:
         self.statistics = add_packed(self, self.shapes())
 
@@ -64,6 +66,11 @@ class Fusion(Layer):
         return {
             name: np.array(v, float) for name, v in unpack(self.statistics, self.shapes()).items()
         }
+
+    @property
+    def from_no_source(self) -> np.ndarray:
+        fitted = self.read()
+        return np.exp(log_softmax(fitted["log_prior"] + fitted["offsets"]))
 
     def write(self, **values: np.ndarray) -> None:
         self.statistics.assign(pack(self.read() | values))

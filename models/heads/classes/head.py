@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import keras
@@ -15,15 +14,14 @@ from configs.errors import InputError, InputWarning, listing
 from configs.settings import Settings
 from features.names import fold
 from models.branches.builder import Builder
-from models.class_forecast import ClassForecast
 from models.conformal import LEVEL, set_threshold
 from models.formulas import Tensor, log_softmax
-from models.heads.base import Arrays, Bounds, Probe, SourceHead, prefixed, section
+from models.heads.base import Arrays, Bounds, Probe, SourceHead
+from models.heads.classes.answers import ClassAnswers
 from models.heads.classes.fusion import Fusion, fit_fusion
 from models.heads.classes.outputs import ClassHead, crossentropy, split_crossentropy
 from models.heads.classes.ridge import add_ridge_scores
 from models.inputs.checks import checked_column
-from models.missing import pattern_of
 from models.trainer import Objective, TrainingSet
 
 MAX_CLASSES = 10_000
@@ -32,18 +30,7 @@ _WILD_LOSS = 20.0  # in nats; chance among `MAX_CLASSES` is 9
 _MOST_BALANCING = 30  # beyond this, a rare class's few rows would make the gradient too noisy
 
 
-@dataclass
-class Classes(SourceHead):
-    classes: np.ndarray
-    scores: tuple[np.ndarray, ...] = ()  # by `pattern_of`: (probability of the label, the label)
-    prior: Any = None  # the classes' shares, while fitting
-
-    unit = 1.0
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.classes)
-
+class Classes(ClassAnswers, SourceHead):
     @staticmethod
     def checked(y: Any, rows: int) -> np.ndarray:
         y = checked_column(y, rows)
@@ -82,20 +69,6 @@ class Classes(SourceHead):
                 f"{listing(self.classes)}. Correct it, or fit again with rows of that class."
             )
         return codes
-
-    def describe(self) -> dict[str, Any]:
-        plain = self.classes.dtype.kind in "biuf"
-        return {"classes": self.classes.tolist() if plain else list(map(str, self.classes))}
-
-    def to_parts(self) -> tuple[dict[str, Any], Arrays]:
-        is_text = self.classes.dtype == object
-        labels = {"names": self.classes.astype(str)} if is_text else {"classes": self.classes}
-        return {}, labels | prefixed("scores", dict(enumerate(self.scores)))
-
-    @classmethod
-    def from_parts(cls, description: Mapping[str, Any], arrays: Arrays) -> Self:
-        classes = arrays["names"].astype(object) if "names" in arrays else arrays["classes"]
-        return cls(classes, tuple(section("scores", arrays).values()))
 
     def objective(self, settings: Settings | DenSettings) -> Objective:
         loss = crossentropy if isinstance(settings, DenSettings) else split_crossentropy
@@ -157,32 +130,5 @@ class Classes(SourceHead):
             threshold=np.array([set_threshold(s[:, 0], LEVEL, False) for s in self.scores])
         )
 
-    def estimates(self, answers: Tensor) -> Tensor:
-        return answers["probabilities"]
-
-    def explained(self, summary: Fusion, bounds: Bounds) -> Callable[[np.ndarray], np.ndarray]:
-        fitted = summary.read()
-        prior = np.exp(log_softmax(fitted["log_prior"] + fitted["offsets"]))
-        return lambda proba: np.where(np.isnan(proba), prior, proba)
-
     def serve(self, pooled: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
         return dict(pooled)
-
-    def forecast(
-        self, summary: Fusion, answers: Arrays, trust: dict[str, Any], bounds: Bounds
-    ) -> ClassForecast:
-        index = trust["missing"].index
-        alone = answers.get("source_probabilities", np.empty((len(index), 0, self.n_classes)))
-        columns = pd.MultiIndex.from_product(
-            [trust["missing"].columns[: alone.shape[1]], self.classes]
-        )
-        proba = answers["probabilities"].astype(float)
-        return ClassForecast(
-            pd.DataFrame(proba / proba.sum(axis=1, keepdims=True), index, self.classes),
-            pd.DataFrame(alone.reshape(len(index), len(columns)).astype(float), index, columns),
-            **trust,
-            _score_set=pattern_of(answers["used"]),
-            _scores=tuple(
-                pd.Series(s[:, 0], self.classes[s[:, 1].astype(int)]) for s in self.scores
-            ),
-        )

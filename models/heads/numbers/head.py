@@ -1,7 +1,6 @@
 """The head for a number."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import keras
@@ -13,33 +12,23 @@ from configs.errors import InputError
 from configs.settings import Settings
 from models.branches.builder import Builder
 from models.conformal import LEVEL, conformal_quantile
-from models.forecast import Forecast
 from models.formulas import Tensor, mixture_moments
-from models.heads.base import Arrays, Bounds, Probe, SourceHead, prefixed, section
+from models.heads.base import Arrays, Bounds, Probe, SourceHead
 from models.heads.numbers import outputs
+from models.heads.numbers.answers import NumberAnswers
 from models.heads.numbers.calibration import fit_rescaling, fit_skew
 from models.heads.numbers.linear import add_linear_path
 from models.heads.numbers.pooling import InTargetUnits, PoolNumbers, Summary
 from models.heads.numbers.target import TargetScale, rounding_noise
 from models.inputs.checks import checked_column
 from models.layers import MemberDense, concatenated
-from models.missing import pattern_of
-from models.mixtures import tails_within
 from models.trainer import Objective, TrainingSet
 
 _WILD_ERROR = 3.0  # in standard deviations of the target
 _PRIOR_ROWS = 10  # the weight of a trunk's own noise against that of the held-out errors
 
 
-@dataclass
-class Numbers(SourceHead):
-    target: TargetScale = field(default_factory=TargetScale)
-    tails: float = 0.0
-    scores: tuple[np.ndarray, ...] = ()  # sorted conformal scores, for each `pattern_of`
-    skew: float | None = 0.0  # see `Forecast`; None until `conform` has learnt it
-
-    n_classes = None
-
+class Numbers(NumberAnswers, SourceHead):
     @staticmethod
     def checked(y: Any, rows: int) -> np.ndarray:
         values = checked_column(y, rows)
@@ -62,24 +51,6 @@ class Numbers(SourceHead):
 
     def encode(self, y: np.ndarray) -> np.ndarray:
         return self.target.standardise(y)
-
-    def describe(self) -> dict[str, Any]:
-        return {"target_origin": self.target.origin}
-
-    def to_parts(self) -> tuple[dict[str, Any], Arrays]:
-        return {"target": self.target._asdict(), "tails": self.tails, "skew": self.skew}, prefixed(
-            "scores", dict(enumerate(self.scores))
-        )
-
-    @classmethod
-    def from_parts(cls, description: Mapping[str, Any], arrays: Arrays) -> Self:
-        scores = tuple(section("scores", arrays).values())
-        return cls(
-            TargetScale(**description["target"]),
-            description["tails"],
-            scores,
-            description.get("skew", 0.0),
-        )
 
     def objective(self, settings: Settings | DenSettings) -> Objective:
         if isinstance(settings, DenSettings):
@@ -153,63 +124,11 @@ class Numbers(SourceHead):
         table[:, -1] = [conformal_quantile(part, LEVEL, warn=False) for part in self.scores]
         summary.calibration.assign(table)
 
-    @property
-    def unit(self) -> float:
-        return self.target.scale
-
-    def estimates(self, answers: Tensor) -> Tensor:
-        return answers["mean"][:, None]
-
-    def explained(self, summary: Summary, bounds: Bounds) -> Callable[[np.ndarray], np.ndarray]:
-        centre, scale = self.target
-        return lambda z: np.clip(centre + scale * np.nan_to_num(z), *bounds)
-
     def serve(self, pooled: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
         centre, scale, origin = *self.target, self.target.origin
         low, high = (float(end - origin) if np.isfinite(end) else None for end in bounds)
         return InTargetUnits(centre - origin, scale, low, high, self.skew, name="units")(
             pooled, used
-        )
-
-    def means(self, answers: Arrays, bounds: Bounds) -> np.ndarray:
-        means = self.target.centre + self.target.scale * answers["mean"].astype(float)
-        return np.where(answers["used"].any(axis=1), means.clip(*bounds), np.nan)
-
-    def forecast(
-        self, summary: Summary, answers: Arrays, trust: dict[str, Any], bounds: Bounds
-    ) -> Forecast:
-        (centre, scale), like = self.target, trust["missing"]
-        unknown = np.where(answers["used"].any(axis=1), 0.0, np.nan)
-
-        def rescaled(values: np.ndarray, factor: float = abs(scale)) -> np.ndarray:
-            return (values.astype(float).T * factor + unknown).T
-
-        def by_source(values: np.ndarray) -> pd.DataFrame:
-            values = np.broadcast_to(values, like.shape)
-            return pd.DataFrame(values, like.index, like.columns, copy=True)
-
-        if summary.sample_variance:  # such an ensemble is read as one Gaussian
-            means, sigmas = answers["mean"][:, None], answers["sigma"][:, None]
-            shares = np.ones_like(means, float)
-        else:
-            means, sigmas = answers["means"], np.sqrt(answers["variances"])
-            shares = answers["shares"].astype(float) + unknown[:, None]
-            shares /= shares.sum(axis=1, keepdims=True)
-        return Forecast(
-            **trust,
-            mean=self.means(answers, bounds),
-            noise=rescaled(answers["noise"]),
-            disagreement=rescaled(answers["disagreement"]),
-            source_sigma=by_source(rescaled(answers["source_sigma"])),
-            source_mean=by_source(centre + rescaled(answers["source_mean"], scale)),
-            _means=centre + rescaled(means, scale),
-            _sigmas=rescaled(sigmas),
-            _weights=shares,
-            _tails=tails_within(self.tails, summary.floor / sigmas.min(axis=1)),
-            _skews=np.full(len(like), self.skew),
-            _score_set=pattern_of(answers["used"]),
-            _scores=self.scores,
-            _bounds=bounds,
         )
 
     def trunk_pool(

@@ -41,6 +41,8 @@ class Summary(Layer):
     sample_variance: bool = False
     floor: float = 0.0
 
+    FOR_THE_HEAD = ("sample_variance", "floor")
+
     def setup(self) -> None:
         shape = (self.n_sources + 2, 2 * self.n_sources + 4)
         self.calibration = self.add_statistic("calibration", *shape)

@@ -6,8 +6,7 @@ from scipy.stats import kstest, multivariate_t
 from sklearn.metrics import roc_auc_score
 
 from features.schema import Schema
-from models.trust import Conflict, fit_conflict
-from models.trust.conflict import MOST_COLUMNS
+from models.trust.conflict import MOST_COLUMNS, Conflict, fit_conflict
 from models.trust.mixture import FREEDOM, conditional_log_density, fit_mixtures
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

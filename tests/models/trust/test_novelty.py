@@ -7,8 +7,8 @@ from scipy.stats import kstest
 from configs.errors import InputWarning
 from features.schema import Schema
 from models.encoding import fit_encoder
-from models.trust import fit_intake
 from models.trust.distance import column_scales, fit_distance, squared_distance
+from models.trust.intake import fit_intake
 from models.trust.ranks import fit_ranks, tail_share
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
