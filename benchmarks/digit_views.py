@@ -1,9 +1,7 @@
-"""The classifier on digits described in six ways: clean, with a view swapped, and with one missing.
-
-python benchmarks/digit_views.py --data data/digit-views/views.npz
-"""
+"""The classifier on six views of digits: clean, with a view swapped, and with one missing."""
 
 import argparse
+import os
 import sys
 import time
 from pathlib import Path
@@ -69,11 +67,12 @@ def score(views: Views, digits: np.ndarray, seed: int) -> dict[str, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, required=True)
+    data = os.environ.get("DEEPSPLIT_DATA")
+    parser.add_argument("--data", type=Path, default=data, required=not data)
     parser.add_argument("--splits", type=int, default=10)
     parser.add_argument("--first-seed", type=int, default=0)
     arguments = parser.parse_args()
-    views = dict(np.load(arguments.data))
+    views = dict(np.load(arguments.data / "digit-views" / "views.npz"))
     digits = views.pop("digit").astype(int)
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.splits)
     found = pd.DataFrame([score(views, digits, seed) for seed in seeds]).mean()

@@ -50,10 +50,10 @@ def test_it_answers_as_the_estimator_does(model, X, y, tmp_path):
 
 
 def test_a_spare_file_that_is_damaged_or_of_another_model_is_passed_over(
-    fitted, quick, data, tmp_path
+    fitted, quick, draw, tmp_path
 ):
     spare = stored(fitted, tmp_path / "one") / "litert.npz"
-    quick(random_state=5).fit(*data).save(tmp_path / "other")
+    quick(random_state=5).fit(*draw(60, 0)).save(tmp_path / "other")
     shutil.copy(spare, tmp_path / "other")
     spare.write_bytes(spare.read_bytes()[:-500])
     for name in ("one", "other"):

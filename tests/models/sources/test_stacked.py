@@ -45,8 +45,8 @@ def test_tables_that_divide_their_columns_differently_share_a_program():
     assert len(set(program._programs) - known) == 1
 
 
-def test_one_row_gets_the_same_answer_however_often_it_is_asked(fitted, data):
-    X = data[0][:1]
+def test_one_row_gets_the_same_answer_however_often_it_is_asked(fitted, draw):
+    X = draw(1, 3)[0]
     forecasts = [fitted.predict_dist(X) for _ in range(6)]
     assert {fitted.predict(X)[0] for _ in range(6)} == {each.mean[0] for each in forecasts}
     assert len({(each.mean[0], each.sigma[0]) for each in forecasts}) == 1
