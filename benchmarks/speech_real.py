@@ -84,6 +84,17 @@ def cinderella(bench: Bench) -> None:
     bench.judge("coverage lies within 85 to 96%", 0.85 <= ours["coverage90"] <= 0.96)
 
 
+def cinderella_seeds(bench: Bench) -> None:
+    """Each baseline's verdict under five seeds: 1 where the model beats it, -1 where it loses."""
+    signs = {}
+    for seed in range(5):
+        flags = (*PT, "--seed", seed)
+        found = bench.run(f"seed{seed}", bench.manifest(CINDERELLA), *flags, repeats=1)
+        signs[seed] = {n: (c["low"] > 0) - (c["high"] < 0) for n, c in found["comparisons"].items()}
+    print(table := pd.DataFrame(signs))
+    bench.judge("no verdict flips", not (np.ptp(table.to_numpy(), axis=1) > 1).any())
+
+
 def cinderella_embedded(bench: Bench) -> None:
     metrics = bench.run("embedded", bench.manifest(CINDERELLA), *PT, "--text-model", ENCODER)
     bench.at_most("RMSE", metrics["test"]["rmse"], 2.75)
@@ -140,7 +151,7 @@ def fluency(bench: Bench) -> None:
 
 
 def main() -> int:
-    narratives = (cinderella, cinderella_embedded, cinderella_diagnosis, dog)
+    narratives = (cinderella, cinderella_seeds, cinderella_embedded, cinderella_diagnosis, dog)
     others = (shuffled_scores, shuffled_classes, vowels, vowels_embedded, fluency)
     checks = {check.__name__: check for check in (*narratives, *others)}
     parser = argparse.ArgumentParser(description=__doc__)
