@@ -12,8 +12,8 @@ __all__ = ["Arguments", "execute"]
 
 
 def execute(arguments: Arguments, run: Run) -> None:
+    from models.quick import load_quick
     from models.storage import inspect_model
-    from models.storage.quick import load_quick
 
     folder, saved = inspect_model(arguments.model)
 

@@ -18,6 +18,11 @@ from models.trust.dissent import shift_dissent
 _ROWS_AT_ONCE = 2**14
 
 
+def by_position(features: Sequence[Any]) -> dict[str, Any]:
+    """A network's inputs. Users' names stay out of it, so equal shapes share a compilation."""
+    return {f"source_{position}": values for position, values in enumerate(features)}
+
+
 class Answerer(ABC):
     schema: Schema
     head: Any

@@ -9,7 +9,8 @@ from scipy.special import ndtri
 
 from models.chunks import in_chunks
 from models.encoding import SourceEncoder
-from models.families.predictor import Predictor, by_position
+from models.families.answerer import by_position
+from models.families.predictor import Predictor
 from models.formulas import Tensor
 from models.missing import blank
 

@@ -12,17 +12,12 @@ from keras import ops
 from features.schema import Schema
 from models.backend import float32
 from models.chunks import Repeated, in_chunks
-from models.families.answerer import Answerer
+from models.families.answerer import Answerer, by_position
 from models.heads.base import Arrays, Bounds, Probe, SourceHead, prefixed
 from models.missing import blanked
 from models.networks.source_layers import UsableSources, WithoutSources
 from models.trust.conflict import Conflict
 from models.trust.intake import Intake
-
-
-def by_position(features: Sequence[Any]) -> dict[str, Any]:
-    """A network's inputs. Users' names stay out of it, so equal shapes share a compilation."""
-    return {f"source_{position}": values for position, values in enumerate(features)}
 
 
 @dataclass

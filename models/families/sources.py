@@ -17,8 +17,9 @@ from features.schema import Schema, Sources
 from models.conformal import LEVEL
 from models.encoding import SourceEncoder, fit_encoder
 from models.estimator import Classifier, Estimator, Regressor, Report, warn_if_diverged
+from models.families.answerer import by_position
 from models.families.answering import Answering, checked_set_aside
-from models.families.predictor import Predictor, by_position
+from models.families.predictor import Predictor
 from models.families.probing import probe_patterns, probe_swapped
 from models.folds import sample_rows
 from models.heads.base import Arrays, SourceHead, prefixed, section

@@ -16,8 +16,8 @@ from features.schema import Schema
 from features.tables.reader import read_table
 from features.tables.times import read_times, time_columns
 from models.conformal import LEVEL
+from models.quick import load_quick
 from models.storage import inspect_model, load
-from models.storage.quick import load_quick
 from pipeline._monitor.arguments import Arguments
 from pipeline._monitor.results import Log, present
 from pipeline._run import Run

@@ -79,7 +79,7 @@ class Recogniser:
         silences = windows.silences * FRAME_MS
         for retry in range(1 + _MOST_RETRIES):
             again: list[np.ndarray] = []
-            split = partial(split_at_speech, samples) if retry < _MOST_RETRIES else lambda *_: []
+            split = partial(split_at_speech, samples) if retry < _MOST_RETRIES else None
             for batch, states in self._encoder.batches(samples, windows, pooling):
                 if windows.has_speech:
                     again += self._hear(states, [windows.frames[at] for at in batch], heard, split)
@@ -88,7 +88,7 @@ class Recogniser:
         return heard
 
     def _hear(
-        self, states: Any, frames: list[np.ndarray], heard: Heard, split: Callable[..., Any]
+        self, states: Any, frames: list[np.ndarray], heard: Heard, split: Callable[..., Any] | None
     ) -> list[np.ndarray]:
         """Whisper may skip whole sentences. A window where it did is given back in two parts."""
         again = []
@@ -108,7 +108,7 @@ class Recogniser:
             if not tokens[row] or (no_speech > _NO_SPEECH and np.mean(chances[row]) < _GUESSING):
                 continue
             weights = self._weights(states[row, : len(frames[row]) // 2], row, len(tokens[row]) + 1)
-            if parts := split(frames[row], *2 * longest_unheard(weights)):
+            if split and (parts := split(frames[row], *2 * longest_unheard(weights))):
                 again += parts
                 continue
             times = frames[row][2 * token_starts(weights)] * FRAME_MS

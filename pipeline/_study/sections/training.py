@@ -34,7 +34,7 @@ def add_training(report: Report, outcome: Outcome) -> None:
 
 def add_latency(run: Run, report: Report, outcome: Outcome) -> None:
     from models.export import LiteModel, convert
-    from models.storage.quick import save_quick
+    from models.quick import save_quick
 
     section = report.section("Speed")
     if len(outcome.model.sources_) > _MOST_TIMED_SOURCES:

@@ -119,13 +119,14 @@ def test_windows_hold_all_the_speech_and_none_of_a_long_noise(reading):
 
 
 def test_a_window_is_split_where_the_decoder_skipped_speech(reading):
+    samples = reading[0]
     looked = np.eye(600)[[20, 40, 70, 590]][None]  # the closing token's glance does not count
     assert longest_unheard(looked).tolist() == [70, 600]
     frames = np.arange(1200)
-    first, second = split_at_speech(reading, frames, 140, 1200)
+    first, second = split_at_speech(samples, frames, 140, 1200)
     assert 140 <= len(first) < 290 and np.array_equal(np.r_[first, second], frames)
-    assert not split_at_speech(reading, frames, 140, 400)
-    noise = np.random.default_rng(0).normal(0, 0.1, len(reading))
+    assert not split_at_speech(samples, frames, 140, 400)
+    noise = np.random.default_rng(0).normal(0, 0.1, len(samples))
     assert not split_at_speech(noise, frames, 140, 1200)
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from deepsplit import AnchoredEnsembleRegressor, DeepSplitClassifier, DeepSplitRegressor
-from models.storage.quick import load_quick, save_quick
+from models.quick import load_quick, save_quick
 from pipeline._cli import main
 
 RNG = np.random.default_rng(0)

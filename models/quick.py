@@ -15,7 +15,7 @@ from configs.settings import Settings
 from features.cache import CacheEntry
 from features.schema import Schema
 from models.export.lite import LiteModel
-from models.families.answerer import Answerer
+from models.families.answerer import Answerer, by_position
 from models.families.answering import Answering
 from models.folds import chunks
 from models.heads.base import Arrays, prefixed, section
@@ -90,9 +90,10 @@ class _LiteAnswerer(Answerer):
         return {name: np.concat([each[name] for each in found]) for name in found[0]}
 
     def _answers(self, raw: Sequence[np.ndarray], unwanted: Any) -> Arrays:
-        inputs = {f"source_{position}": part for position, part in enumerate(raw)}
         none = np.zeros((len(raw[0]), len(raw)))
-        return self._layers.predict(inputs | {"unwanted": none if unwanted is None else unwanted})
+        return self._layers.predict(
+            by_position(raw) | {"unwanted": none if unwanted is None else unwanted}
+        )
 
 
 class _Quick(Answering):
