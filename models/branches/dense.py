@@ -36,6 +36,10 @@ def dense_branch(x: Tensor, build: Builder, name: str, share: float, continuous:
     return x
 
 
+def detailed_width(columns: int, numbers: int, ramps: int | None) -> int:
+    return columns + numbers * (1 + ramps) if ramps else columns
+
+
 @register
 class Detail(Layer):
     """Appends a finer view of the first `numbers` standardised columns: zeros until `fit`.
@@ -84,4 +88,4 @@ class Detail(Layer):
         return ops.concatenate([inputs, whitened, bins], axis=-1)
 
     def compute_output_shape(self, input_shape: Any) -> Shape:
-        return (*input_shape[:-1], input_shape[-1] + self.numbers * (1 + self.ramps))
+        return (*input_shape[:-1], detailed_width(input_shape[-1], self.numbers, self.ramps))

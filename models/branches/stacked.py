@@ -6,6 +6,7 @@ A program then has the same few kernels for thirty sources as for three.
 from collections.abc import Sequence
 from typing import Any
 
+import keras
 import numpy as np
 from keras import ops
 
@@ -22,6 +23,14 @@ def stacked_branches(x: Tensor, build: Builder, numbers: int) -> Tensor:
     for depth, units in enumerate(build.settings.branch_units or ()):
         x = build.dense(x, units, f"sources_dense_{depth}", by_source=True)
     return x
+
+
+def start_as_if_unpadded(network: keras.Model, widths: Sequence[int]) -> None:
+    """Gives each source's first layer the Glorot scale of its own `widths`, details included."""
+    kernel = network.get_layer("sources_dense_0").kernel
+    padded, units = kernel.shape[-2:]
+    gains = np.sqrt((padded + units) / (np.array(widths) + units))
+    kernel.assign(kernel.numpy() * gains[:, None, None].astype("float32"))
 
 
 def stack(sources: Sequence[Tensor], width: int) -> Tensor:

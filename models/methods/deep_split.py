@@ -10,8 +10,8 @@ import pandas as pd
 
 from configs.settings import Settings
 from models.branches.builder import Builder
-from models.branches.dense import Detail
-from models.branches.stacked import stack
+from models.branches.dense import Detail, detailed_width
+from models.branches.stacked import stack, start_as_if_unpadded
 from models.families.sources import SourceClassifier, SourceMethod, SourceRegressor
 from models.heads.base import SourceHead
 from models.layers import Seeds
@@ -67,7 +67,9 @@ class DeepSplit(SourceMethod):
         self, data: TrainingSet, head: SourceHead, settings: Settings
     ) -> tuple[keras.Model, pd.DataFrame]:
         def build(builder: Builder, shapes: Any) -> keras.Model:
-            return build_stacked(shapes, builder, head, self.kind, numbers)
+            network = build_stacked(shapes, builder, head, self.kind, numbers)
+            start_as_if_unpadded(network, _own_widths(data, settings))
+            return network
 
         sources, (width, numbers) = list(data.inputs.values()), _stacked_widths(data)
         inputs = {
@@ -106,21 +108,21 @@ def _stacked_widths(data: TrainingSet) -> tuple[int, int]:
     return padded_width(widest), padded_width(max(data.continuous, default=0))
 
 
+def _own_widths(data: TrainingSet, settings: Settings) -> list[int]:
+    """What each source's first layer reads, before padding."""
+    pairs = zip(data.shapes.values(), data.continuous, strict=True)
+    return [detailed_width(shape[-1], numbers, settings.network.ramps) for shape, numbers in pairs]
+
+
 def _suits_stacking(data: TrainingSet, settings: Settings) -> bool:
     """Whether the branches are plain and dense, and padding costs less than compiling each."""
     network, shapes = settings.network, data.shapes.values()
     extras = network.hidden_units or network.jitter or network.batch_norm or network.dropout
     if extras or not (network.hiding and network.branch_units) or max(map(len, shapes)) > 1:
         return False
-    (width, numbers), finer = _stacked_widths(data), 1 + (network.ramps or -1)
-    padding = (
-        len(shapes) * (width + finer * numbers)
-        - sum(sum(shapes, ()))
-        - finer * sum(data.continuous)
-    )
-    return padding * len(data.targets) * (settings.training.epochs or 1) <= _FREE_PADDING * len(
-        shapes
-    )
+    widest = detailed_width(*_stacked_widths(data), network.ramps)
+    padding = widest - np.mean(_own_widths(data, settings))
+    return bool(padding * len(data.targets) * (settings.training.epochs or 1) <= _FREE_PADDING)
 
 
 class DeepSplitRegressor(SourceRegressor):

@@ -164,9 +164,10 @@ def _doubts(forecast: Any, row: int, measures: list[Any]) -> list[str]:
 
 
 def _measure(measure: Any) -> str:
+    name = measure.measure.removeprefix(f"{measure.source}.")
     return (
-        f"{measure.measure} is {number(measure.value)}, where {number(measure.usual)} is usual "
-        f"({number(measure.z, '+,.1f')} s.d.)"
+        f"{name} ({measure.source}) is {number(measure.value)}, where {number(measure.usual)} "
+        f"is usual ({number(measure.z, '+,.1f')} s.d.)"
     )
 
 

@@ -46,8 +46,9 @@ def add_screening(
     section = report.section(
         "Finding the cases",
         f"Each {task.noun} has a chance of {case}, in the column {column} of predictions.csv. It "
-        f"is flagged when {when}: here {flagged:,} of {outcome.count(once.answered.sum())}. A flag "
-        "is a reason to look closer, and no diagnosis.",
+        f"is flagged when {when}: here {flagged:,} of {outcome.count(once.answered.sum())}"
+        + " in the first repeat" * (task.repeats > 1)
+        + ". A flag is a reason to look closer, and no diagnosis.",
     )
     if not checks:
         section.text("No true values or diagnoses are known, so the flags could not be checked.")
