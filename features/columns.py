@@ -75,6 +75,8 @@ def describe(frame: pd.DataFrame, screen: bool = True) -> list[Column]:
     far = np.flatnonzero((high > low) & (np.abs(low) > _FAR_FROM_ZERO * (high - low)))
     for position in far:
         columns[position] = columns[position].model_copy(update={"origin": float(low[position])})
+    for position in np.flatnonzero(np.isnan(low)):
+        columns[position] = columns[position].model_copy(update={"empty": True})
     return columns
 
 
@@ -183,6 +185,8 @@ def _values(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
 def _column_values(series: pd.Series, column: Column) -> np.ndarray:
     if column.kind == "category":
         return _codes(series, column.categories)
+    if column.empty and not _is_numeric(series.dtype):
+        return np.full(len(series), np.nan)
     series = _typed(series)
     if column.kind == "date":
         times = series if series.dtype.kind == "M" else RawColumn.of(series).dates()

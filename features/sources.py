@@ -14,6 +14,7 @@ class Column(BaseModel):
     A number is `value - origin`, a date is days since 1970-01-01 minus `origin`, and a category
     is its position in `categories`. `origin` is zero unless float32 would lose the detail.
     Before that, a far-out value met in training is replaced by its stand-in, or by NaN for None.
+    A column that was `empty` in training taught the model nothing, so text in it reads as NaN.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -25,6 +26,7 @@ class Column(BaseModel):
     stand_ins: tuple[tuple[float, float | None], ...] = Field(
         default=(), exclude_if=lambda pairs: not pairs
     )
+    empty: bool = Field(default=False, exclude_if=lambda empty: not empty)
 
 
 class Source(BaseModel):

@@ -90,7 +90,8 @@ def read_like(table: Table, schema: Schema, without: Collection[str] = ()) -> pd
     for source in schema.sources:
         for column in source.columns:
             if column.name in table:
-                columns[column.name] = _read(table[column.name], column, source.name in without)
+                is_unused = column.empty or source.name in without
+                columns[column.name] = _read(table[column.name], column, is_unused)
             elif source.name in without:
                 columns[column.name] = _empty(table.rows, column)
             else:

@@ -124,6 +124,15 @@ def test_constant_columns_are_dropped_unless_there_is_nothing_else(sources):
     assert len(Schema.infer(table[["same", "empty"]], sources).sources) == 1
 
 
+@pytest.mark.parametrize("dtype", ["string", object, float])
+def test_text_in_a_column_that_was_empty_in_training_reads_as_missing(dtype):
+    table = pd.DataFrame({"x": [1.0, 2.0], "remark": pd.Series([None, None], dtype=dtype)})
+    schema = Schema.infer(table, {"log": ["x", "remark"]})
+    assert_array_equal(schema.encode(table.assign(remark="leaks"))["log"], [[1, NAN], [2, NAN]])
+    with pytest.raises(InputError, match="'leaks' is not a number"):
+        schema.encode(table.assign(x="leaks"))
+
+
 def test_a_wide_table_gets_few_sources():
     schema = Schema.infer(np.random.default_rng(0).normal(size=(50, 300)))
     assert len(schema.sources) == 8
