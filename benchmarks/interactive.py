@@ -12,6 +12,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from _standin import Verdicts, parser_for, write_standin
 
 from features.benchmarks.uci import load_uci
@@ -23,7 +24,7 @@ from deepsplit import DeepSplitRegressor
 from features.benchmarks.uci import load_uci
 warnings.simplefilter("ignore")
 data = load_uci("concrete", sys.argv[1])
-train, test = next(iter(data.splits(1)))
+train, test = list(data.splits(3))[int(sys.argv[2])]
 X, y, sources = data.X.iloc[train], data.y[train], data.sources()
 def timed(work, number=1):
     return timeit.timeit(work, timer=time.process_time, number=number) / number
@@ -75,8 +76,8 @@ class Bench(Verdicts):
                 sys.exit(errors.read())
             return out.read(), usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
 
-    def script(self, checkout: Path, text: str, cache: str = "") -> list:
-        printed, _, peak = self.python(checkout, "-c", PRELUDE + text, self.uci, cache=cache)
+    def script(self, checkout: Path, text: str, cache: str = "", split: int = 0) -> list:
+        printed, _, peak = self.python(checkout, "-c", PRELUDE + text, self.uci, split, cache=cache)
         return [*json.loads(printed.splitlines()[-1]), peak]
 
     def ratio(self, what: str, ours: float, theirs: float, limit: float) -> None:
@@ -85,12 +86,17 @@ class Bench(Verdicts):
 
 
 def fit(bench: Bench) -> None:
-    before = bench.script(bench.release, FIT)
-    first, second = (bench.script(ROOT, FIT, "kept") for _ in range(2))
-    bench.ratio("first fit on concrete", first[0], before[0], 0.5)
-    bench.ratio("the same in a second process", second[0], before[0], 0.25)
-    bench.ratio("peak gigabytes", first[2], before[2], 1)
-    bench.judge("the cache changes no answer", first[1] == second[1])
+    """Over three splits, since whether a fit goes on to its longest round is partly chance."""
+    seconds, answers, peaks = [], [], []
+    for split in range(3):
+        found = [bench.script(at, FIT, f"fit{split}", split) for at in (bench.release, ROOT, ROOT)]
+        for kept, values in zip((seconds, answers, peaks), zip(*found, strict=True), strict=True):
+            kept.append(values)
+    (before, first, second), peak = np.mean(seconds, axis=0), np.max(peaks, axis=0)
+    bench.ratio("first fit on concrete", first, before, 0.5)
+    bench.ratio("the same in a second process", second, before, 0.25)
+    bench.ratio("peak gigabytes", peak[1], peak[0], 1)
+    bench.judge("the cache changes no answer", all(cold == warm for _, cold, warm in answers))
 
 
 def sources(bench: Bench) -> None:

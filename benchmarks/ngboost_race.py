@@ -6,6 +6,7 @@ importing libraries.
 """
 
 import argparse
+import os
 import sys
 import time
 
@@ -63,7 +64,8 @@ def race(data: UciSet, splits: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", help="the folder of UCI sets; downloaded if left out")
+    data = os.environ.get("DEEPSPLIT_DATA")
+    parser.add_argument("--data", default=data and f"{data}/uci", help="else they are downloaded")
     parser.add_argument("--splits", type=int, default=20)
     arguments = parser.parse_args()
     sets = [load_uci(name, arguments.data) for name in ("boston", "concrete")]

@@ -3,6 +3,7 @@
 from typing import Any
 
 import keras
+import tensorflow as tf
 from keras import ops
 
 from models.formulas import Tensor
@@ -44,12 +45,20 @@ class HideSources(Layer):
         if not training or count == 1:
             return present
         shape = (self.n_members, ops.shape(present)[1], count + 1)
-        dice, order = ops.split(keras.random.uniform(shape, seed=self.seeds), [1], axis=-1)
+        dice, order = ops.split(self._uniform(shape), [1], axis=-1)
         first, last = ops.min(order, -1, keepdims=True), ops.max(order, -1, keepdims=True)
         depth = ops.relu(1 - dice / (self._SEVERAL * self.rate))
         hidden = ops.logical_and(dice < self.rate, order <= first + depth * (last - first))
         kept = ops.where(hidden, 0.0, present)
         return ops.where(ops.max(kept, axis=-1, keepdims=True) > 0, kept, present)
+
+    def _uniform(self, shape: Any) -> Tensor:
+        # Not keras.random: it scrambles the seed first, which XLA would repeat for every number.
+        key, draw = tf.unstack(tf.cast(self.seeds.next(), tf.uint64))
+        counter = tf.stack([tf.zeros_like(draw), draw])
+        return tf.raw_ops.StatelessRandomUniformV2(
+            shape=shape, key=key[None], counter=counter, alg=tf.random.Algorithm.PHILOX.value
+        )
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (self.n_members, *input_shape)

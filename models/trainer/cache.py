@@ -53,19 +53,24 @@ def with_stable_names(traced: Any) -> tuple[Any, str]:
         for node in nodes:
             node.attr.pop("_gradient_op_type", None)
             for _, value in sorted(node.attr.items()):
-                if (name := value.func.name) in functions:
-                    calls.append((value.func, name))
-                    if name not in order:
-                        order.append(name)
-                        visit(functions[name].node_def)
+                for called in (value.func, *value.list.func):
+                    if (name := called.name) in functions:
+                        calls.append((called, name))
+                        if name not in order:
+                            order.append(name)
+                            visit(functions[name].node_def)
 
     def rename(prefix: str) -> None:
         for holder, name in [*calls, *((functions[name].signature, name) for name in order)]:
             holder.name = f"{prefix}_{order.index(name)}"
 
     visit(graph.node)
-    for function in functions.values():
-        for unused in function.signature.input_arg:
+    # Differentiating a loop leaves behind functions that nothing calls, and that clash on import.
+    for position, name in reversed(list(enumerate(functions))):
+        if name not in order:
+            del graph.library.function[position]
+    for name in order:
+        for unused in functions[name].signature.input_arg:
             unused.name = re.sub(r"_\d+(?=___redundant)", "", unused.name)
     rename("")
     parts = [*graph.node, *(functions[name] for name in order)]

@@ -4,8 +4,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from deepsplit import DeepSplitRegressor
 from models.trainer import cache
 
 # With the number of tensors made first, TensorFlow numbers its functions differently.
@@ -28,6 +30,14 @@ def test_a_second_process_compiles_nothing_and_learns_the_same(tmp_path):
         return printed, entry.stat().st_ino  # an entry that is written again is a new file
 
     assert fit(0) == fit(7)
+
+
+def test_a_network_with_a_loop_of_its_own_compiles(monkeypatch):
+    monkeypatch.setattr("models.trainer.loop._NOT_WORTH_COMPILING", 0)
+    steps = np.random.default_rng(0).normal(size=(200, 3, 1))
+    X, y = {"turns": steps}, steps[:, -1, 0]
+    model = DeepSplitRegressor(n_members=2, epochs=40, trust=False, random_state=0).fit(X, y)
+    assert model.score(X, y) > 0.8
 
 
 @pytest.fixture
