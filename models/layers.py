@@ -102,7 +102,10 @@ class MemberDense(Layer):
             self.bias = self.add_weight(name="bias", shape=shape, initializer="zeros")
 
     def call(self, inputs: Tensor) -> Tensor:
-        outputs = self._product(inputs)
+        if len(inputs.shape) == 2:
+            outputs = ops.einsum("bi,mio->mbo", inputs, self.kernel)
+        else:
+            outputs = ops.matmul(inputs, self.kernel)
         if self.use_bias:
             outputs = outputs + self.bias
         return keras.activations.get(self.activation)(outputs)
@@ -113,11 +116,6 @@ class MemberDense(Layer):
     def _between(self, input_shape: Shape) -> Shape:
         """Any axes between the rows and the units, which get weights of their own."""
         return ()
-
-    def _product(self, inputs: Tensor) -> Tensor:
-        if len(inputs.shape) == 2:
-            return ops.einsum("bi,mio->mbo", inputs, self.kernel)
-        return ops.matmul(inputs, self.kernel)
 
 
 @register
@@ -130,10 +128,15 @@ class SourceDense(MemberDense):
     def _between(self, input_shape: Shape) -> Shape:
         return input_shape[-2:-1]
 
-    def _product(self, inputs: Tensor) -> Tensor:
+    def call(self, inputs: Tensor) -> Tensor:
         if len(inputs.shape) == 3:
             inputs = ops.tile(inputs[None], (self.n_members, 1, 1, 1))
-        return ops.swapaxes(ops.matmul(ops.swapaxes(inputs, 1, 2), self.kernel), 1, 2)
+        outputs = ops.matmul(ops.swapaxes(inputs, 1, 2), self.kernel)
+        if self.use_bias:
+            outputs = outputs + ops.swapaxes(self.bias, 1, 2)
+        # Activated as one long row, since XLA does not vectorise so short a last axis.
+        flat = keras.activations.get(self.activation)(ops.reshape(outputs, (-1,)))
+        return ops.swapaxes(ops.reshape(flat, [size or -1 for size in outputs.shape]), 1, 2)
 
 
 @register
