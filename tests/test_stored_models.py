@@ -15,13 +15,17 @@ FIXTURES = Path(__file__).parent / "fixtures"
 STORE = runpy.run_path(str(FIXTURES / "store.py"))
 EXAMPLES = STORE["examples"]()
 STORED = sorted(file.parent for file in FIXTURES.glob("format_*/*/estimator.json"))
+MONITORS = sorted(FIXTURES.glob("format_*/monitor"))
+
+
+def assert_as_stored(now, path):
+    then = pd.read_csv(path.with_suffix(".csv"))
+    found = pd.read_csv(io.StringIO(now.to_csv(index=False)))
+    pd.testing.assert_frame_equal(found, then, check_dtype=False, rtol=1e-4, atol=1e-4)
 
 
 def assert_answers_as_stored(model, path, X, y):
-    now = STORE["answers"](model, X, y).to_csv(index=False)
-    then = pd.read_csv(path.with_suffix(".csv"))
-    found = pd.read_csv(io.StringIO(now))
-    pd.testing.assert_frame_equal(found, then, check_dtype=False, rtol=1e-4, atol=1e-4)
+    assert_as_stored(STORE["answers"](model, X, y), path)
 
 
 @pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
@@ -53,9 +57,18 @@ def test_an_old_model_explains_its_stored_estimates(name):
     np.testing.assert_allclose(parts.sum(axis=1), pd.read_csv(f"{path}.csv")["mean"], atol=1e-4)
 
 
+@pytest.mark.parametrize("path", MONITORS, ids=lambda path: path.parent.name)
+def test_a_stored_monitor_goes_on_as_it_would_have(path):
+    monitor = load(path)
+    assert (monitor.rows, monitor.waiting) == (60, 3)
+    assert_as_stored(STORE["later_answers"](monitor), path)
+
+
 def test_a_stored_keras_file_repeats_its_answers_and_trains_on():
-    for name, (_, loss, X, y) in STORE["networks"]().items():
-        path = FIXTURES / "format_1" / f"{name}.keras"
+    networks, paths = STORE["networks"](), sorted(FIXTURES.glob("format_*/*.keras"))
+    assert {path.stem for path in paths} == set(networks)
+    for path in paths:
+        _, loss, X, y = networks[path.stem]
         network = load(path)
         assert_answers_as_stored(network, path, X, y)
         assert type(network.loss) is type(loss)

@@ -20,13 +20,23 @@ FIXTURES = Path(__file__).parent / "fixtures"
 STORE = runpy.run_path(str(FIXTURES / "store_runs.py"))
 
 
-@pytest.fixture(params=sorted(FIXTURES.glob("format_*/runs")), ids=lambda path: path.parent.name)
-def stored(request, tmp_path, monkeypatch):
+def each_stored(*names):
+    """Runs a test on each of these runs, in every format that has stored it."""
+    found = [run for name in names for run in sorted(FIXTURES.glob(f"format_*/runs/{name}"))]
+    assert {run.name for run in found} == set(names)
+    return pytest.mark.parametrize(
+        "name", found, indirect=True, ids=lambda run: f"{run.parts[-3]}-{run.name}"
+    )
+
+
+@pytest.fixture
+def name(request, tmp_path, monkeypatch):
     """Works in a copy of the runs, beside their inputs. Figures are drawn but not laid out."""
-    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
+    shutil.copytree(request.param.parent, tmp_path, dirs_exist_ok=True)
     STORE["write_inputs"](tmp_path)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Section, "figure", lambda section, *_: section)
+    return request.param.name
 
 
 def repeat(name):
@@ -49,32 +59,36 @@ def is_within(then, now):
     return then == now
 
 
-@pytest.mark.parametrize("name", ["predict", "predict_set_aside", "predict_folds"])
-def test_a_stored_run_repeats_its_forecasts(stored, name):
+@each_stored("predict", "predict_set_aside", "predict_folds", "predict_sites", "monitor")
+def test_a_stored_run_repeats_its_forecasts(name):
     repeat(name)
     then = predictions(name)
     pd.testing.assert_frame_equal(predictions("again")[then.columns], then, atol=1e-3)
-    assert metrics("again")["test"]["nll"] == pytest.approx(metrics(name)["test"]["nll"], 1e-3)
-    assert metrics("again")["drift"].keys() == metrics(name)["drift"].keys()
+    before, after = metrics(name), metrics("again")
+    score = "nll" if "nll" in before["test"] else "log_loss"
+    assert after["test"][score] == pytest.approx(before["test"][score], 1e-3)
+    assert after.get("drift", {}).keys() == before.get("drift", {}).keys()
 
 
-def test_a_stored_run_exports_and_is_checked_on_its_own_rows(stored):
-    repeat("export")
+@each_stored("export")
+def test_a_stored_run_exports_and_is_checked_on_its_own_rows(name):
+    repeat(name)
     assert metrics("again")["real_rows"] == metrics("export")["real_rows"] > 0
     raw = load("tabular").schema_.encode(pd.read_csv("new.csv"))
     found = LiteModel(Path("again/model.tflite")).predict(raw)
-    for name in ("mean", "sigma", "lower", "upper"):
-        np.testing.assert_allclose(found[name], predictions("predict")[name], rtol=1e-3)
+    for output in ("mean", "sigma", "lower", "upper"):
+        np.testing.assert_allclose(found[output], predictions("predict")[output], rtol=1e-3)
 
 
-def test_a_stored_digit_model_repeats_its_answers(stored):
-    model, images, then = load("mnist"), demo_digits().test.images, predictions("mnist")
+@each_stored("mnist")
+def test_a_stored_digit_model_repeats_its_answers(name):
+    model, images, then = load(name), demo_digits().test.images, predictions(name)
     np.testing.assert_allclose(model.predict_proba(images).max(1), then["confidence"], atol=1e-3)
     np.testing.assert_allclose(model.ood_score(images), then["ood_score"], atol=1e-3)
 
 
-@pytest.mark.parametrize("name", ["tabular", "set_aside", "folds", "uci", "mnist", "toy"])
-def test_a_stored_config_keeps_its_options_sources_and_rows(stored, name):
+@each_stored("tabular", "set_aside", "folds", "uci", "mnist", "toy", "sites", "bounded")
+def test_a_stored_config_keeps_its_options_sources_and_rows(name):
     repeat(name)
     then, now = (
         yaml.safe_load(Path(run, "config.yaml").read_text().replace(f"{Path.cwd()}/", ""))
