@@ -1,7 +1,7 @@
-"""Whisper's decoder, run greedily on the encoder's states, with a time for each word."""
+"""Whisper's decoder, run on the encoder's states, with a time for each word."""
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from features.speech.pretrained.alignment import (
     token_starts,
 )
 from features.speech.pretrained.audio_encoder import Pooling, audio_encoder
+from features.speech.pretrained.beams import Hypothesis, beam_search
 from features.speech.pretrained.hub import Checkpoint, find_checkpoint, once
 from features.speech.pretrained.windows import FRAME_MS, Windows, split_at_speech
 
@@ -27,7 +28,6 @@ WHISPER_CODES = {"nb": "no", "fil": "tl", "sh": "hr"}
 _HESITANT = " Um, so I, I was, uh, going to... hmm. And the, the, um, other one, uh, went."
 _MOST_TOKENS = 220
 _TOKENS_PER_SECOND = 15
-_LOOP_TOKENS, _LOOP_REPEATS, _LONGEST_LOOP = 12, 4, 30
 _NO_SPEECH, _GUESSING = 0.6, -1.0  # Whisper's own limits: a chance, and a mean log probability
 _MOST_RETRIES = 2
 _UNSPACED_SCRIPTS = (*UNSPACED, "yue", "th", "lo", "my", "km")
@@ -100,23 +100,21 @@ class Recogniser:
         if self._ids.get("is_multilingual"):
             start += [self._languages[heard.language], self._ids["task_to_id"]["transcribe"]]
         prefix = [*self._prompt(heard.language), *start, self._ids["no_timestamps_token_id"]]
-        limits = [
-            min(_MOST_TOKENS, 5 + _TOKENS_PER_SECOND * len(f) * FRAME_MS // 1000) for f in frames
-        ]
-        tokens, chances, looped = self._decode(states, prefix, limits)
         for row, no_speech in enumerate(opening[:, self._ids["no_timestamps_token_id"] - 1]):
-            if not tokens[row] or (no_speech > _NO_SPEECH and np.mean(chances[row]) < _GUESSING):
+            limit = min(_MOST_TOKENS, 5 + _TOKENS_PER_SECOND * len(frames[row]) * FRAME_MS // 1000)
+            tokens, chances, looped, beams = self._decode(states[row : row + 1], prefix, limit)
+            if not tokens or (no_speech > _NO_SPEECH and np.mean(chances[:-1]) < _GUESSING):
                 continue
-            weights = self._weights(states[row, : len(frames[row]) // 2], row, len(tokens[row]) + 1)
+            weights = self._weights(states[row, : len(frames[row]) // 2], beams)
             if split and (parts := split(frames[row], *2 * longest_unheard(weights))):
                 again += parts
                 continue
             times = frames[row][2 * token_starts(weights)] * FRAME_MS
-            kept = np.setdiff1d(np.arange(len(tokens[row])), looped[row]).tolist()
-            for text, first, last in self._words([tokens[row][at] for at in kept], heard.language):
+            kept = np.setdiff1d(np.arange(len(tokens)), looped).tolist()
+            for text, first, last in self._words([tokens[at] for at in kept], heard.language):
                 heard.words.append(Word(text, int(times[kept[first]]), int(times[kept[last] + 1])))
-            heard.log_probabilities += [chances[row][at] for at in kept]
-            heard.looped.append(bool(looped[row]))
+            heard.log_probabilities += [chances[at] for at in kept]
+            heard.looped.append(bool(looped))
         return again
 
     def _prompt(self, language: str) -> list[int]:
@@ -124,30 +122,24 @@ class Recogniser:
         said = self._tokenizer.encode(text, add_special_tokens=False)
         return [self._tokenizer.convert_tokens_to_ids("<|startofprev|>"), *said] if said else []
 
-    def _decode(
-        self, states: Any, prefix: list[int], limits: list[int]
-    ) -> tuple[list[list[int]], list[list[float]], list[list[int]]]:
-        """For each window: its tokens, their log probabilities, and the places of any loops."""
-        tokens: list[list[int]] = [[] for _ in limits]
-        chances: list[list[float]] = [[] for _ in limits]
-        looped: list[list[int]] = [[] for _ in limits]
-        self._local.queries = {}
-        inputs, past, going = [prefix] * len(limits), None, set(range(len(limits)))
-        while going:
-            logits, past = self._step(inputs, states, past)
+    def _decode(self, states: Any, prefix: list[int], limit: int) -> Hypothesis:
+        import torch
+
+        self._local.queries, past = {}, None
+
+        def next_logits(going: list[Hypothesis]) -> Any:
+            nonlocal past
+            if past is not None:
+                parents = torch.tensor([each.beams[-1] for each in going], device=states.device)
+                # The encoder's half of the cache is alike in every beam, and is copied just once.
+                is_second = len(going[0].beams) == 1
+                (past if is_second else past.self_attention_cache).reorder_cache(parents)
+            inputs = [list(each.tokens[-1:]) or prefix for each in going]
+            logits, past = self._step(inputs, states.expand(len(going), -1, -1), past)
             logits[:, self._ids.get("suppress_tokens") or []] = -np.inf
-            logits[:, self._end + 1 :] = -np.inf
-            for row in going:
-                if size := loop_size(said := tokens[row]):
-                    logits[row, said[-size]] = -np.inf  # go on to what was said after the loop
-                    looped[row] += range(len(said) - (_repeats_of(size) - 1) * size, len(said))
-            best = logits.log_softmax(-1).max(-1)
-            inputs = [[token] for token in best.indices.tolist()]
-            going = {r for r in going if inputs[r] != [self._end] and len(tokens[r]) < limits[r]}
-            for row in going:
-                tokens[row] += inputs[row]
-                chances[row].append(float(best.values[row]))
-        return tokens, chances, looped
+            return logits[:, : self._end + 1].float().cpu().numpy()
+
+        return beam_search(next_logits, self._end, limit)
 
     def _step(self, inputs: list[list[int]], states: Any, past: Any) -> tuple[Any, Any]:
         import torch
@@ -166,7 +158,7 @@ class Recogniser:
     def _keep_query(self, layer: int, module: Any, inputs: Any, queries: Any) -> None:
         vars(self._local).setdefault("queries", {}).setdefault(layer, []).append(queries[:, -1])
 
-    def _weights(self, states: Any, row: int, count: int) -> np.ndarray:
+    def _weights(self, states: Any, beams: Sequence[int]) -> np.ndarray:
         """(heads, tokens, states): where the aligning heads looked as each token was written."""
         import torch
 
@@ -174,7 +166,8 @@ class Recogniser:
         for layer, head in self._heads:
             attention = self._attention(layer)
             own = slice(head * attention.head_dim, (head + 1) * attention.head_dim)
-            queries = torch.stack([step[row, own] for step in self._local.queries[layer][:count]])
+            steps = zip(self._local.queries[layer], beams, strict=False)
+            queries = torch.stack([step[beam, own] for step, beam in steps])
             keys = states @ attention.k_proj.weight[own].T
             weights.append((queries @ keys.T * attention.head_dim**-0.5).softmax(-1))
         return torch.stack(weights).cpu().numpy()
@@ -189,18 +182,6 @@ class Recogniser:
             if not following or following.startswith(" ") or is_character:
                 yield text.replace("\ufffd", ""), first, last
                 first = last + 1
-
-
-def loop_size(tokens: list[int]) -> int:
-    """The length of a phrase that these end by repeating more often than people do; else 0."""
-    for size in range(1, _LONGEST_LOOP + 1):
-        if tokens and tokens[-size * _repeats_of(size) :] == tokens[-size:] * _repeats_of(size):
-            return size
-    return 0
-
-
-def _repeats_of(size: int) -> int:
-    return max(_LOOP_REPEATS, -(-_LOOP_TOKENS // size))
 
 
 def whisper_languages(checkpoint: Checkpoint) -> dict[str, int]:

@@ -99,14 +99,6 @@ def test_a_silence_goes_between_the_nearest_words():
     assert [word[1:] for word in moved] == [(300, 900), (900, 1400), (2400, 3000)]
 
 
-@pytest.mark.parametrize(
-    ("tokens", "size"),
-    [([9, 1, 1, 1], 0), ([9] + [1] * 12, 1), ([1, 2, 3] * 3, 0), ([9] + [1, 2, 3] * 4, 3), ([], 0)],
-)
-def test_a_loop_is_more_repeats_than_people_make(tokens, size):
-    assert recogniser.loop_size(tokens) == size
-
-
 def test_windows_hold_all_the_speech_and_none_of_a_long_noise(reading):
     samples, noise = reading[0][: len(reading[0]) // HOP * HOP], not_speech()["noise"].astype("f4")
     windows = find_windows(np.concatenate([samples, samples, noise / 9, noise / 9, samples]))
