@@ -1,6 +1,7 @@
 """The XLA function that trains one architecture, and the cache that lets fits share it."""
 
 import json
+import operator
 import threading
 from collections import OrderedDict
 from functools import partial
@@ -91,6 +92,8 @@ class Program:
                 self._updates, compiled == "updates", state, rows, work.steps, count, count
             )
             run = self._traced(partial(self._run, updates), compiled == "all", *arguments)
+            if compiled == "all":  # a renamed graph keeps XLA only for the functions that it calls
+                run = self._traced(partial(operator.call, run), False, *arguments)
         if compiled == "nothing":
             return run(*arguments)
         flat = [*tf.nest.flatten(arguments), *run.captured_inputs]

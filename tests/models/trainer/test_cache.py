@@ -32,12 +32,23 @@ def test_a_second_process_compiles_nothing_and_learns_the_same(tmp_path):
     assert fit(0) == fit(7)
 
 
-def test_a_network_with_a_loop_of_its_own_compiles(monkeypatch):
+@pytest.mark.parametrize("few_checks", [0, 100])
+def test_a_network_with_a_loop_of_its_own_compiles(monkeypatch, few_checks):
+    monkeypatch.setattr("models.trainer.loop._FEW_CHECKS", few_checks)
     monkeypatch.setattr("models.trainer.loop._NOT_WORTH_COMPILING", 0)
+    renamed = []
+
+    def spy(traced):
+        stable, digest = cache.with_stable_names(traced)
+        renamed.extend(stable.graph.as_graph_def().library.function)
+        return stable, digest
+
+    monkeypatch.setattr("models.trainer.program.with_stable_names", spy)
     steps = np.random.default_rng(0).normal(size=(200, 3, 1))
     X, y = {"turns": steps}, steps[:, -1, 0]
     model = DeepSplitRegressor(n_members=2, epochs=40, trust=False, random_state=0).fit(X, y)
     assert model.score(X, y) > 0.8
+    assert any(function.attr["_XlaMustCompile"].b for function in renamed)
 
 
 @pytest.fixture
