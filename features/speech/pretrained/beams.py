@@ -1,6 +1,6 @@
 """Beam search that does not get caught in a loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -50,7 +50,7 @@ def beam_search(
     return max(finished, key=lambda each: float(np.mean(each.chances)))
 
 
-def loop_size(tokens: Sequence[int]) -> int:
+def loop_size(tokens: tuple[int, ...]) -> int:
     """The length of a phrase that these end by repeating more often than people do; else 0."""
     for size in range(1, _LONGEST_LOOP + 1):
         if tokens and tokens[-size * _repeats_of(size) :] == tokens[-size:] * _repeats_of(size):

@@ -29,7 +29,6 @@ _SWAPPED_WEIGHT = 0.1
 # The mean and s.d. of the priors on each weight, which decide when held-out rows are few.
 _NETWORK, _RIDGE, _OFFSET, _TEMPERATURE = (0.2, 0.3), (1.0, 1.0), (0.0, 0.2), (1.0, 0.3)
 _JOINT, _OWN, _DEPARTURE = (0.5, 0.3), (0.4, 0.3), (0.0, 0.1)
-_GAIN = 1.0
 
 
 @register
@@ -143,9 +142,7 @@ def fit_fusion(fusion: Fusion, probes: Sequence[Probe], swapped: Probe, prior: n
     priors += [_DEPARTURE] * (terms - 1) + [_OFFSET] * len(prior)
     offsets = np.broadcast_to(offsets, (len(evidence), *offsets.shape))
     found = fit_weights(np.hstack([shared, evidence[:, 1:], offsets]), log_prior, both, priors)
-    fitted["weights"][:, 0] = (
-        np.r_[found[0], np.maximum(found[1] + found[2 : terms + 1], 0)] * _GAIN
-    )
+    fitted["weights"][:, 0] = np.r_[found[0], np.maximum(found[1] + found[2 : terms + 1], 0)]
     fitted["offsets"] = found[terms + 1 :]
 
     fitted["sharpness"][0] = 1
