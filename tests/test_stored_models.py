@@ -21,6 +21,9 @@ MONITORS = sorted(FIXTURES.glob("format_*/monitor"))
 def assert_as_stored(now, path):
     then = pd.read_csv(path.with_suffix(".csv"))
     found = pd.read_csv(io.StringIO(now.to_csv(index=False)))
+    if "ood_score" in then:
+        # It takes the log of a disagreement that may be mere rounding, which differs by processor.
+        np.testing.assert_allclose(found.pop("ood_score"), then.pop("ood_score"), atol=5e-3)
     pd.testing.assert_frame_equal(found, then, check_dtype=False, rtol=1e-4, atol=1e-4)
 
 

@@ -1,5 +1,6 @@
 """The flow on a small table. All fits have one shape, so that they share their compilation."""
 
+import html
 import json
 import pickle
 import re
@@ -186,7 +187,7 @@ def test_one_row_can_be_forecast_with_a_suspect_source_set_aside(tmp_path, train
     aside = predict(tmp_path / "aside", trained, row, set_aside=True)
     expected = trained.outcome.model.predict_dist(row.X, without=IDLE)
     assert aside.predictions.loc[0, ["suspect", "suspect_measure"]].tolist() == [IDLE, "d"]
-    assert f"Above all, d ({IDLE}) is 40.0" in aside.page
+    assert f"Above all, d ({html.escape(IDLE)}) is 40.0" in aside.page
     assert aside.predictions.loc[0, "mean"] == pytest.approx(expected.mean[0])
     assert aside.metrics["drift"]["signal"] == {"shift_auroc": None, "p_value": None}
     assert "too little to judge" in aside.page
