@@ -46,12 +46,14 @@ def open_track(path: Path, content: bytes | None = None) -> Iterator[Track]:
     """The first audio track. `content` stands for a file on another machine."""
     import av
 
+    # Version 18, the last for Python 3.11, refuses a tag that is not UTF-8. Later ones do not.
+    any_tags: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__[:3] == "18." else {}
     try:
         with path.open("rb") if content is None else io.BytesIO(content) as file:
             flaws = _wav_flaws(file)
             options = {"format_whitelist": _CONTAINERS}
             options |= {"ignore_length": "1"} if "understated" in flaws else {}
-            with av.open(file, "r", options=options, metadata_errors="ignore") as container:
+            with av.open(file, "r", options=options, **any_tags) as container:
                 if not container.streams.audio:
                     raise InputError(f"{path} has no audio track. Replace or remove the file.")
                 stream, name = container.streams.audio[0], container.format.name.split(",")[0]

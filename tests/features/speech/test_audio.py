@@ -171,6 +171,14 @@ def test_a_tag_after_the_sound_is_not_heard(tmp_path):
     assert read_sound(path, RATE).seconds == 1
 
 
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    with soundfile.SoundFile(path := tmp_path / "a.wav", "w", RATE, 1) as file:
+        file.title = "Jose"
+        file.write(tone())
+    path.write_bytes(path.read_bytes().replace(b"Jose", "José".encode("latin-1")))
+    assert read_sound(path, RATE).seconds == 1
+
+
 def test_a_video_with_no_sound_is_named(tmp_path):
     (path := tmp_path / "a.mp4").write_bytes(encoded("mp4", None, picture=True))
     with pytest.raises(InputError, match=r"a\.mp4 has no audio track"):
