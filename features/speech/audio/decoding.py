@@ -57,15 +57,15 @@ def open_track(path: Path, content: bytes | None = None) -> Iterator[Track]:
                 if not container.streams.audio:
                     raise InputError(f"{path} has no audio track. Replace or remove the file.")
                 stream, name = container.streams.audio[0], container.format.name.split(",")[0]
-                if stream.codec_context is None:
+                if (codec := stream.codec_context) is None:
                     raise ValueError("no decoder")
                 # Without a frame count, an MP3's length is only a guess from its first frames.
                 is_stated = stream.duration and name not in ("mp3", "aac")
                 yield Track(
-                    stream.sample_rate,
-                    stream.channels,
+                    codec.sample_rate,
+                    codec.channels,
                     _FORMAT_NAMES.get(name, name.upper()),
-                    float(stream.duration * stream.time_base) if is_stated else 0.0,  # type: ignore[operator]
+                    float(stream.duration * stream.time_base) if is_stated else 0.0,
                     _blocks(container, stream, flaws),
                     flaws,
                 )
@@ -95,7 +95,7 @@ def _wav_flaws(file: BinaryIO) -> set[str]:
 def _blocks(container: Any, stream: Any, flaws: set[str]) -> Iterator[np.ndarray]:
     import av
 
-    rate, layout = stream.sample_rate, stream.layout.name
+    rate, layout = stream.codec_context.sample_rate, stream.codec_context.layout.name
     converter, kind = None, None
     for packet in container.demux(stream):
         try:
