@@ -96,8 +96,9 @@ def cinderella_seeds(bench: Bench) -> None:
 
 
 def cinderella_embedded(bench: Bench) -> None:
+    plain = bench.run("cinderella", bench.manifest(CINDERELLA), *PT)["test"]["rmse"]
     metrics = bench.run("embedded", bench.manifest(CINDERELLA), *PT, "--text-model", ENCODER)
-    bench.at_most("RMSE", metrics["test"]["rmse"], 2.75)
+    bench.at_most("RMSE", metrics["test"]["rmse"], min(2.75, plain + 0.1))
 
 
 def cinderella_diagnosis(bench: Bench) -> None:
