@@ -18,9 +18,10 @@ if TYPE_CHECKING:
     from features.speech.corpora.table import read_corpus
     from features.speech.source import SpeechSource
     from features.speech.transformer import SpeechFeatures
-    from models.class_forecast import ClassForecast
+    from models.divergent.trunk import build_den
     from models.export import export_model
-    from models.forecast import Forecast
+    from models.forecast.classes import ClassForecast
+    from models.forecast.numbers import Forecast
     from models.heads.classes.outputs import BranchCrossentropy, SplitCrossentropy
     from models.heads.numbers.outputs import BranchMSE, BranchNLL, SplitNLL, as_distribution
     from models.methods.anchored import AnchoredEnsembleRegressor
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from models.methods.per_source import AEPCRegressor, DEPCRegressor
     from models.methods.separate import SeparateEnsembleClassifier, SeparateEnsembleRegressor
     from models.networks.split import build_deep_split
-    from models.networks.trunk import build_den
     from models.storage import load
     from models.streams import Monitor, MonitorForecast
 
@@ -83,9 +83,9 @@ _HOMES = {
     "features.speech.corpora.table": ["read_corpus"],
     "features.speech.source": ["SpeechSource"],
     "features.speech.transformer": ["SpeechFeatures"],
-    "models.class_forecast": ["ClassForecast"],
+    "models.forecast.classes": ["ClassForecast"],
     "models.export": ["export_model"],
-    "models.forecast": ["Forecast"],
+    "models.forecast.numbers": ["Forecast"],
     "models.storage": ["load"],
     "models.streams": ["Monitor", "MonitorForecast"],
 }
@@ -93,7 +93,7 @@ _KERAS_HOMES = {
     "models.heads.classes.outputs": ["BranchCrossentropy", "SplitCrossentropy"],
     "models.heads.numbers.outputs": ["BranchMSE", "BranchNLL", "SplitNLL", "as_distribution"],
     "models.networks.split": ["build_deep_split"],
-    "models.networks.trunk": ["build_den"],
+    "models.divergent.trunk": ["build_den"],
 }
 
 

@@ -5,7 +5,7 @@ from catboost import CatBoostRegressor
 from ngboost import NGBRegressor
 from sklearn.model_selection import train_test_split
 
-from models.forecast import Forecast
+from models.forecast.numbers import Forecast
 
 
 def forecast_by_ngboost(X: np.ndarray, y: np.ndarray, X_test: np.ndarray, seed: int) -> Forecast:

@@ -20,8 +20,8 @@ from _standin import Verdicts, parser_for, write_standin
 
 from deepsplit import DeepSplitRegressor, DivergentClassifier, SeparateEnsembleClassifier, load
 from evaluation.latency import describe_timing, measure_latency
+from features.benchmarks.images.digits import Digits, read_digits
 from features.benchmarks.uci import load_uci
-from features.images.digits import Digits, read_digits
 from models.export import LiteModel, convert
 from pipeline._check_rows import read_check_rows
 from pipeline._cli import main as run_command

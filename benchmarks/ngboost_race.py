@@ -16,7 +16,7 @@ from _rivals import forecast_by_catboost, forecast_by_ngboost
 from deepsplit import DeepSplitRegressor
 from evaluation.metrics import nll, rmse
 from features.benchmarks.uci import UciSet, load_uci
-from models.forecast import Forecast
+from models.forecast.numbers import Forecast
 
 MOST_TIME = 0.5
 

@@ -22,7 +22,7 @@ from sklearn.model_selection import KFold
 from configs.errors import InputWarning
 from deepsplit import DeepSplitRegressor
 from evaluation.metrics import score
-from models.forecast import Forecast
+from models.forecast.numbers import Forecast
 
 # R package/table: the target, then the columns that name the rows or give the target away.
 TABLES = {

@@ -23,8 +23,8 @@ from evaluation.two_sample import FEWEST_UNITS, Shift
 from features.names import fold, label
 from features.tables.column import RawColumn
 from models import formulas
-from models.class_forecast import ClassForecast
 from models.folds import sample_rows
+from models.forecast.classes import ClassForecast
 
 MOST_GROUPS = 12
 

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.coverage import LEVELS, gaussian_curve, interval_curve
+from models.forecast.coverage import LEVELS, gaussian_curve, interval_curve
 
 __all__ = ["LEVELS", "entropy", "gaussian_curve", "interval_curve"]
 

@@ -12,8 +12,8 @@ from evaluation.bootstrap import bootstrap
 from evaluation.metrics import score
 from evaluation.outcome import OURS, Outcome
 from evaluation.row_scores import Paired, answers, estimate, paired_test, row_scores
-from models.class_forecast import ClassForecast
 from models.folds import sample_rows
+from models.forecast.classes import ClassForecast
 
 _MOST_RANKED = 20_000  # rows whose AUROC is bootstrapped
 

@@ -9,10 +9,10 @@ from scipy import ndimage
 from scipy.special import softmax
 
 from evaluation import classification as measures
-from features.images.digits import UNFAMILIAR, Digits
-from features.images.oddities import ODDITIES, make_oddities
+from features.benchmarks.images.digits import UNFAMILIAR, Digits
+from features.benchmarks.images.oddities import ODDITIES, make_oddities
 from models import formulas
-from models.networks.cost import multiply_adds, parameters
+from models.divergent.cost import multiply_adds, parameters
 
 SIGNS = ("ood_score", "entropy", "mutual_information")
 _ANGLES = range(0, 181, 15)

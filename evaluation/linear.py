@@ -11,9 +11,9 @@ from evaluation.classification import class_nll
 from evaluation.dataset import Dataset
 from evaluation.splits import cross_validation
 from evaluation.task import Task
-from models.class_forecast import ClassForecast
 from models.folds import sample_rows
-from models.forecast import Forecast
+from models.forecast.classes import ClassForecast
+from models.forecast.numbers import Forecast
 
 _PENALTIES = np.logspace(-3, 5, 25)
 _LOGISTIC_PENALTIES = np.logspace(4, -4, 17)  # from the strongest, so each fit starts the next

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from models.coverage import LEVELS, coverage, interval_curve
-from models.forecast import Forecast
+from models.forecast.coverage import LEVELS, coverage, interval_curve
+from models.forecast.numbers import Forecast
 
 __all__ = ["calibration_error", "coverage", "crps", "mae", "nll", "r2", "rmse", "score", "width"]
 

@@ -10,9 +10,9 @@ from scipy.special import ndtri
 from evaluation.dataset import Dataset
 from evaluation.outcome import Outcome
 from evaluation.row_scores import answers, doubt
-from models.class_forecast import ClassForecast
-from models.conformal import LEVEL
-from models.forecast import Forecast
+from models.forecast.classes import ClassForecast
+from models.forecast.conformal import LEVEL
+from models.forecast.numbers import Forecast
 
 
 def visit_of(rows: Dataset) -> pd.Series | None:

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from evaluation.bootstrap import Estimate, bootstrap_means, share_interval
-from models.class_forecast import ClassForecast
+from models.forecast.classes import ClassForecast
 
 
 class Paired(NamedTuple):

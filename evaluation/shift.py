@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from models.forecast import Forecast
+from models.forecast.numbers import Forecast
 
 Sources = Mapping[str, Sequence[str]]
 

@@ -11,7 +11,7 @@ from scipy.spatial.distance import squareform
 
 from configs.errors import InputError
 from features.columns import as_frame, describe, encode, to_pandas, varies
-from features.sources import Column
+from features.layout import Column
 
 THRESHOLD = 0.5
 MAX_AUTO_SOURCES = 8

@@ -12,9 +12,9 @@ import pyarrow as pa
 from pandas.api import types
 
 from configs.errors import InputError, InputWarning, listing
+from features.layout import UNSEEN, Column
 from features.names import fold, label
 from features.outliers import warn_of_far_values
-from features.sources import UNSEEN, Column
 from features.tables.column import RawColumn
 
 MAX_CATEGORIES = 10_000

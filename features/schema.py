@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict
 from configs.errors import InputError, InputWarning, listing
 from features.clustering import MAX_AUTO_SOURCES, FeatureTree
 from features.columns import as_frame, describe, encode, to_pandas, varies
+from features.layout import Column, SourceLayout
 from features.names import Names, fold
-from features.sources import Column, Source
 
 MAX_SOURCES = 200
 
@@ -28,7 +28,7 @@ class Schema(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    sources: tuple[Source, ...]
+    sources: tuple[SourceLayout, ...]
     table_columns: tuple[str, ...] = ()  # of the training table, used or not; none for a dict
     named: bool = True  # False after training on an array, when columns go by position
 
@@ -165,7 +165,7 @@ def _without_patterns(
     }
 
 
-def _sources_of_table(frame: pd.DataFrame, sources: Sources) -> list[Source]:
+def _sources_of_table(frame: pd.DataFrame, sources: Sources) -> list[SourceLayout]:
     if isinstance(sources, Mapping):
         groups = resolve_sources(sources, frame.columns)
         used = [name for names in groups.values() for name in names]
@@ -184,12 +184,12 @@ def _sources_of_table(frame: pd.DataFrame, sources: Sources) -> list[Source]:
         groups = groups or {"constant": list(frame.columns)}
     by_name = {column.name: column for column in columns}
     return [
-        Source(name=source, columns=tuple(by_name[name] for name in names))
+        SourceLayout(name=source, columns=tuple(by_name[name] for name in names))
         for source, names in groups.items()
     ]
 
 
-def _sources_of_parts(X: Mapping[Any, Any], sources: Sources) -> list[Source]:
+def _sources_of_parts(X: Mapping[Any, Any], sources: Sources) -> list[SourceLayout]:
     parts = {str(name): part for name, part in X.items() if part is not None}
     if isinstance(sources, Mapping) and set(map(str, sources)) != set(parts):
         raise InputError(
@@ -197,7 +197,7 @@ def _sources_of_parts(X: Mapping[Any, Any], sources: Sources) -> list[Source]:
             f"{listing(sources)}. Leave `sources` out: a dict is already divided."
         )
     _common_length(parts)
-    found: list[Source] = []
+    found: list[SourceLayout] = []
     taken: set[str] = set()
     for name, part in parts.items():
         frame, steps = _part_as_frame(part, name)
@@ -207,11 +207,11 @@ def _sources_of_parts(X: Mapping[Any, Any], sources: Sources) -> list[Source]:
             frame = frame.add_prefix(f"{name}.")
         taken.update(frame.columns)
         columns = describe(frame, screen=steps is None and frame.shape[1] <= _WIDEST_SCREENED)
-        found.append(Source(name=name, columns=tuple(columns), steps=steps))
+        found.append(SourceLayout(name=name, columns=tuple(columns), steps=steps))
     return found
 
 
-def _checked(sources: list[Source]) -> tuple[Source, ...]:
+def _checked(sources: list[SourceLayout]) -> tuple[SourceLayout, ...]:
     if not sources or not all(source.name.strip() for source in sources):
         raise InputError("There must be at least one source, and each needs a name.")
     if len(sources) > MAX_SOURCES:
@@ -249,7 +249,7 @@ def _part_as_frame(part: Any, name: str) -> tuple[pd.DataFrame, int | None]:
     )
 
 
-def _encode_part(part: Any, source: Source) -> np.ndarray:
+def _encode_part(part: Any, source: SourceLayout) -> np.ndarray:
     frame, steps = _part_as_frame(part, source.name)
     if steps != source.steps:
         raise InputError(
@@ -278,7 +278,7 @@ def _by_position(frame: pd.DataFrame, names: Iterable[str], subject: str) -> pd.
     return frame.set_axis(names, axis="columns")
 
 
-def _select(frame: pd.DataFrame, sources: Iterable[Source]) -> pd.DataFrame:
+def _select(frame: pd.DataFrame, sources: Iterable[SourceLayout]) -> pd.DataFrame:
     """The sources' columns, in their order."""
     present = Names(frame.columns.tolist())
     positions = [

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from features.sources import Source
+from features.layout import SourceLayout
 from models.folds import deal_folds, sample_rows
 from models.layers import Layer, register
 from models.missing import blank, is_missing, zero_nan
@@ -134,7 +134,7 @@ class TableEncoder(SourceEncoder):
 
 
 def fit_encoder(
-    source: Source,
+    source: SourceLayout,
     raw: np.ndarray,
     components: int | None = None,
     *,
@@ -182,7 +182,7 @@ def fit_encoder(
     return encoder, features
 
 
-def _layout(source: Source, cells: np.ndarray) -> dict[str, Any]:
+def _layout(source: SourceLayout, cells: np.ndarray) -> dict[str, Any]:
     """Which columns need more than a z-score."""
     columns = list(enumerate(source.columns))
     return {

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from pipeline._cli import launch
-from pipeline._mnist.arguments import Arguments
+from pipeline._papers.mnist.arguments import Arguments
 from pipeline._run import Run
 
 __all__ = ["Arguments", "execute"]
@@ -12,7 +12,7 @@ __all__ = ["Arguments", "execute"]
 def execute(arguments: Arguments, run: Run) -> None:
     from configs.den import load_den_settings
     from configs.errors import InputError
-    from features.images.digits import demo_digits, download_digits, read_digits
+    from features.benchmarks.images.digits import demo_digits, download_digits, read_digits
 
     try:
         track: Literal["conv", "images"] = "conv" if arguments.trunk == "conv" else "images"
@@ -25,7 +25,7 @@ def execute(arguments: Arguments, run: Run) -> None:
             demo_digits() if arguments.demo else read_digits(arguments.data or download_digits())
         )
 
-    from pipeline._mnist.study import compare
+    from pipeline._papers.mnist.study import compare
 
     compare(run, arguments, digits, settings)
 

@@ -16,7 +16,7 @@ class Arguments(Training, Parallel):
 
 
 def execute(arguments: Arguments, run: Run) -> None:
-    from pipeline._toy import product, sine
+    from pipeline._papers.toy import product, sine
 
     report = Report(
         "Toy problems", f"{arguments.preset.capitalize()} preset, {arguments.members} members"

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from features.images.digits import demo_digits
+from features.benchmarks.images.digits import demo_digits
 from models.export import LiteModel
 from models.storage import load
 from pipeline._cli import main

@@ -10,7 +10,7 @@ from evaluation.design import model_design
 from evaluation.linear import gaussian
 from evaluation.metrics import rmse
 from evaluation.task import Task
-from models.class_forecast import ClassForecast
+from models.forecast.classes import ClassForecast
 
 _VALIDATION_SHARE = 0.2
 

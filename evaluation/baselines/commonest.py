@@ -5,7 +5,7 @@ import numpy as np
 from evaluation.baselines import Baseline
 from evaluation.dataset import Split
 from evaluation.task import Task
-from models.class_forecast import ClassForecast
+from models.forecast.classes import ClassForecast
 
 
 def forecast(task: Task, split: Split, model: Any) -> Any:

@@ -2,7 +2,7 @@
 
 from configs.plot_style import ACCENT, ALERT, COLOURS, INK, MUTED, canvas, label
 from evaluation.plots.curves import draw_densities
-from models.forecast_plots import draw_calibration
+from models.forecast.plots import draw_calibration
 
 __all__ = [
     "ACCENT",

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from configs.plot_style import ACCENT, INK, canvas, label
-from models.forecast_plots import draw_spreads as draw_spreads
+from models.forecast.plots import draw_spreads as draw_spreads
 
 _MOST_SOURCES = 24
 

@@ -7,14 +7,14 @@ from typing import Any
 
 import pandas as pd
 
+from features.problems import Problems
 from features.speech.audio.reading import read_kind
 from features.speech.language import NAMES, LanguageChoice, likeliest_language, looks_like
-from features.speech.problems import Problems
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource
 from features.speech.transcripts.reading import of_participant, parse_transcript
 from features.speech.transcripts.segmentation import read_segmentation
-from features.speech.workers import content_digest
+from features.workers import content_digest
 
 _ENOUGH_TO_TELL = 500  # words
 

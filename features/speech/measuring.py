@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from configs.errors import InputError
+from features.problems import Problems
 from features.speech.audio.reading import FLAWS
 from features.speech.cache import FeatureCache
-from features.speech.problems import Problems
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource, measurement
 from features.speech.transcripts.turns import last_time_mark, participant_spans
-from features.speech.workers import Workers
+from features.workers import Workers
 
 _SLACK_SECONDS = 2
 

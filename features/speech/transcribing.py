@@ -12,11 +12,12 @@ import numpy as np
 
 from configs.errors import InputError
 from features.files import atomic_file
+from features.pretrained.hub import require_language
+from features.problems import Problems
 from features.speech.cache import FeatureCache
 from features.speech.language import LanguageChoice
 from features.speech.material import language_of, read_transcript
 from features.speech.pretrained.audio_encoder import Pooling
-from features.speech.pretrained.hub import require_language
 from features.speech.pretrained.recogniser import (
     WHISPER_CODES,
     Heard,
@@ -26,12 +27,11 @@ from features.speech.pretrained.recogniser import (
 )
 from features.speech.pretrained.windows import RATE, find_windows
 from features.speech.pretrained.writing import chat_text
-from features.speech.problems import Problems
 from features.speech.recording import Recording
 from features.speech.sources.audio_embedding import AudioEmbedding
 from features.speech.transcripts.reading import MAX_BYTES
-from features.speech.workers import Workers
 from features.text import read_text
+from features.workers import Workers
 
 UNSEGMENTED = (
     "No segmentation says who speaks, so any interviewer's words are included as the participant's."

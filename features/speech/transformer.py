@@ -17,19 +17,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from configs.errors import InputError, InputWarning, listing, suggestion
 from configs.settings import PRESETS
+from features.pretrained.hub import WHISPER
+from features.problems import Problems
 from features.speech import choosing, material, saving
 from features.speech.added import AddedTable, Given
 from features.speech.cache import FeatureCache
 from features.speech.language import LanguageChoice, checked_language
 from features.speech.measuring import Measured, measure_all
-from features.speech.pretrained.hub import WHISPER
-from features.speech.problems import Problems
 from features.speech.recording import Recording, Voice
 from features.speech.source import SpeechSource, TaskSource
 from features.speech.stored import Reading, StoredSpeech, Study
 from features.speech.tasks import MEASURED, by_task
 from features.speech.transcribing import transcribe_missing
-from features.speech.workers import Workers, in_threads
+from features.workers import Workers, in_threads
 
 FEWEST_WITH_SOURCE = 5
 

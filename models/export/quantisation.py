@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from configs.errors import InputError, InputWarning, listing
-from models.coverage import coverage
+from models.forecast.coverage import coverage
 from models.formulas import gaussian_nll
 
 Outputs = dict[str, np.ndarray]

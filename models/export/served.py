@@ -9,9 +9,9 @@ import numpy as np
 from keras import ops
 
 from configs.errors import InputError
-from models.conformal import LEVEL, gaussian_quantile
 from models.export.check import Raw, by_name
 from models.export.conversion import input_shapes
+from models.forecast.conformal import LEVEL, gaussian_quantile
 from models.heads.classes.outputs import ClassHead, PoolClasses
 from models.heads.numbers.outputs import GaussianHead
 from models.heads.numbers.pooling import InTargetUnits, PoolNumbers, Summary

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from features.schema import Schema
-from models.base_forecast import without_sources
 from models.folds import chunks
+from models.forecast.base import without_sources
 from models.heads.base import Arrays, Bounds
 from models.missing import presence
 from models.trust.conflict import Conflict

@@ -14,7 +14,6 @@ from sklearn.utils.validation import check_is_fitted
 from configs.errors import InputError, InputWarning, suggestion
 from configs.settings import Settings, load_settings
 from features.schema import Schema, Sources
-from models.conformal import LEVEL
 from models.encoding import SourceEncoder, fit_encoder
 from models.estimator import Classifier, Estimator, Regressor, Report, warn_if_diverged
 from models.families.answerer import by_position
@@ -22,6 +21,7 @@ from models.families.answering import Answering, checked_set_aside
 from models.families.predictor import Predictor
 from models.families.probing import probe_patterns, probe_swapped
 from models.folds import sample_rows
+from models.forecast.conformal import LEVEL
 from models.heads.base import Arrays, SourceHead, prefixed, section
 from models.inputs.checks import checked_bounds
 from models.inputs.rows import TrainingRows

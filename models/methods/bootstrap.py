@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from models.families.trunk import TrunkClassifier, TrunkMethod, TrunkRegressor
+from models.divergent.estimator import TrunkClassifier, TrunkMethod, TrunkRegressor
 from models.layers import Seeds
 from models.trainer import TrainingSet
 

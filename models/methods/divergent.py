@@ -1,6 +1,6 @@
 """The divergent ensemble network (Chandorkar and Kharbanda, 2024)."""
 
-from models.families.trunk import TrunkClassifier, TrunkMethod, TrunkRegressor
+from models.divergent.estimator import TrunkClassifier, TrunkMethod, TrunkRegressor
 
 
 class Divergent(TrunkMethod):

@@ -5,11 +5,11 @@ from typing import Any
 import keras
 import numpy as np
 
-from models.families.trunk import TrunkClassifier, TrunkMethod, TrunkRegressor
+from models.divergent.diversity import HashedDropout
+from models.divergent.estimator import TrunkClassifier, TrunkMethod, TrunkRegressor
+from models.divergent.trunk import build_divergent
 from models.formulas import Tensor
 from models.layers import Layer, Seeds, Shape, register
-from models.networks.diversity import HashedDropout
-from models.networks.trunk import build_divergent
 
 
 class MCDropout(TrunkMethod):

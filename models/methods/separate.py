@@ -1,6 +1,6 @@
 """The deep ensemble that a divergent ensemble is measured against."""
 
-from models.families.trunk import TrunkClassifier, TrunkMethod, TrunkRegressor
+from models.divergent.estimator import TrunkClassifier, TrunkMethod, TrunkRegressor
 
 
 class SeparateEnsemble(TrunkMethod):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from models.conformal import gaussian_quantile
-from models.forecast import Forecast
+from models.forecast.conformal import gaussian_quantile
+from models.forecast.numbers import Forecast
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -15,7 +15,7 @@ import pandas as pd
 
 from configs.errors import InputError, InputWarning
 from features.columns import to_pandas
-from models.conformal import LEVEL, gaussian_quantile
+from models.forecast.conformal import LEVEL, gaussian_quantile
 from models.streams import state as storage
 from models.streams.alarms import FROZEN_LOGGER, KINDS, Alarms
 from models.streams.arrays import pack, unpack

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from features.sources import Column, Source
+from features.layout import Column, SourceLayout
 from models.folds import chunks, deal_folds, sample_rows
 from models.scaling import standardisation
 from models.trust.distance import column_scales
@@ -63,7 +63,7 @@ class Conflict:
 
 
 def fit_conflict(
-    sources: Sequence[Source],
+    sources: Sequence[SourceLayout],
     raw: Mapping[str, np.ndarray],
     groups: np.ndarray | None = None,
     false_alarm_rate: float = 0.01,

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from keras import ops
 
-from features.sources import Source
+from features.layout import SourceLayout
 from models.encoding import PCA_LIMIT, SourceEncoder
 from models.folds import chunks, deal_folds
 from models.formulas import squared_norm
@@ -60,7 +60,7 @@ class Detector(Layer):
 
 
 def fit_detector(
-    source: Source,
+    source: SourceLayout,
     encoder: SourceEncoder,
     raw: np.ndarray,
     sample: np.ndarray,
@@ -106,7 +106,7 @@ def fit_detector(
     return detector, scores
 
 
-def _columns(source: Source) -> dict[str, list[int]]:
+def _columns(source: SourceLayout) -> dict[str, list[int]]:
     if source.steps is not None:
         return {}
     kinds = np.array([column.kind for column in source.columns])
@@ -159,7 +159,9 @@ def _fit_dates(raw: np.ndarray, columns: dict[str, list[int]]) -> Statistics:
     return {"date_centre": centre, "date_inverse_scale": inverse_scale}
 
 
-def _fit_categories(source: Source, raw: np.ndarray, columns: dict[str, list[int]]) -> Statistics:
+def _fit_categories(
+    source: SourceLayout, raw: np.ndarray, columns: dict[str, list[int]]
+) -> Statistics:
     """A category costs twice its log odds against the commonest. Adds "levels" to `columns`."""
     if not columns.get("categories"):
         return {}

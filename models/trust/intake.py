@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from features.sources import Source
+from features.layout import SourceLayout
 from models.encoding import SourceEncoder
 from models.folds import sample_rows
 from models.formulas import Tensor, namespace
@@ -96,7 +96,7 @@ def _judge(scores: Any, missing: Any, ranks: dict[str, Any], alarm: float) -> An
 
 
 def fit_intake(
-    sources: Sequence[Source],
+    sources: Sequence[SourceLayout],
     encoders: Sequence[SourceEncoder],
     raw: Mapping[str, np.ndarray],
     groups: np.ndarray | None = None,

@@ -15,7 +15,7 @@ from features.names import Names
 from features.schema import Schema
 from features.tables.reader import read_table
 from features.tables.times import read_times, time_columns
-from models.conformal import LEVEL
+from models.forecast.conformal import LEVEL
 from models.quick import load_quick
 from models.storage import inspect_model, load
 from pipeline._monitor.arguments import Arguments

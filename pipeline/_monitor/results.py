@@ -8,8 +8,8 @@ import pandas as pd
 
 from configs.plot_style import ACCENT, ALERT, INK, MUTED, canvas, label
 from evaluation import metrics
-from models.conformal import LEVEL
-from models.coverage import coverage
+from models.forecast.conformal import LEVEL
+from models.forecast.coverage import coverage
 from pipeline._monitor.arguments import Arguments
 from pipeline._monitor.episodes import episodes
 from pipeline._report import Report, counted, number

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 
 from configs.errors import InputError, InputWarning, listing
+from features.problems import Problems
 from features.speech.corpora.finding import find_recordings
 from features.speech.corpora.labels import TARGET
 from features.speech.corpora.releases import FROM_PITT
 from features.speech.corpora.table import corpus_table
 from features.speech.material import note_absent_files
-from features.speech.problems import Problems
 from features.speech.stored import StoredSpeech, Study
 from features.speech.tasks import task_name
 from features.speech.transformer import SpeechFeatures, has_values

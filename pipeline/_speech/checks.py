@@ -9,11 +9,11 @@ import pandas as pd
 
 from configs.errors import InputError, InputWarning, listing
 from features.names import Names
+from features.problems import Problems
 from features.speech.corpora.corpus import Corpus
 from features.speech.corpora.facts import MMSE_RANGE, is_mmse
 from features.speech.corpora.labels import TARGET, usual_name
 from features.speech.material import audio_kinds
-from features.speech.problems import Problems
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource
 from features.speech.tasks import by_participant

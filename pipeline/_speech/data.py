@@ -13,16 +13,16 @@ import pandas as pd
 
 from configs.errors import InputError
 from features.names import fold
+from features.problems import Problems
 from features.speech.corpora.corpus import Corpus
 from features.speech.corpora.facts import MMSE_RANGE, cases, is_mmse
 from features.speech.corpora.labels import TARGET, usual_name
 from features.speech.measuring import Measured
-from features.speech.problems import Problems
 from features.speech.recording import Recording
 from features.speech.sources.covariates import COVARIATES
 from features.speech.stored import Study
 from features.speech.tasks import MEASURED, by_participant, by_task
-from features.speech.workers import Workers
+from features.workers import Workers
 from pipeline._options import Parallel
 from pipeline._run import Run
 from pipeline._study import Dataset, Task

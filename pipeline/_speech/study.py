@@ -9,6 +9,7 @@ import pandas as pd
 
 from configs.errors import InputError, listing
 from features.names import label
+from features.problems import Problems
 from features.speech import choosing, material
 from features.speech.added import AddedTable
 from features.speech.baselines import Silence, Words, with_baselines
@@ -16,7 +17,6 @@ from features.speech.corpora.finding import find_corpus
 from features.speech.corpora.labels import TARGET, usual_name
 from features.speech.corpora.synthetic import write_synthetic_corpus
 from features.speech.corpora.table import corpus_table
-from features.speech.problems import Problems
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource
 from features.speech.stored import Study
@@ -147,7 +147,7 @@ def _sources(
     # Only a config.yaml of format version 1 lists no sources. It meant the paper's.
     if "sources" in arguments.model_fields_set and not arguments.sources:
         options = {"by_word": False, "rules": "authors" if arguments.preset == "paper" else None}
-        tables = list(features.sources or ())[1:]
+        tables = list(features.layout or ())[1:]
         return choosing.named_sources([*choosing.paper_sources(training), *tables], options)
     return features._choose(training)
 
@@ -156,7 +156,7 @@ def _keep_what_training_has(
     data: SpeechData, features: SpeechFeatures, training: np.ndarray, arguments: AdressOptions
 ) -> np.ndarray:
     """Drops the sources that too few training rows have, and gives the rows that have any left."""
-    given: list[SpeechSource] = list(features.sources or ())  # type: ignore[arg-type]
+    given: list[SpeechSource] = list(features.layout or ())  # type: ignore[arg-type]
     tables = features.fit_transform(data.rows[training])
     present = {source.name: np.zeros(training.sum(), bool) for source in given}
     for name, (_, source) in features.sources_.items():

@@ -7,8 +7,8 @@ import pandas as pd
 
 from configs.errors import InputError
 from features.files import atomic_file
+from features.problems import Problems
 from features.speech.corpora.table import read_corpus
-from features.speech.problems import Problems
 from features.speech.transformer import SpeechFeatures
 from pipeline._report import counted
 from pipeline._run import Run

@@ -12,9 +12,9 @@ from pydantic import ValidationError
 from configs.errors import InputError, InputWarning, listing, suggestion
 from features.cache import CacheEntry
 from features.columns import CODED_CATEGORIES, encode
+from features.layout import UNSEEN, Column
 from features.names import fold
 from features.schema import Schema
-from features.sources import UNSEEN, Column
 from features.tables.column import RawColumn
 from features.tables.reader import Table, read_table
 from pipeline._options import PredictOptions

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from features.sources import Column
+from features.layout import Column
 from pipeline._report import Report, counted, joined, span
 from pipeline._table.arguments import Arguments
 from pipeline._table.inputs import Prepared

@@ -8,7 +8,7 @@ from sklearn import metrics as reference
 from evaluation import metrics
 from evaluation.calibration import LEVELS, entropy, gaussian_curve
 from evaluation.deferral import risk_coverage
-from models.forecast import Forecast
+from models.forecast.numbers import Forecast
 
 RNG = np.random.default_rng(0)
 MEANS = RNG.normal(50, 3, (60, 1)) + RNG.normal(0, 1, (60, 3))

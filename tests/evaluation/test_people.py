@@ -10,8 +10,8 @@ from evaluation.outcome import Outcome
 from evaluation.participants import averaged, courses, occasions
 from evaluation.periods import period_starts
 from evaluation.task import Task
-from models.class_forecast import ClassForecast
-from models.forecast import Forecast
+from models.forecast.classes import ClassForecast
+from models.forecast.numbers import Forecast
 
 PEOPLE = ["b", "a", "b", "a", "c"]
 FORECAST = Forecast.from_members([20.0, 10, 24, 14, 30], [3.0, 1, 4, 3, 1])

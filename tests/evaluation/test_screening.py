@@ -3,7 +3,7 @@ import pytest
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 from evaluation.screening import CaseRule, screen
-from models.forecast import Forecast
+from models.forecast.numbers import Forecast
 
 
 def test_whole_scores_are_cut_half_a_point_towards_the_cases():

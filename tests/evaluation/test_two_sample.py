@@ -5,7 +5,7 @@ from scipy import stats
 
 from evaluation.audit import as_groups, score_groups
 from evaluation.two_sample import Shift, shifted_sources, two_sample_test
-from models.forecast import Forecast
+from models.forecast.numbers import Forecast
 
 
 def test_auroc_nears_the_best_possible():

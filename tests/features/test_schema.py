@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from configs.errors import InputError, InputWarning
+from features.layout import UNSEEN
 from features.schema import Schema, resolve_sources
-from features.sources import UNSEEN
 
 NAN = np.nan
 

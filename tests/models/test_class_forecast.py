@@ -5,7 +5,7 @@ from scipy.special import softmax
 from sklearn.metrics import log_loss
 
 from configs.errors import InputError, InputWarning
-from models.class_forecast import ClassForecast
+from models.forecast.classes import ClassForecast
 
 CLASSES = np.array(["AD", "MCI", "control"])
 

@@ -3,18 +3,18 @@ import pytest
 from sklearn.decomposition import PCA
 from sklearn.preprocessing import StandardScaler
 
-from features.sources import UNSEEN, Column, Source
+from features.layout import UNSEEN, Column, SourceLayout
 from models.encoding import PCA_LIMIT, fit_encoder
 from models.folds import deal_folds, sample_rows
 
 
 def numbers(width):
-    return Source(name="s", columns=tuple(Column(name=f"x{i}") for i in range(width)))
+    return SourceLayout(name="s", columns=tuple(Column(name=f"x{i}") for i in range(width)))
 
 
 def test_numbers_categories_gaps_and_a_missing_row():
     kind = Column(name="kind", kind="category", categories=("a", "b"))
-    source = Source(name="s", columns=(Column(name="x"), kind, Column(name="constant")))
+    source = SourceLayout(name="s", columns=(Column(name="x"), kind, Column(name="constant")))
     encoder, _ = fit_encoder(source, np.array([[1, 0, 7], [3, 1, 7], [np.nan, 1, 7]]))
     new = np.array([[4, 0, 9], [np.nan, UNSEEN, 7], [np.nan] * 3], "float32")
     # z of x, z of the constant, a, b, x is empty
@@ -22,7 +22,7 @@ def test_numbers_categories_gaps_and_a_missing_row():
 
 
 def test_daily_dates_get_a_weekly_cycle():
-    source = Source(name="s", columns=(Column(name="day", kind="date"),))
+    source = SourceLayout(name="s", columns=(Column(name="day", kind="date"),))
     _, features = fit_encoder(source, np.arange(28.0)[:, None])
     angle = 2 * np.pi * np.arange(28) / 7
     np.testing.assert_allclose(features[:, 1:], np.c_[np.sin(angle), np.cos(angle)], atol=1e-5)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from configs.errors import InputError
-from models.coverage import gaussian_curve
-from models.forecast import Forecast
+from models.forecast.coverage import gaussian_curve
+from models.forecast.numbers import Forecast
 
 MEAN = np.array([3.0, np.nan, 1.0, 2.0])
 FORECAST = Forecast.from_members(MEAN, 1.0)

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import RidgeCV
 
 from deepsplit import DeepSplitRegressor, load
-from models.heads.numbers.linear import blend_share, fit_linear
+from models.members.linear import blend_share, fit_linear
 
 OWNERS = np.repeat([0, 1], [3, 200])
 

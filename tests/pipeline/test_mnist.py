@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from features.images.digits import demo_digits
+from features.benchmarks.images.digits import demo_digits
 from models.storage import load
 from pipeline._cli import main
 
@@ -58,7 +58,7 @@ def test_all_four_methods_on_a_folder(tmp_path):
 
 
 def test_the_scaling_study_on_the_demo(tmp_path, monkeypatch):
-    monkeypatch.setattr("pipeline._mnist.study._BRANCH_COUNTS", (1, 2))
+    monkeypatch.setattr("pipeline._papers.mnist.study._BRANCH_COUNTS", (1, 2))
     assert run(tmp_path, "--demo", "--method", "den", "--scaling", "--no-latency") == 0
     scaling = pd.read_csv(tmp_path / "run/scaling.csv")
     assert scaling["varying"].tolist() == ["branches"] * 2 + ["trunk_depth"] * 2 + ["trunk_width"]

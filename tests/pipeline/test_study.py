@@ -18,8 +18,8 @@ from evaluation.audit import Audit, score_groups
 from evaluation.comparison import compare
 from evaluation.experiment import Trial
 from evaluation.screening import CaseRule
-from models.class_forecast import ClassForecast
-from models.forecast import Forecast
+from models.forecast.classes import ClassForecast
+from models.forecast.numbers import Forecast
 from pipeline._options import Forecasting, StudyOptions
 from pipeline._report import Report, Section
 from pipeline._run import open_run

@@ -112,7 +112,7 @@ def fitted(tmp_path, monkeypatch):
 
     monkeypatch.setattr(Trial, "run", run)
     for name in ("figures.plot_calibration", "report.plot_dendrogram"):
-        monkeypatch.setattr(f"pipeline._uci.{name}", lambda *_: None)
+        monkeypatch.setattr(f"pipeline._papers.uci.{name}", lambda *_: None)
     monkeypatch.setattr("pipeline._report.Section.figure", lambda *_: None)
     for name in set_names():
         write_set(tmp_path / "data", name)
@@ -163,7 +163,7 @@ def test_a_stale_split_is_never_reused(fitted, tmp_path, monkeypatch, change):
     elif change == "data":
         write_set(tmp_path / "data", "power", seed=1)
     elif change == "code":
-        monkeypatch.setattr("pipeline._uci.benchmark.code_fingerprint", lambda: "edited")
+        monkeypatch.setattr("pipeline._papers.uci.benchmark.code_fingerprint", lambda: "edited")
     elif change == "damage":
         (kept,) = (tmp_path / "run.cache").rglob("*.npz")
         kept.write_bytes(kept.read_bytes()[:-40])

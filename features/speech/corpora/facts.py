@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 
 from features.names import fold, label
+from features.problems import Problems
 from features.speech.corpora.corpus import Corpus, id_key
 from features.speech.corpora.labels import TARGET, Claim, table_claims, usual_name, workbook_claims
 from features.speech.corpora.releases import RELEASES
 from features.speech.corpora.tree import squash
-from features.speech.problems import Problems
 from features.speech.transcripts.transcript import Person
 
 MMSE_RANGE = (0, 30)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from configs.errors import InputError, listing, suggestion
+from features.problems import Problems
 from features.speech.audio.decoding import SUFFIXES as AUDIO_SUFFIXES
 from features.speech.corpora.corpus import RECORDING_SUFFIXES, Corpus, id_key
 from features.speech.corpora.labels import MAX_TABLE_BYTES, is_table_of_ids
@@ -13,7 +14,6 @@ from features.speech.corpora.manifest import is_manifest, read_manifest, with_la
 from features.speech.corpora.pairing import pair
 from features.speech.corpora.releases import RELEASES, Place
 from features.speech.corpora.tree import Tree, scan, squash
-from features.speech.problems import Problems
 from features.speech.transcripts.reading import SUFFIXES as TRANSCRIPT_SUFFIXES
 from features.speech.transcripts.reading import is_transcript
 from features.tables.reader import read_table

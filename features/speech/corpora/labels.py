@@ -11,9 +11,9 @@ import pandas as pd
 
 from configs.errors import InputError
 from features.names import fold
+from features.problems import Problems
 from features.speech.corpora.corpus import Corpus, id_key
 from features.speech.corpora.tree import squash
-from features.speech.problems import Problems
 from features.tables.column import RawColumn
 from features.tables.reader import Table, read_table
 from features.text import read_text

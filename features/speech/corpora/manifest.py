@@ -9,9 +9,9 @@ import pandas as pd
 
 from configs.errors import InputError
 from features.names import fold
+from features.problems import Problems
 from features.speech.corpora.corpus import Corpus, Files, Split, id_key
 from features.speech.corpora.labels import id_column
-from features.speech.problems import Problems
 from features.tables.reader import Table, read_table
 
 _PARTS = ("audio", "transcript", "segmentation")

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from configs.errors import listing
 from features.names import label
+from features.problems import Problems
 from features.speech.audio.decoding import SUFFIXES as AUDIO_SUFFIXES
 from features.speech.corpora.corpus import RECORDING_SUFFIXES, Files, id_key
 from features.speech.corpora.releases import Place
-from features.speech.problems import Problems
 
 
 def pair(places: Mapping[Path, Place], problems: Problems) -> tuple[Files, ...]:

@@ -9,12 +9,12 @@ import pandas as pd
 
 from configs.errors import InputError
 from features.names import Names
+from features.problems import Problems
 from features.speech.corpora.corpus import Corpus, id_key
 from features.speech.corpora.facts import gather_facts
 from features.speech.corpora.finding import find_corpus, find_recordings
 from features.speech.corpora.labels import TARGET, id_column, typed_or_text, usual_name
 from features.speech.language import LanguageChoice
-from features.speech.problems import Problems
 from features.speech.tasks import by_participant
 from features.speech.transcripts.reading import parse_transcript, participant_of
 from features.speech.transcripts.transcript import Person

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from configs.errors import InputError
-from features.speech.pretrained.hub import Checkpoint, find_checkpoint, once
+from features.pretrained.hub import Checkpoint, find_checkpoint, once
 from features.speech.pretrained.windows import RATE, Windows
 
 _WAVEFORM_MODELS = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech-sat")

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from configs.errors import InputError
+from features.pretrained.hub import Checkpoint, find_checkpoint, once
 from features.speech.language import UNSPACED, own_fillers
 from features.speech.pretrained.alignment import (
     Word,
@@ -18,7 +19,6 @@ from features.speech.pretrained.alignment import (
 )
 from features.speech.pretrained.audio_encoder import Pooling, audio_encoder
 from features.speech.pretrained.beams import Hypothesis, beam_search
-from features.speech.pretrained.hub import Checkpoint, find_checkpoint, once
 from features.speech.pretrained.windows import FRAME_MS, Windows, split_at_speech
 
 WHISPER_CODES = {"nb": "no", "fil": "tl", "sh": "hr"}

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from features.pretrained.hub import WHISPER
 from features.speech.pretrained.audio_encoder import audio_checkpoint, audio_encoder
-from features.speech.pretrained.hub import WHISPER
 from features.speech.pretrained.layers import LayeredSource
 from features.speech.pretrained.windows import RATE, find_windows
 from features.speech.recording import Recording

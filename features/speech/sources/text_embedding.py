@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from features.pretrained.hub import SENTENCE_ENCODER, require_language
+from features.pretrained.text_encoder import text_checkpoint, text_encoder, text_languages
 from features.speech.language import UNSPACED
-from features.speech.pretrained.hub import SENTENCE_ENCODER, require_language
 from features.speech.pretrained.layers import LayeredSource
-from features.speech.pretrained.text_encoder import text_checkpoint, text_encoder, text_languages
 from features.speech.recording import Recording
 
 _LONGEST_SENTENCE = 50  # words; a text with no punctuation is cut into pieces of this many

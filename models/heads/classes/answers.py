@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from models.class_forecast import ClassForecast
+from models.forecast.classes import ClassForecast
 from models.formulas import Tensor
 from models.heads.base import Arrays, Bounds, prefixed, section
 from models.missing import pattern_of

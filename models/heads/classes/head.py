@@ -14,14 +14,14 @@ from configs.errors import InputError, InputWarning, listing
 from configs.settings import Settings
 from features.names import fold
 from models.branches.builder import Builder
-from models.conformal import LEVEL, set_threshold
+from models.forecast.conformal import LEVEL, set_threshold
 from models.formulas import Tensor, log_softmax
 from models.heads.base import Arrays, Bounds, Probe, SourceHead
 from models.heads.classes.answers import ClassAnswers
-from models.heads.classes.fusion import Fusion, fit_fusion
 from models.heads.classes.outputs import ClassHead, crossentropy, split_crossentropy
-from models.heads.classes.ridge import add_ridge_scores
 from models.inputs.checks import checked_column
+from models.members.fusion import Fusion, fit_fusion
+from models.members.ridge import add_ridge_scores
 from models.trainer import Objective, TrainingSet
 
 MAX_CLASSES = 10_000

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from models.forecast import Forecast
+from models.forecast.mixtures import tails_within
+from models.forecast.numbers import Forecast
 from models.formulas import Tensor
 from models.heads.base import Arrays, Bounds, prefixed, section
 from models.heads.numbers.target import TargetScale
 from models.missing import pattern_of
-from models.mixtures import tails_within
 
 
 @dataclass

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from models.forecast.mixtures import TAIL_WEIGHTS, tail_scales
 from models.formulas import gaussian_nll
 from models.heads.base import Probe
 from models.heads.numbers.outputs import Outputs
-from models.mixtures import TAIL_WEIGHTS, tail_scales
 
 _BLENDS = np.array([0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.85, 0.93, 0.98])
 _TAILS = np.arange(0, 0.61, 0.1)

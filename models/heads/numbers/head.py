@@ -11,17 +11,17 @@ from configs.den import DenSettings
 from configs.errors import InputError
 from configs.settings import Settings
 from models.branches.builder import Builder
-from models.conformal import LEVEL, conformal_quantile
+from models.forecast.conformal import LEVEL, conformal_quantile
 from models.formulas import Tensor, mixture_moments
 from models.heads.base import Arrays, Bounds, Probe, SourceHead
 from models.heads.numbers import outputs
 from models.heads.numbers.answers import NumberAnswers
 from models.heads.numbers.calibration import fit_rescaling, fit_skew
-from models.heads.numbers.linear import add_linear_path
 from models.heads.numbers.pooling import InTargetUnits, PoolNumbers, Summary
 from models.heads.numbers.target import TargetScale, rounding_noise
 from models.inputs.checks import checked_column
 from models.layers import MemberDense, concatenated
+from models.members.linear import add_linear_path
 from models.trainer import Objective, TrainingSet
 
 _WILD_ERROR = 3.0  # in standard deviations of the target

@@ -4,7 +4,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from models.conformal import LEVEL, gaussian_quantile
+from models.forecast.conformal import LEVEL, gaussian_quantile
 from models.formulas import Tensor, mixture_moments
 from models.layers import Layer, register
 from models.missing import own_sources, pattern_flags

@@ -7,7 +7,7 @@ from evaluation.comparison import Comparison, holm
 from evaluation.outcome import OURS, Outcome
 from evaluation.plots.intervals import plot_estimates
 from evaluation.task import Task
-from models.forecast_plots import MOST_INTERVALS, plot_forecast
+from models.forecast.plots import MOST_INTERVALS, plot_forecast
 from pipeline._report import Report, Section, number, span
 from pipeline._report.numbers import spec_for
 from pipeline._run import Run

@@ -12,7 +12,7 @@ from evaluation.outcome import Outcome
 from evaluation.plots.curves import plot_entropies
 from evaluation.plots.intervals import plot_estimates
 from evaluation.two_sample import FEWEST_UNITS, Shift, shifted_sources
-from models.forecast import Forecast
+from models.forecast.numbers import Forecast
 from pipeline._report import Report, Section, joined, with_interval
 from pipeline._run import Run
 from pipeline._study.sections.trust import add_shifts

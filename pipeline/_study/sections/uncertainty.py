@@ -6,7 +6,7 @@ import pandas as pd
 from evaluation.calibration import LEVELS, entropy, gaussian_curve, interval_curve
 from evaluation.outcome import Outcome
 from evaluation.plots.curves import plot_entropies
-from models.forecast_plots import plot_calibration, plot_sources
+from models.forecast.plots import plot_calibration, plot_sources
 from pipeline._report import Report, joined, number
 from pipeline._run import Run
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from configs.errors import InputError, InputWarning
-from features.images import digits
-from features.images.digits import content_digest, read_digits
-from features.images.files import read_idx
-from features.images.oddities import ODDITIES, make_oddities
+from features.benchmarks.images import digits
+from features.benchmarks.images.digits import content_digest, read_digits
+from features.benchmarks.images.files import read_idx
+from features.benchmarks.images.oddities import ODDITIES, make_oddities
 
 PIXELS = np.random.default_rng(0).integers(256, size=(30, 6, 6), dtype=np.uint8)
 LABELS = np.arange(30, dtype=np.uint8) % 3

@@ -13,18 +13,18 @@ import pytest
 import soundfile
 
 from configs.errors import InputError, InputWarning
+from features.problems import Problems
 from features.speech.audio import reading
 from features.speech.audio.reading import read_kind, read_sound
 from features.speech.cache import FeatureCache
 from features.speech.measuring import measure_all
-from features.speech.problems import Problems
 from features.speech.recording import Recording
 from features.speech.source import measurement
 from features.speech.sources import acoustic
 from features.speech.sources.timing import TIMING, timing_features
 from features.speech.sources.voice_quality import VoiceQuality
 from features.speech.transcripts.turns import Turn
-from features.speech.workers import Workers, content_digest
+from features.workers import Workers, content_digest
 
 RATE = 16_000
 

@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 from configs.errors import InputError
+from features.problems import Problems
 from features.speech.corpora import tree
 from features.speech.corpora.finding import find_corpus, find_recordings
 from features.speech.corpora.labels import TARGET
 from features.speech.corpora.table import corpus_table, read_corpus
-from features.speech.problems import Problems
 from features.speech.transcripts.disfluency import COUNTS, participant_counts
 from features.speech.transformer import SpeechFeatures
 

@@ -12,18 +12,19 @@ from scipy.ndimage import median_filter
 from scipy.stats import zscore
 
 from configs.errors import InputError, InputWarning
+from features.pretrained import hub
+from features.pretrained.text_encoder import text_checkpoint, text_languages
+from features.problems import Problems
 from features.speech.audio.reading import read_sound
 from features.speech.corpora.table import read_corpus
-from features.speech.pretrained import audio_encoder, hub, recogniser
+from features.speech.pretrained import audio_encoder, recogniser
 from features.speech.pretrained.alignment import (
     Word,
     around_silences,
     longest_unheard,
     token_starts,
 )
-from features.speech.pretrained.text_encoder import text_checkpoint, text_languages
 from features.speech.pretrained.windows import HOP, RATE, find_windows, split_at_speech
-from features.speech.problems import Problems
 from features.speech.sources.audio_embedding import AudioEmbedding
 from features.speech.transformer import SpeechFeatures
 from pipeline._cli import main

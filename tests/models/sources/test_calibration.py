@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from models.forecast.mixtures import TAIL_WEIGHTS, tail_scales
 from models.heads.base import Probe
 from models.heads.numbers.calibration import fit_rescaling
 from models.heads.numbers.outputs import beta_nll
-from models.mixtures import TAIL_WEIGHTS, tail_scales
 
 
 def probe(variance_of, tails=0.0, quirk=0.0, rows=4000):

@@ -14,13 +14,13 @@ from deepsplit import (
     SeparateEnsembleClassifier,
 )
 from features.benchmarks.toys import sine_mean, sine_toy
+from models.divergent.ood import Distance
 from models.heads.classes.outputs import fit_temperature
 from models.inputs.holdout import deal_holdout
 from models.layers import Seeds
 from models.methods.bootstrap import Bootstrap
 from models.storage import load
 from models.trainer import TrainingSet
-from models.trust.ood import Distance
 
 DIGITS = load_digits()
 NAMES = np.array(["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"])

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from configs.errors import InputError, InputWarning
+from models.divergent.inputs import TrunkInputs
 from models.inputs.checks import checked_inputs
-from models.inputs.trunk import TrunkInputs
 
 BYTES = np.random.default_rng(0).integers(256, size=(5, 8, 9), dtype=np.uint8)
 UNIT = BYTES / 255

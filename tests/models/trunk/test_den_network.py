@@ -6,9 +6,9 @@ from scipy import stats
 
 from configs.errors import InputError
 from deepsplit import BranchCrossentropy, BranchMSE, BranchNLL, build_den
-from models.branches.image import PatchConv2D, RandomWarp
-from models.networks.cost import multiply_adds, parameters
-from models.networks.diversity import HashedDropout, MemberViews
+from models.divergent.convolution import PatchConv2D, RandomWarp
+from models.divergent.cost import multiply_adds, parameters
+from models.divergent.diversity import HashedDropout, MemberViews
 
 RNG = np.random.default_rng(0)
 

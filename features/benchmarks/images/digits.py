@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from configs.errors import InputError, InputWarning, listing
+from features.benchmarks.images.files import as_images, as_labels, pick, read_idx, read_npz
 from features.files import DOWNLOAD_CURE, download, download_folder
-from features.images.files import as_images, as_labels, pick, read_idx, read_npz
 
 UNFAMILIAR = {"notmnist": "notMNIST", "fashion": "Fashion-MNIST"}
 """The published unfamiliar sets: the name in results, and the name for people."""

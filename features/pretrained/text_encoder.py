@@ -9,8 +9,8 @@ import numpy as np
 import yaml
 
 from configs.errors import InputError
+from features.pretrained.hub import Checkpoint, find_checkpoint, once
 from features.speech.language import NAMES, known_language
-from features.speech.pretrained.hub import Checkpoint, find_checkpoint, once
 
 _SENTENCES_AT_ONCE = 16
 _MOST_TOKENS = 256

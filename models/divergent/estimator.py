@@ -11,20 +11,20 @@ from sklearn.utils.validation import check_is_fitted
 
 from configs.den import DenSettings
 from models.chunks import in_chunks
+from models.divergent.inputs import NAME, TrunkInputs
+from models.divergent.ood import Strangeness, fit_distances
+from models.divergent.trunk import Trunk, build_divergent, copied, join_members, settings_for
 from models.encoding import TableEncoder, fit_encoder
 from models.estimator import Classifier, Estimator, Regressor, Report, warn_if_diverged
-from models.forecast import Forecast
+from models.forecast.numbers import Forecast
 from models.formulas import Tensor, mean_probabilities
 from models.heads.base import Arrays, Head
 from models.heads.classes.outputs import PoolClasses, fit_temperature
 from models.inputs.rows import TrainingRows
-from models.inputs.trunk import NAME, TrunkInputs
 from models.layers import Seeds
-from models.networks.trunk import Trunk, build_divergent, copied, join_members, settings_for
 from models.sizing import sized_trunk
 from models.storage import Saved
 from models.trainer import Schedule, TrainingSet, train
-from models.trust.ood import Strangeness, fit_distances
 
 _FEWEST_TO_SPLIT = 30
 _MOST_HELD_OUT = _MOST_MEASURED = 5000

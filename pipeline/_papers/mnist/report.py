@@ -7,9 +7,9 @@ from evaluation.bootstrap import share_interval
 from evaluation.classification import mcnemar_p_value, reliability
 from evaluation.plots.classes import plot_gallery, plot_histograms, plot_reliability, plot_trends
 from evaluation.plots.curves import plot_learning
-from features.images.oddities import ODDITIES
-from pipeline._mnist import published
-from pipeline._mnist.results import COLUMNS, METHODS, SETS, DigitResults
+from features.benchmarks.images.oddities import ODDITIES
+from pipeline._papers.mnist import published
+from pipeline._papers.mnist.results import COLUMNS, METHODS, SETS, DigitResults
 from pipeline._report import Report, Section
 
 _SIGNIFICANT = 0.05

@@ -12,12 +12,12 @@ from evaluation.dataset import Split
 from evaluation.digits import Scores, ood_images, score, under_rotation
 from evaluation.experiment import Trial, keep_model
 from evaluation.latency import describe_timing, measure_latency
-from features.images.digits import Digits, ImageSet
+from features.benchmarks.images.digits import Digits, ImageSet
 from models.registry import find_methods
 from pipeline._check_rows import save_check_rows
-from pipeline._mnist.arguments import Arguments
-from pipeline._mnist.report import describe, summary
-from pipeline._mnist.results import DigitResults
+from pipeline._papers.mnist.arguments import Arguments
+from pipeline._papers.mnist.report import describe, summary
+from pipeline._papers.mnist.results import DigitResults
 from pipeline._run import Run
 
 _BRANCH_COUNTS = (1, 2, 5, 10, 20)

@@ -11,11 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from configs.errors import InputError
-from models.base_forecast import BaseForecast, prefixed_columns, without_sources
-from models.conformal import LEVEL, conformal_quantile, gaussian_quantile
 from models.folds import chunks
+from models.forecast.base import BaseForecast, prefixed_columns, without_sources
+from models.forecast.conformal import LEVEL, conformal_quantile, gaussian_quantile
+from models.forecast.mixtures import Mixture
 from models.formulas import gaussian_nll, mixture_moments
-from models.mixtures import Mixture
 
 _CHUNK = 2**15
 
@@ -126,19 +126,19 @@ class Forecast(BaseForecast):
 
     def plot(self, y: ArrayLike | None = None) -> Any:
         """Estimates with their 90% intervals, against the true values if given."""
-        from models.forecast_plots import plot_forecast
+        from models.forecast.plots import plot_forecast
 
         return plot_forecast(self, y)
 
     def plot_sources(self) -> Any:
         """Each source's sigma and novelty."""
-        from models.forecast_plots import plot_sources
+        from models.forecast.plots import plot_sources
 
         return plot_sources(self)
 
     def plot_calibration(self, y: ArrayLike) -> Any:
         """The share of true values inside the intervals, level by level."""
-        from models.forecast_plots import plot_calibration
+        from models.forecast.plots import plot_calibration
 
         return plot_calibration(self, y)
 

@@ -11,9 +11,9 @@ from evaluation.shift import FAULTS, SIGNALS
 from evaluation.uci_results import Result
 from features.clustering import FeatureTree
 from models.registry import find_methods
+from pipeline._papers.uci import figures, tables
+from pipeline._papers.uci.arguments import Arguments
 from pipeline._report import Report, counted, joined, number
-from pipeline._uci import figures, tables
-from pipeline._uci.arguments import Arguments
 
 _BESIDE_THE_PAPER = (
     "Mean ± standard error over splits; lower is better. NLL is that of the whole forecast. The "

@@ -10,12 +10,12 @@ from keras import initializers, layers, ops
 from configs.den import DenNetworkSettings, DenSettings, Track, WarpSettings, load_den_settings
 from configs.errors import InputError
 from models.backend import float32
-from models.branches.image import PatchConv2D, augmented, image_branch
+from models.divergent.convolution import PatchConv2D, augmented, image_branch
+from models.divergent.diversity import HashedDropout, MemberViews, TakeTurns
 from models.formulas import Tensor
 from models.heads.numbers.outputs import MeanAndNoise
 from models.inputs.checks import MAX_MEMBERS, checked_classes, checked_count
 from models.layers import MemberDense, RowsFirst, Seeds, concatenated
-from models.networks.diversity import HashedDropout, MemberViews, TakeTurns
 
 Trunk: TypeAlias = str | keras.Model
 

@@ -14,11 +14,11 @@ from evaluation.latency import describe_timing, measure_latency
 from evaluation.metrics import mae, nll, r2, rmse
 from evaluation.plots import ACCENT, ALERT, INK, MUTED, canvas
 from features.benchmarks.toys import SINE_RANGE, sine_mean, sine_noise, sine_toy
+from models.divergent.cost import multiply_adds, parameters
 from models.export import LiteModel, convert
-from models.forecast import Forecast
-from models.networks.cost import multiply_adds, parameters
+from models.forecast.numbers import Forecast
 from models.registry import find_methods
-from pipeline._mnist.results import METHODS
+from pipeline._papers.mnist.results import METHODS
 from pipeline._report import Report, number
 from pipeline._run import Run
 

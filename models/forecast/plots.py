@@ -13,10 +13,10 @@ from scipy.stats import binom
 
 from configs.errors import InputError
 from configs.plot_style import ACCENT, ALERT, COLOURS, MUTED, canvas, label
-from models.coverage import LEVELS, gaussian_curve, interval_curve
 from models.folds import sample_rows
+from models.forecast.coverage import LEVELS, gaussian_curve, interval_curve
 
-Forecast = Any  # `models.forecast` imports this module, so its class cannot be named here
+Forecast = Any  # `models.forecast.numbers` imports this module, so its class cannot be named here
 
 MOST_INTERVALS = 250
 _MOST_SOURCES = 24

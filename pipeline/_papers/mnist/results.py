@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from evaluation.digits import Scores
-from features.images.digits import UNFAMILIAR, Digits
-from features.images.oddities import ODDITIES
+from features.benchmarks.images.digits import UNFAMILIAR, Digits
+from features.benchmarks.images.oddities import ODDITIES
 from models.registry import find_methods
 
 METHODS = {name: method.title for name, method in find_methods("trunk", "classes").items()}

@@ -11,8 +11,8 @@ from configs.uci import paper_settings, set_names
 from evaluation.uci import Experiment
 from features.benchmarks.uci import UciSet, expert_sets, load_uci
 from models.registry import find_methods
+from pipeline._papers.uci.arguments import Arguments
 from pipeline._run import Run
-from pipeline._uci.arguments import Arguments
 
 _MEMBER_COUNTS = (1, 5, 10)
 _STRESS_ROWS = 500

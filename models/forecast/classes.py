@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from configs.errors import InputError
-from models.base_forecast import BaseForecast, joined_names, prefixed_columns, without_sources
-from models.conformal import LEVEL, checked_level, set_threshold
+from models.forecast.base import BaseForecast, joined_names, prefixed_columns, without_sources
+from models.forecast.conformal import LEVEL, checked_level, set_threshold
 
 _LEAST_PROBABILITY = 1e-15
 

@@ -29,7 +29,7 @@ class Column(BaseModel):
     empty: bool = Field(default=False, exclude_if=lambda empty: not empty)
 
 
-class Source(BaseModel):
+class SourceLayout(BaseModel):
     """A modality or a cluster of columns. It is missing from a row where all of it is NaN."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")

@@ -11,12 +11,12 @@ from configs.errors import InputError
 from evaluation.uci import Experiment
 from evaluation.uci_results import Result
 from features.files import writing
+from pipeline._papers.uci.arguments import Arguments
+from pipeline._papers.uci.plan import other_sizes, plan
+from pipeline._papers.uci.report import build_report
+from pipeline._papers.uci.tables import plus_minus
 from pipeline._run import Run
 from pipeline._run.config import code_fingerprint
-from pipeline._uci.arguments import Arguments
-from pipeline._uci.plan import other_sizes, plan
-from pipeline._uci.report import build_report
-from pipeline._uci.tables import plus_minus
 
 
 def benchmark(arguments: Arguments, run: Run) -> None:

@@ -13,7 +13,7 @@ from evaluation.experiment import Trial
 from evaluation.metrics import nll, rmse
 from evaluation.plots import ACCENT, INK, MUTED, canvas
 from features.benchmarks.toys import PRODUCT_RANGE, product_noise, product_toy
-from models.forecast import Forecast
+from models.forecast.numbers import Forecast
 from models.registry import find_methods
 from pipeline._report import Report
 from pipeline._run import Run

@@ -1,0 +1,1 @@
+"""Divergent ensemble networks: members that share a trunk, and their baselines."""

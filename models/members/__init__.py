@@ -1,0 +1,1 @@
+"""What learns from the sources beside the network, and the stacking that weighs them."""
