@@ -1,0 +1,110 @@
+"""The first stage of the flow, and the only one that knows a table from a corpus of speech."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from evaluation.outcome import Outcome
+from pipeline._report import Report
+from pipeline._run import Run
+
+
+class Target(NamedTuple):
+    name: str
+    """As the report spells it."""
+    y: np.ndarray
+    """Floats, or labels as objects. NaN or None where unknown."""
+    bounds: tuple[float, float] | None = None
+    cutoff: float | None = None
+    """The usual one for this score, if it has one."""
+
+
+@dataclass
+class Inputs:
+    """What the model and its baselines see. Every table here has all of the reader's rows."""
+
+    X: Any
+    """A DataFrame, or a dict by source."""
+    sources: Mapping[str, Any]
+    """By name, each source's columns in `X`; only the names count where `features` makes them."""
+    features: Any = None
+    """A transformer from `X` to a dict by source, which is fitted anew in each split."""
+    cluster: Callable[[Any], dict[str, Any]] | None = None
+    """Finds a fold's own sources in its training rows, if `sources` were learnt too."""
+    tables: dict[str, Any] = field(default_factory=dict)
+    """By a baseline's name, what it sees instead of `X`, such as "covariates"."""
+    baseline_features: Mapping[str, Any] = field(default_factory=dict)
+    """By a baseline's name, a transformer from `X` to its table."""
+    unusable: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """By the reason, a mask of the rows that cannot be trained on."""
+    readable: tuple[str, ...] | None = None
+    """The sources whose columns mean something to a person; None for all."""
+    methods: str = ""
+    """Sentences on the data and the features, for the methods paragraph."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """Model settings that these sources call for. Those of --config win."""
+
+
+class Reader(ABC):
+    """The rows of a study, or the new rows of a saved model.
+
+    Making one reads only what is quick to read, so that the flow can refuse bad roles or a bad
+    split before `measure` does the slow work.
+    """
+
+    path: Path
+    """What messages call the data."""
+    ids: np.ndarray
+    names: Sequence[str]
+    """The columns that could name a person, a visit or a site."""
+    noun = "row"
+    """What the report calls one row."""
+    people: np.ndarray | None = None
+    """Whose each row is, where the layout itself says so."""
+    is_test: np.ndarray | None = None
+    """The rows that the data itself sets apart for testing."""
+    facts: pd.DataFrame | None = None
+    """What describes the cohort, such as age; and `case`, a diagnosis as 1 or 0."""
+    excluded: Mapping[str, Sequence[str]] = {}
+    """By the reason, the IDs that never became rows."""
+    familiar: np.ndarray | None = None
+    """Of new rows, those that the reader can tell were in training, whatever their names."""
+
+    @abstractmethod
+    def column(self, name: str, flag: str, as_text: bool = False) -> pd.Series:
+        """The column that `flag` names, as numbers, dates or text. Refuses an unknown name."""
+
+    @abstractmethod
+    def target(self, name: str, as_classes: bool | None) -> Target:
+        """With `as_classes` None the cells decide. New rows may have no such column."""
+
+    @abstractmethod
+    def fingerprints(self, taken: Collection[str]) -> pd.Series:
+        """Digests of the content, indexed by position. Rows that share one are copies.
+
+        A row may have none, or several. `taken` names the columns that have a role.
+        """
+
+    @abstractmethod
+    def measure(self, run: Run, training: np.ndarray, taken: Collection[str]) -> Inputs:
+        """Chooses the sources by the `training` rows, a mask. For a saved model it is all False.
+
+        It is called once for each target, and measures nothing twice.
+        """
+
+    @abstractmethod
+    def report(self, run: Run, target: str) -> Report:
+        """The report, with its title and nothing else."""
+
+    @abstractmethod
+    def save(self, run: Run, outcome: Outcome) -> None:
+        """Adds to model/, or beside it, whatever `predict` needs to read new rows alike."""
+
+    @abstractmethod
+    def describe(self, run: Run, report: Report, outcome: Outcome) -> None:
+        """Adds this kind of data's own files, notices and section of the report."""
