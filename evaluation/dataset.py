@@ -28,8 +28,12 @@ class Dataset:
     participants: Any = None
     """Whose each row is."""
     facts: pd.DataFrame | None = None
-    """What describes the cohort, such as age. `visit` and `date` order a participant's rows,
-    `time` those of a log, and `case` (1 or 0) is a diagnosis to check a cut-off against."""
+    """What describes the cohort, such as age. `visit` names a row's visit, `last` is the true score
+    at the visit before, `time` orders a log, and `case` (1 or 0) is a diagnosis."""
+    visits: Any = None
+    """Numbers that order a participant's rows in time. Equal ones are one visit."""
+    sites: Any = None
+    """The values of the --leave-out column."""
 
     def __post_init__(self) -> None:
         self.ids = np.asarray(self.ids)

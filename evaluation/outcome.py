@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,19 @@ from evaluation.task import Task
 
 OURS = "model"
 """Our model's name among those of its baselines."""
+
+
+class Fit(NamedTuple):
+    """One split's model: what it learnt from, and what it forecast."""
+
+    train: np.ndarray
+    """Positions in the outcome's `train`."""
+    held: np.ndarray
+    """Positions in the outcome's `train` too: the rows that have an out-of-fold forecast."""
+    held_out: Any
+    """That forecast, or None."""
+    rows: np.ndarray
+    """Positions in the outcome's `rows`."""
 
 
 @dataclass
@@ -31,12 +44,15 @@ class Outcome:
     """From the models' `explain`, indexed by position. A great many rows are not all explained."""
     place: Any = None
     """For each row: its `unit`, which it shares with rows that are not independent of it, and its
-    `repeat` and `fold` from 1. Both are 0 where the final model forecast it."""
+    `repeat` and `fold` from 1. Both are 0 where the final model forecast it. With sites, its
+    `site`."""
     transformer: Any = None
     """The task's `features`, as fitted for the final model."""
     train: Any = None
     """With `test`, the rows as the final model had them."""
     test: Any = None
+    fits: tuple[Fit, ...] = ()
+    """One for each split, the final model's last. A saved model's outcome has none."""
 
     def __post_init__(self) -> None:
         if self.place is None:
@@ -54,6 +70,7 @@ class Outcome:
             baselines={name: forecast[rows] for name, forecast in self.baselines.items()},
             contributions=parts.reindex(rows).reset_index(drop=True) if len(parts) else parts,
             place=self.place.iloc[rows].reset_index(drop=True),
+            fits=(),
         )
 
     @cached_property

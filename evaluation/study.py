@@ -16,7 +16,7 @@ from evaluation.baselines import baselines
 from evaluation.dataset import Dataset, Split
 from evaluation.experiment import Measured, Trial
 from evaluation.explanations import contributions
-from evaluation.outcome import OURS, Outcome, units_of
+from evaluation.outcome import OURS, Fit, Outcome, units_of
 from evaluation.splits import cross_validation
 from evaluation.task import Task
 from evaluation.worth import ablate
@@ -30,6 +30,7 @@ class _Fold(NamedTuple):
 
     repeat: int
     number: int
+    fit: np.ndarray  # positions among the training rows
     held: np.ndarray  # positions among the training rows followed by the test rows
     split: Split
     options: dict[str, Any]
@@ -49,9 +50,10 @@ class Study:
                 options: dict[str, Any] = {"random_state": seed}
                 if task.cluster:
                     options["sources"] = _named_like(task.sources, task.cluster(split.train.X))
-                self.folds.append(_Fold(repeat + 1, number, held, split, options))
+                self.folds.append(_Fold(repeat + 1, number, fit, held, split, options))
         final, self.transformer = learn_features(task, Split.blind(train, None, test))
-        self.folds.append(_Fold(0, 0, len(train) + np.arange(len(test)), final, {}))
+        fit, held = np.split(np.arange(len(train) + len(test)), [len(train)])
+        self.folds.append(_Fold(0, 0, fit, held, final, {}))
         self.train, self.test = replace(train, X=final.pool.X), replace(test, X=final.new.X)
         is_scored = task.folds or test.labelled.any()
         self.rivals = [n for n, b in baselines().items() if is_scored and b.applies(task, train)]
@@ -118,6 +120,10 @@ class Study:
             transformer=self.transformer,
             train=train,
             test=test,
+            fits=tuple(
+                Fit(fold.fit, fold.fit[values["held"]], values["held_out"], rows)
+                for fold, values, rows in zip(self.folds, found, each, strict=False)
+            ),
         )
 
 
@@ -132,6 +138,9 @@ class _Assessment:
 
     def __call__(self, model: Any, split: Split) -> dict[str, Any]:
         task, found = self.task, {"fitted": None if self.repeat else model}
+        found |= {"held": np.asarray(model.held_out_rows_, int), "held_out": None}
+        if len(found["held"]):
+            found["held_out"] = model.held_out_
         if not len(split.new):
             return found
         for name in self.baselines:

@@ -13,6 +13,12 @@ class Task:
     noun: str = "row"
     """What the report calls one row."""
     track: Track = "table"
+    person: str = "group"
+    """What it calls the owner of several rows: "participant" if that is a person."""
+    inputs: str = ""
+    """What the estimates are made from, such as "speech". Empty for a table."""
+    libraries: tuple[str, ...] = ()
+    """The packages that measured the inputs, beyond those that every study uses."""
     method: str = "deep_split"
     head: Literal["numbers", "classes"] = "numbers"
     sources: Any = "auto"
@@ -29,6 +35,18 @@ class Task:
     """Cross-validate the training rows in this many folds."""
     repeats: int = 1
     """Shuffle them into folds this many times."""
+    leave_out: str = ""
+    """The column whose values, such as sites, are the folds."""
+    split: str = ""
+    """Sentences on how the rows were split."""
+    exclusions: tuple[tuple[str, int], ...] = ()
+    """Why rows that were found had no part in the study, and how many, in order."""
+    covariates: tuple[str, ...] = ()
+    """The columns of the rows' `facts` that are known of a person anyway, such as age."""
+    history: bool = False
+    """A person's earlier true scores are a source."""
+    unified: bool = False
+    """Also fit the unified deep ensemble, as a baseline."""
     ordered: bool = False
     """The rows are in order of time."""
     without: tuple[str, ...] = ()

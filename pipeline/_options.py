@@ -122,6 +122,11 @@ class StudyOptions(Training, Parallel, Forecasting):
     """The target holds classes, though they are written as numbers."""
     repeats: PositiveInt = Field(1, le=_MOST_REPEATS)
     """Cross-validate this many times, with the folds shuffled anew."""
+    sensitivity: float | None = Field(None, gt=0, le=1)
+    """Set the screening threshold to find this share of the cases, such as 0.9. By default it
+    balances sensitivity and specificity."""
+    unified: bool = False
+    """Also fit a unified deep ensemble to compare with, as the paper preset always does."""
     audit: str | None = None
     """Check for bias between the groups in this column, such as sex."""
     latency: bool = True

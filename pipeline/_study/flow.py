@@ -152,6 +152,7 @@ def _settled(arguments: StudyOptions, task: Task, train: Dataset, test: Dataset)
         raise InputError("--repeats reshuffles folds, but there is a test set. Add --folds 5.")
     if task.method not in (methods := find_methods(head=head)):
         raise InputError(f"--method {task.method} takes no {head}. Choose from {listing(methods)}.")
+    task = replace(task, unified=arguments.unified or arguments.preset == "paper")
     if train.has_classes:
         task = replace(task, bounds=None, cutoff=None)
     return replace(task, head=head, folds=folds, repeats=arguments.repeats, seed=arguments.seed)

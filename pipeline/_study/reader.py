@@ -46,6 +46,8 @@ class Inputs:
     """The sources whose columns mean something to a person; None for all."""
     methods: str = ""
     """Sentences on the data and the features, for the methods paragraph."""
+    libraries: tuple[str, ...] = ()
+    """The packages that did the measuring, beyond those that every study uses."""
     settings: dict[str, Any] = field(default_factory=dict)
     """Model settings that these sources call for. Those of --config win."""
 
@@ -64,6 +66,8 @@ class Reader(ABC):
     """The columns that could name a person, a visit or a site."""
     noun = "row"
     """What the report calls one row."""
+    inputs = ""
+    """What it says the estimates are made from, such as "speech"."""
     people: np.ndarray | None = None
     """Whose each row is, where the layout itself says so."""
     is_test: np.ndarray | None = None
