@@ -145,6 +145,6 @@ def _is_numbers(value: Any) -> bool:
 
 
 def _table(measured: Sequence[Any]) -> pd.DataFrame:
-    rows = {row: dict(each) for row, each in enumerate(measured) if each is not None}
+    rows = {row: pd.Series(each) for row, each in enumerate(measured) if each is not None}
     table = pd.DataFrame(list(rows.values()), list(rows))
     return table.reindex(range(len(measured))).infer_objects()
