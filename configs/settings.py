@@ -6,19 +6,37 @@ from importlib import resources
 from typing import Annotated, Any, Literal, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from configs.errors import InputError, suggestion
 
 PRESETS = ("default", "paper")
-Track = Literal["table", "speech"]
+Regime = Literal["usual", "few_rows"]
+Track = Literal["table", "speech"]  # TEMPORARY
 Share = Annotated[float, Field(ge=0, lt=1)]
 NonNegative = Annotated[float, Field(ge=0)]
 _Section = TypeVar("_Section", bound="Section")
+_RENAMED = {"ramps": "bins", "hiding": "source_dropout", "lenience": "tolerance"}
 
 
 class Section(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_current_names(cls, values: Any) -> Any:
+        """Saved models and config files may give a setting under its former name."""
+        if not isinstance(values, Mapping):
+            return values
+        return {_RENAMED.get(name, name): value for name, value in values.items()}
 
 
 class NetworkSettings(Section):
@@ -31,9 +49,12 @@ class NetworkSettings(Section):
     batch_norm: bool
     dropout: Share
     head_l2: NonNegative
-    hiding: Share | None  # the share of training rows on which sources are hidden; None: by size
-    ramps: Annotated[int, Field(ge=0)] | None  # bins of each column's embedding; None: by size
+    source_dropout: Share | None  # the share of training rows that lose sources; None: by size
+    bins: Annotated[int, Field(ge=0)] | None  # of a piecewise-linear embedding; None: by size
     jitter: NonNegative  # the spread of noise on standardised columns in training
+
+    ramps = property(lambda self: self.bins)  # TEMPORARY
+    hiding = property(lambda self: self.source_dropout)  # TEMPORARY
 
 
 class TrainingSettings(Section):
@@ -51,8 +72,10 @@ class TrainingSettings(Section):
     holdout: Share | None  # the share of rows that each member does not train on
     same_holdout: bool  # all members hold out the same rows
     stop_together: bool
-    lenience: NonNegative  # keep the last epoch within this / sqrt(held-out rows) of the best score
+    tolerance: NonNegative  # keep the last epoch within this many standard errors of the best
     checks: PositiveInt | None  # how often the held-out rows are scored; None: every epoch
+
+    lenience = property(lambda self: self.tolerance)  # TEMPORARY
 
 
 class AnchoredSettings(Section):
@@ -76,19 +99,21 @@ class Settings(Section):
     recalibrate: bool  # fit sigma's scale and tails to held-out errors
     pca: dict[str, PositiveInt]  # source name to number of components
     cross_fit_pca: bool  # give training rows the spread that new rows' scores will have
-    linear: bool = False  # blend a number's mean with a closed-form linear estimate
+    linear: bool = False  # stack linear models, solved in closed form, with the network
 
 
 def load_settings(
     preset: str = "default",
-    track: Track = "table",
+    regime: Regime = "usual",
     overrides: Mapping[str, Any] | Settings | None = None,
+    track: Any = None,  # TEMPORARY
 ) -> Settings:
-    """A preset's settings for a track, with `overrides` laid over them section by section."""
+    """A preset's settings for a regime, with `overrides` laid over them section by section."""
     if isinstance(overrides, Settings):
         return overrides
-    tracks = read_preset(checked_preset(preset))
-    return validated(Settings, reduce(merged, [tracks["table"], tracks[track], overrides or {}]))
+    regime = {"table": "usual", "speech": "few_rows"}.get(track or regime, regime)  # TEMPORARY
+    regimes = read_preset(checked_preset(preset))
+    return validated(Settings, reduce(merged, [regimes["usual"], regimes[regime], overrides or {}]))
 
 
 def checked_preset(preset: str) -> str:

@@ -5,22 +5,25 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from configs.den import DenSettings
-from configs.settings import Section, Settings, Track
+from configs.settings import Regime, Section, Settings
 
 _Section = TypeVar("_Section", bound=Section)
 
-USUAL_HIDING, USUAL_UNITS = 0.15, 24
+USUAL_SOURCE_DROPOUT, USUAL_UNITS = 0.15, 24
 _MOST_BINS = 320  # over all columns; beyond that they would cost more than the rest of the network
 
 
-def track_for(preset: str, shapes: Iterable[Sequence[int]], rows: float = math.inf) -> Track:
-    """The `speech` values hold a network back, which suits few rows of many values each.
+def regime_for(preset: str, shapes: Iterable[Sequence[int]], rows: float = math.inf) -> Regime:
+    """The `few_rows` values hold a network back, which suits few rows of many values each.
 
     Under `paper` they are the published network for sequences.
     """
     if preset == "paper":
-        return "speech" if any(len(shape) > 1 for shape in shapes) else "table"
-    return "speech" if rows < 1_000 and rows <= 2 * sum(map(math.prod, shapes)) else "table"
+        return "few_rows" if any(len(shape) > 1 for shape in shapes) else "usual"
+    return "few_rows" if rows < 1_000 and rows <= 2 * sum(map(math.prod, shapes)) else "usual"
+
+
+track_for, USUAL_HIDING = regime_for, USUAL_SOURCE_DROPOUT  # TEMPORARY
 
 
 def sized(
@@ -38,8 +41,8 @@ def sized(
     batch = settings.training.batch_size or _batch_size(rows)
     passes = math.ceil(_updates(rows) / math.ceil(rows / batch))
     network = {
-        "ramps": _bins(rows, sum(numbers)),
-        "hiding": _hiding(rows, len(numbers)),
+        "bins": _bins(rows, sum(numbers)),
+        "source_dropout": _source_dropout(rows, len(numbers)),
         "branch_units": (_units(len(numbers), width),),
     }
     training = {
@@ -67,6 +70,7 @@ def sized_trunk(settings: DenSettings, rows: int, epochs: int | None) -> DenSett
 
 
 def filled(section: _Section, chosen: dict[str, Any], epochs: int | None = None) -> _Section:
+    chosen = {{"hiding": "source_dropout"}.get(k, k): v for k, v in chosen.items()}  # TEMPORARY
     open_ones = {name: value for name, value in chosen.items() if getattr(section, name) is None}
     return section.model_copy(update=open_ones | ({"epochs": int(epochs)} if epochs else {}))
 
@@ -86,9 +90,9 @@ def _units(sources: int, width: int) -> int:
     return min(USUAL_UNITS, max(8 * USUAL_UNITS // sources, 2 * width, 4))
 
 
-def _hiding(rows: int, sources: int) -> float:
+def _source_dropout(rows: int, sources: int) -> float:
     """Each way of losing a source needs examples, which few rows and many sources spread thin."""
-    return 0.5 if rows < 3_000 and sources > 2 else USUAL_HIDING
+    return 0.5 if rows < 3_000 and sources > 2 else USUAL_SOURCE_DROPOUT
 
 
 def _updates(rows: int) -> int:

@@ -1,5 +1,5 @@
 # One rule for every data set. A null is chosen from the size of the data (models/sizing.py).
-table:
+usual:
   network:
     branch_units: null
     hidden_units: null
@@ -10,8 +10,8 @@ table:
     batch_norm: false
     dropout: 0
     head_l2: 0
-    hiding: null
-    ramps: null
+    source_dropout: null
+    bins: null
     jitter: 0
   training:
     epochs: null
@@ -26,7 +26,7 @@ table:
     holdout: null
     same_holdout: false
     stop_together: true
-    lenience: 1
+    tolerance: 1
     checks: 25
   anchored:
     hidden_units: 50
@@ -43,14 +43,14 @@ table:
   cross_fit_pca: true
 
 # Laid over the above, for few rows of many values each.
-speech:
+few_rows:
   network:
-    hiding: 0.15
-    ramps: 0
+    source_dropout: 0.15
+    bins: 0
     jitter: 0.4
   training:
     learning_rate: 0.005
-    lenience: 0
+    tolerance: 0
     beta: 0.5
     weight_decay: 0.5
     averaging: 0.02

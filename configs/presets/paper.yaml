@@ -1,6 +1,6 @@
 # Sarawgi et al.'s networks. Rates, epochs and batches differ by UCI set (configs/uci/); those
 # here serve any other table. The best epoch is picked on held-out training rows.
-table:
+usual:
   network:
     branch_units: []
     hidden_units: 50
@@ -11,8 +11,8 @@ table:
     batch_norm: false
     dropout: 0
     head_l2: 0
-    hiding: 0
-    ramps: 0
+    source_dropout: 0
+    bins: 0
     jitter: 0
   training:
     epochs: 1000
@@ -27,7 +27,7 @@ table:
     holdout: 0.1
     same_holdout: false
     stop_together: false
-    lenience: 0
+    tolerance: 0
     checks: 200
   anchored:
     hidden_units: 50
@@ -42,9 +42,10 @@ table:
   recalibrate: false
   pca: {}
   cross_fit_pca: false
+  linear: false
 
-# Laid over the above: Figure 7 and Table 9. The paper gives no number of epochs.
-speech:
+# Laid over the above: the speech network of Figure 7 and Table 9, which gives no epochs.
+few_rows:
   network:
     branch_units: [24, 16, 16, 8]
     hidden_units: null

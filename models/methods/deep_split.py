@@ -52,9 +52,9 @@ class DeepSplit(SourceMethod):
         def build(builder: Builder, shapes: Any) -> keras.Model:
             return build_network(shapes, builder, head, self.kind, data.continuous, branch)
 
-        # Padding would change a width's share of the paper's units, and where the ramps start.
+        # Padding would change a width's share of the paper's units, and where the bins start.
         is_plain, branch = (
-            not (settings.network.hidden_units or settings.network.ramps),
+            not (settings.network.hidden_units or settings.network.bins),
             type(self).branch,
         )
         seen = padded(data) if is_plain and branch is usual_branch else data
@@ -111,16 +111,16 @@ def _stacked_widths(data: TrainingSet) -> tuple[int, int]:
 def _own_widths(data: TrainingSet, settings: Settings) -> list[int]:
     """What each source's first layer reads, before padding."""
     pairs = zip(data.shapes.values(), data.continuous, strict=True)
-    return [detailed_width(shape[-1], numbers, settings.network.ramps) for shape, numbers in pairs]
+    return [detailed_width(shape[-1], numbers, settings.network.bins) for shape, numbers in pairs]
 
 
 def _suits_stacking(data: TrainingSet, settings: Settings) -> bool:
     """Whether the branches are plain and dense, and padding costs less than compiling each."""
     network, shapes = settings.network, data.shapes.values()
     extras = network.hidden_units or network.jitter or network.batch_norm or network.dropout
-    if extras or not (network.hiding and network.branch_units) or max(map(len, shapes)) > 1:
+    if extras or not (network.source_dropout and network.branch_units) or max(map(len, shapes)) > 1:
         return False
-    widest = detailed_width(*_stacked_widths(data), network.ramps)
+    widest = detailed_width(*_stacked_widths(data), network.bins)
     padding = widest - np.mean(_own_widths(data, settings))
     return bool(padding * len(data.targets) * (settings.training.epochs or 1) <= _FREE_PADDING)
 

@@ -23,6 +23,8 @@ class TrainingSet:
     progress: Callable[[float], None] = field(default=lambda share: None)
     groups: np.ndarray | None = None
     continuous: Sequence[int] = ()  # how many of each source's leading columns are plain numbers
+    spreads: Sequence[np.ndarray] = ()  # the standard deviations of those, in their own units
+    names: Sequence[str] = ()  # of the sources
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
