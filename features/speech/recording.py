@@ -97,10 +97,17 @@ class Recording:
         """When the participant has the floor, if time marks say so."""
         return floor_spans(self._turns)
 
-    def for_worker(self) -> Self:
+    @property
+    def files(self) -> dict[Path, str]:
+        return {self.audio: self.digest} if self.audio else {}
+
+    def for_worker(self, remote: bool) -> Self:
         """All that a worker is told: the audio and some times, and no word or fact."""
         times = tuple(Turn(turn.speaker, turn.span) for turn in self._turns)
-        return replace(self, id="", participant="", facts={}, transcript=None, segments=times)
+        content = self.audio.read_bytes() if remote and self.audio else None
+        return replace(
+            self, id="", participant="", facts={}, transcript=None, segments=times, content=content
+        )
 
     @property
     def _turns(self) -> tuple[Turn, ...]:

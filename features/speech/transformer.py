@@ -6,7 +6,7 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from copy import copy
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -29,7 +29,7 @@ from features.speech.source import SpeechSource, TaskSource
 from features.speech.stored import Reading, StoredSpeech, Study
 from features.speech.tasks import MEASURED, by_task
 from features.speech.transcribing import transcribe_missing
-from features.workers import Workers, in_threads
+from features.workers import Workers
 
 FEWEST_WITH_SOURCE = 5
 
@@ -167,7 +167,7 @@ class SpeechFeatures(TransformerMixin, BaseEstimator):
             recordings = [cell.recording for cells in tasks.values() for cell in cells if cell]
             return tasks, [] if hasattr(self, "sources_") else self._choose(recordings)
         problems, tasks = Problems(), by_task(X)
-        workers = Workers(partial(in_threads, self.n_jobs))
+        workers = Workers(jobs=self.n_jobs)
         recordings = self._read(pd.concat(tasks.values()), problems, workers)
         problems.stop_on_faults()
         sources = self._choose(recordings)
