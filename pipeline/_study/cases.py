@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ from evaluation.screening import CaseRule
 from evaluation.task import Task
 from features.names import Names, fold
 from pipeline._options import Forecasting
+from pipeline._study.saved import read_saved
+
+RULE_FILE = "screening.json"
 
 _NOT_CASES = {"control", "controls", "healthy", "hc", "cc", "cn", "nc", "ctl", "ctrl", "normal"}
 _NOT_CASES |= {"no", "none", "negative", "false", "0", "ok", "good", "pass", "benign", "absent"}
@@ -34,6 +38,14 @@ def new_rule(arguments: Forecasting, task: Task, train: Dataset) -> CaseRule:
         message = f"The cases are taken to have {rule.describe(task.target)}, but {doubt}."
         warnings.warn(f"{message} --cases {other} turns it round.", InputWarning, stacklevel=2)
     return rule
+
+
+def saved_rule(
+    folder: Path, arguments: Forecasting, task: Task, classes: Sequence[Any]
+) -> CaseRule:
+    """The rule of the model in `folder`, with the flags laid over it."""
+    absent = CaseRule(cutoff=task.cutoff, whole_scores=bool(task.whole_scores))
+    return amended(read_saved(folder / RULE_FILE, CaseRule, absent), arguments, task, classes)
 
 
 def amended(rule: CaseRule, arguments: Forecasting, task: Task, classes: Sequence[Any]) -> CaseRule:

@@ -15,6 +15,7 @@ from evaluation.two_sample import Shift
 from pipeline._options import Forecasting
 from pipeline._report import Report, number
 from pipeline._run import Run
+from pipeline._study.cases import RULE_FILE
 from pipeline._study.predictions import write_participants, write_predictions
 from pipeline._study.sections import (
     accuracy,
@@ -42,6 +43,8 @@ def present(
 ) -> Comparison | None:
     """Scores the model and its baselines on the same rows, and says what that shows."""
     task, once = outcome.task, outcome.once
+    if outcome.fits:
+        run.write_json(f"model/{RULE_FILE}", rule.model_dump())
     measures = trust.suspect_measures(outcome, norms)
     lines = write_predictions(run, arguments, outcome, rule, measures)
     comparison = compare(outcome)

@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from evaluation.ablation import score_ablations
 from evaluation.deferral import risk_coverage
 from evaluation.outcome import Outcome
 from evaluation.plots.curves import plot_risk_coverage
 from evaluation.row_scores import averages, doubt
-from evaluation.worth import source_worth
 from pipeline._options import Forecasting
 from pipeline._report import Report, number
 from pipeline._run import Run
@@ -19,7 +19,7 @@ _EXAMPLE_SHARE_KEPT = 0.8
 
 def add_worth(run: Run, report: Report, outcome: Outcome) -> None:
     sample = outcome.ablated.index.to_numpy(int)
-    worth = source_worth(outcome.ablated, outcome.rows.y[sample], outcome.units[sample])
+    worth = score_ablations(outcome.ablated, outcome.rows.y[sample], outcome.units[sample])
     if not worth:
         return
     run.metrics["worth"] = worth

@@ -34,7 +34,6 @@ def add_training(report: Report, outcome: Outcome) -> None:
 
 def add_latency(run: Run, report: Report, outcome: Outcome) -> None:
     from models.export import LiteModel, convert
-    from models.quick import save_quick
 
     section = report.section("Speed")
     if len(outcome.model.sources_) > _MOST_TIMED_SOURCES:
@@ -42,7 +41,6 @@ def add_latency(run: Run, report: Report, outcome: Outcome) -> None:
         return
     try:
         lite = LiteModel(convert(outcome.model))
-        save_quick(outcome.model, run.folder / "model")
     except InputError as error:  # no reason to lose the run
         section.text(f"Not timed. {error}")
         return
