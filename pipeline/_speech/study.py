@@ -147,7 +147,7 @@ def _sources(
     # Only a config.yaml of format version 1 lists no sources. It meant the paper's.
     if "sources" in arguments.model_fields_set and not arguments.sources:
         options = {"by_word": False, "rules": "authors" if arguments.preset == "paper" else None}
-        tables = list(features.layout or ())[1:]
+        tables = list(features.sources or ())[1:]
         return choosing.named_sources([*choosing.paper_sources(training), *tables], options)
     return features._choose(training)
 
@@ -156,7 +156,7 @@ def _keep_what_training_has(
     data: SpeechData, features: SpeechFeatures, training: np.ndarray, arguments: AdressOptions
 ) -> np.ndarray:
     """Drops the sources that too few training rows have, and gives the rows that have any left."""
-    given: list[SpeechSource] = list(features.layout or ())  # type: ignore[arg-type]
+    given: list[SpeechSource] = list(features.sources or ())  # type: ignore[arg-type]
     tables = features.fit_transform(data.rows[training])
     present = {source.name: np.zeros(training.sum(), bool) for source in given}
     for name, (_, source) in features.sources_.items():
