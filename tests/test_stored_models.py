@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from deepsplit import load
+from deepsplit import DeepSplitRegressor, InputError, load
 from models.export import LiteModel
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -24,7 +24,9 @@ def assert_as_stored(now, path):
     if "ood_score" in then:
         # It takes the log of a disagreement that may be mere rounding, which differs by processor.
         np.testing.assert_allclose(found.pop("ood_score"), then.pop("ood_score"), atol=5e-3)
-    pd.testing.assert_frame_equal(found, then, check_dtype=False, rtol=1e-4, atol=1e-4)
+    pd.testing.assert_frame_equal(
+        found[then.columns], then, check_dtype=False, rtol=1e-4, atol=1e-4
+    )
 
 
 def assert_answers_as_stored(model, path, X, y):
@@ -35,7 +37,8 @@ def assert_answers_as_stored(model, path, X, y):
 def test_a_stored_model_repeats_its_answers(path):
     example, X, y = EXAMPLES[path.name]
     model = load(path)
-    assert type(model) is type(example)
+    # A user's subclass comes back as the estimator that it extends.
+    assert type(model) is (DeepSplitRegressor if path.name == "averaging" else type(example))
     assert (model.preset, model.settings) == (example.preset, example.settings)
     assert list(model.history_) == ["epoch", "member", "training", "validation"]
     assert_answers_as_stored(model, path, X, y)
@@ -46,11 +49,16 @@ def test_the_first_format_holds_all_thirteen_estimators():
     assert len(kinds) == 13
 
 
-@pytest.mark.parametrize("name", ["set_aside", "dropout_numbers", "bootstrap_classes"])
-def test_an_old_model_saved_again_answers_alike(name, tmp_path):
-    load(FIXTURES / "format_1" / name).save(tmp_path / name)
-    _, X, y = EXAMPLES[name]
-    assert_answers_as_stored(load(tmp_path / name), FIXTURES / "format_1" / name, X, y)
+@pytest.mark.parametrize("path", STORED, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_stored_model_saved_again_answers_alike(path, tmp_path):
+    load(path).save(tmp_path / "again")
+    assert_answers_as_stored(load(tmp_path / "again"), path, *EXAMPLES[path.name][1:])
+
+
+@pytest.mark.parametrize("name", STORE["EXPLAINED"])
+def test_a_stored_model_repeats_its_explanations(name):
+    now = STORE["explanations"](load(FIXTURES / "format_2" / name), EXAMPLES[name][1])
+    assert_as_stored(now, FIXTURES / "format_2" / f"{name}_parts")
 
 
 @pytest.mark.parametrize("name", ["sequence", "anchored"])
@@ -65,6 +73,14 @@ def test_a_stored_monitor_goes_on_as_it_would_have(path):
     monitor = load(path)
     assert (monitor.rows, monitor.waiting) == (60, 3)
     assert_as_stored(STORE["later_answers"](monitor), path)
+
+
+def test_a_stored_monitor_keeps_its_waiting_rows_and_its_time():
+    path, (X, _, times) = FIXTURES / "format_2" / "timed_monitor", STORE["timed_log"]()
+    monitor = load(path)
+    with pytest.raises(InputError, match="repeats the time"):
+        monitor.predict(X[59:60], times[59:60])
+    assert_as_stored(STORE["later_timed_answers"](monitor), path)
 
 
 def test_a_stored_keras_file_repeats_its_answers_and_trains_on():

@@ -59,7 +59,15 @@ def is_within(then, now):
     return then == now
 
 
-@each_stored("predict", "predict_set_aside", "predict_folds", "predict_sites", "monitor")
+@each_stored(
+    "predict",
+    "predict_set_aside",
+    "predict_folds",
+    "predict_sites",
+    "predict_screen",
+    "monitor",
+    "followed_again",
+)
 def test_a_stored_run_repeats_its_forecasts(name):
     repeat(name)
     then = predictions(name)
@@ -67,6 +75,7 @@ def test_a_stored_run_repeats_its_forecasts(name):
     before, after = metrics(name), metrics("again")
     score = "nll" if "nll" in before["test"] else "log_loss"
     assert after["test"][score] == pytest.approx(before["test"][score], 1e-3)
+    assert after.get("screening", {}).get("flagged") == before.get("screening", {}).get("flagged")
     assert after.get("drift", {}).keys() == before.get("drift", {}).keys()
 
 
@@ -87,7 +96,7 @@ def test_a_stored_digit_model_repeats_its_answers(name):
     np.testing.assert_allclose(model.ood_score(images), then["ood_score"], atol=1e-3)
 
 
-@each_stored("tabular", "set_aside", "folds", "uci", "mnist", "toy", "sites", "bounded")
+@each_stored("tabular", "set_aside", "folds", "uci", "mnist", "toy", "sites", "bounded", "screen")
 def test_a_stored_config_keeps_its_options_sources_and_rows(name):
     repeat(name)
     then, now = (
