@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from configs.errors import InputError
+from features.cache import FeatureCache
 from features.problems import Problems
 from features.speech.audio.reading import FLAWS
-from features.speech.cache import FeatureCache
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource, measurement
 from features.speech.transcripts.turns import last_time_mark, participant_spans
@@ -95,6 +95,7 @@ def measure_all(
 
 
 def _measure_audio(recording: Recording, sources: Sequence[SpeechSource]) -> dict[str, Any]:
+    recording = replace(recording, decoded=recording.sound)
     return {source.name: measurement(source, recording) for source in sources}
 
 

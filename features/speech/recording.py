@@ -46,6 +46,7 @@ class Recording:
     seconds: float = np.nan
     hears_pauses: bool = False  # set for each source
     content: bytes | None = field(default=None, repr=False)  # the audio, for another machine
+    decoded: Sound | None = field(default=None, repr=False)  # so that sources share one decoding
 
     def has(self, need: Need) -> bool:
         if need == "words":
@@ -79,10 +80,20 @@ class Recording:
             raise AbsentError("sound")
         return self.sound.during(self.heard)
 
+    @property
+    def stretches(self) -> list[np.ndarray]:
+        """The pieces that `samples` joins: one, where the whole recording is heard."""
+        samples, length = self.samples, len(self.sound.samples)
+        edges = (np.array(self.heard, int).reshape(-1, 2) * self.rate // 1000).clip(0, length)
+        pieces = np.split(samples, np.diff(edges).cumsum()[:-1])
+        return [piece for piece in pieces if len(piece)]
+
     @cached_property
     def sound(self) -> Sound:
         self._require("audio")
         assert self.audio is not None
+        if self.decoded and self.decoded.rate == self.rate:
+            return self.decoded
         return read_sound(self.audio, self.rate, self.content, self.decoder)
 
     @property

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 from copy import deepcopy
 
 from configs.errors import InputError, InputWarning, listing
+from features.source import library_versions
 from features.speech.added import AddedTable
-from features.speech.cache import AUDIO_LIBRARIES
 from features.speech.material import audio_kinds
 from features.speech.pretrained.recogniser import whisper_checkpoint
 from features.speech.recording import Recording
-from features.speech.source import SpeechSource, TaskSource, library_versions
+from features.speech.source import AUDIO_LIBRARIES, SpeechSource, TaskSource
 from features.speech.sources import known_sources
 from features.speech.stored import Reading, StoredSource
 

@@ -1,18 +1,23 @@
 """The base of every speech source, ours and a user's own."""
 
-from collections.abc import Mapping, Sequence
-from functools import cache
-from importlib import metadata
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 
+from features.source import Source, library_versions
 from features.speech.recording import AbsentError, Need, Recording
 
+AUDIO_LIBRARIES = ("av", "soundfile", "librosa", "soxr")
 
-class SpeechSource:
+
+class SpeechSource(Source):
     """One way of measuring a recording. Give it a `name` and a `measure`; the rest is optional.
+
+    `measure` gets one `Recording` and learns nothing, so it runs once, outside any
+    cross-validation. To learn from the training recordings, override `fit` and `transform`, and
+    keep what is learnt in attributes that end in "_".
 
     Attributes:
         name: What forecasts call it.
@@ -20,72 +25,34 @@ class SpeechSource:
         needs: Some of "words", "turns" and "audio". A source that needs audio alone is measured
             on the workers, where a recording has times but no words.
         version: Set it to have such a source's numbers cached, and change it when they would.
-        is_usual: It is among the default sources wherever the material allows.
+        is_usual: It is among the default sources wherever the recordings allow.
         is_readable: A clinician can read its columns.
-        hears_pauses: With `voice="participant"`, `samples` keeps their own silences.
+        hears_pauses: `samples` keeps the silences between the participant's own utterances.
         is_per_person: It is one source, however many tasks a participant did.
         rank: Its place in the order of sources.
         options: The attributes that are saved with it, besides those ending in "_".
     """
 
-    name: str = ""
-    description: str = "A source of the user's own."
     needs: tuple[Need, ...] = ()
-    version: object = None
     is_usual = is_readable = hears_pauses = is_per_person = False
     rank = 100
-    options: tuple[str, ...] = ()
 
-    columns_: list[str] | None = None
-    shape_: list[int] | None = None
-
-    def measure(self, recording: Recording) -> Any:
-        """Values by name; or an array, (steps, channels) for a sequence; or None if missing.
-
-        It sees one recording and learns nothing, so it runs once, outside any cross-validation.
-        """
-        raise NotImplementedError(f"{type(self).__name__} needs a `measure` method.")
-
-    def fit(self, measured: Sequence[Any], y: np.ndarray | None, participants: np.ndarray) -> None:
-        """Learn from the training recordings, into attributes that end in "_" and suit JSON."""
-        arrays = [each for each in measured if isinstance(each, np.ndarray)]
-        self.shape_ = list(arrays[0].shape) if arrays else None
-        if not arrays:
-            self.columns_ = list(_table(measured).dropna(axis="columns", how="all").columns)
-
-    def transform(self, measured: Sequence[Any]) -> pd.DataFrame | np.ndarray:
-        """A row for each measurement, all NaN for None."""
-        if self.shape_ is None:
-            table = _table(measured)
-            return table if self.columns_ is None else table.reindex(columns=self.columns_)
-        missing = np.full(self.shape_, np.nan)
-        stacked = np.stack([missing if each is None else each for each in measured], dtype="f4")
-        return stacked if stacked.ndim > 2 else pd.DataFrame(stacked).add_prefix(f"{self.name}_")
-
-    def fit_transform(
-        self, measured: Sequence[Any], y: np.ndarray | None, participants: np.ndarray
-    ) -> pd.DataFrame | np.ndarray:
-        """Override this where a training recording must not count towards its own norm."""
-        self.fit(measured, y, participants)
-        return self.transform(measured)
-
-    def prepare(self, recordings: Sequence[Recording]) -> None:
-        """Called before any measuring: raise `InputError` if the source cannot work."""
+    @property
+    def uses_audio(self) -> bool:
+        """Whether its values may depend on the audio, so that voices must be told apart."""
+        return self.needs != ("words",)
 
     def suits(self, recordings: Sequence[Recording]) -> bool:
-        """Whether it is a default source for this material."""
+        """Whether it is a default source for these recordings."""
         return self.is_usual and any(all(map(each.has, self.needs)) for each in recordings)
 
-    def made_with(self) -> Mapping[str, str]:
-        """The name and version of each library or model that decides its values."""
-        return {}
-
     def cache_key(self, recording: Recording) -> list[Any] | None:
-        """All that decides a measurement besides `version` and `made_with`; None for no cache."""
         if self.needs != ("audio",):
             return None
-        recording.hears_pauses = self.hears_pauses
-        return [recording.digest, recording.decoder, recording.rate, recording.heard]
+        heard = replace(recording, hears_pauses=self.hears_pauses).heard
+        options = [repr(getattr(self, name, None)) for name in self.options]
+        libraries = library_versions(*AUDIO_LIBRARIES)
+        return [recording.digest, recording.decoder, recording.rate, heard, options, libraries]
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
@@ -104,28 +71,10 @@ class TaskSource(NamedTuple):
 
 def measurement(source: SpeechSource, recording: Recording) -> Any:
     """What `source` makes of a recording, or None if that lacks what it needs."""
-    recording.hears_pauses = source.hears_pauses
+    if not all(map(recording.has, source.needs)):
+        return None
     try:
-        found = source.measure(recording) if all(map(recording.has, source.needs)) else None
+        found = source.measure(replace(recording, hears_pauses=source.hears_pauses))
     except AbsentError:
         return None
     return pd.Series(found).rename(str) if type(found) is dict else found
-
-
-def library_versions(*libraries: str) -> dict[str, str]:
-    return {library: _version(library) for library in libraries}
-
-
-@cache
-def _version(library: str) -> str:
-    try:
-        return metadata.version(library)
-    except metadata.PackageNotFoundError:  # openSMILE may have been removed for its licence
-        return "not installed"
-
-
-def _table(measured: Sequence[Any]) -> pd.DataFrame:
-    rows = {row: pd.Series(each) for row, each in enumerate(measured) if each is not None}
-    return (
-        pd.DataFrame(list(rows.values()), list(rows)).reindex(range(len(measured))).infer_objects()
-    )

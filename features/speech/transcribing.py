@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from configs.errors import InputError
+from features.cache import FeatureCache
 from features.files import atomic_file
 from features.pretrained.hub import require_language
 from features.problems import Problems
-from features.speech.cache import FeatureCache
 from features.speech.language import LanguageChoice
 from features.speech.material import language_of, read_transcript
 from features.speech.pretrained.audio_encoder import Pooling

@@ -17,11 +17,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from configs.errors import InputError, InputWarning, listing, suggestion
 from configs.settings import PRESETS
+from features.cache import FeatureCache
 from features.pretrained.hub import WHISPER
 from features.problems import Problems
 from features.speech import choosing, material, saving
 from features.speech.added import AddedTable, Given
-from features.speech.cache import FeatureCache
 from features.speech.language import LanguageChoice, checked_language
 from features.speech.measuring import Measured, measure_all
 from features.speech.recording import Recording, Voice

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from features.speech.discovery import modules_of
+from features.discovery import subclasses_in
 from features.speech.source import SpeechSource
 
 __all__: list[str] = []
@@ -10,11 +10,5 @@ __all__: list[str] = []
 
 @cache
 def known_sources() -> dict[str, type[SpeechSource]]:
-    found = [
-        kind
-        for module in modules_of(__name__)
-        for kind in vars(module).values()
-        if isinstance(kind, type) and issubclass(kind, SpeechSource) and kind.name
-        if kind.__module__ == module.__name__
-    ]
+    found = [kind for kind in subclasses_in(__name__, SpeechSource) if kind.name]
     return {kind.name: kind for kind in sorted(found, key=lambda kind: (kind.rank, kind.name))}

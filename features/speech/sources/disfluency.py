@@ -43,7 +43,7 @@ class Disfluency(SpeechSource):
             counts = [dialogue(recording.turns).count(False), *[np.nan] * (len(COUNTS) - 1)]
         return dict(zip(COUNTS, counts, strict=True)) | {"seconds": recording.seconds}
 
-    def fit(self, measured: Sequence[Any], y: np.ndarray | None, participants: np.ndarray) -> None:
+    def fit(self, measured: Sequence[Any], y: np.ndarray | None, groups: np.ndarray) -> None:
         if self.by_word:
             counts = counts_table(measured).query("words > 0")
             self.is_timed_ = 2 * int(counts["seconds"].count()) >= len(counts)

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from features.source import library_versions
 from features.speech.language import zipf
 from features.speech.recording import Recording
-from features.speech.source import SpeechSource, library_versions
+from features.speech.source import SpeechSource
 from features.speech.word_counts import FEWEST_SPEAKERS, shared_words, words_by_participant
 
 _FUNCTION_ZIPF = 6.0  # once in a thousand words: nearly all function words, and few others
@@ -56,16 +57,16 @@ class Lexical(SpeechSource):
         measures |= _frequency(words, frequencies) | _repetition(words, sentences, content)
         return _Text(measures, Counter(content))
 
-    def fit(self, measured: Sequence[Any], y: np.ndarray | None, participants: np.ndarray) -> None:
-        self.fit_transform(measured, y, participants)
+    def fit(self, measured: Sequence[Any], y: np.ndarray | None, groups: np.ndarray) -> None:
+        self.fit_transform(measured, y, groups)
 
     def fit_transform(
-        self, measured: Sequence[Any], y: np.ndarray | None, participants: np.ndarray
+        self, measured: Sequence[Any], y: np.ndarray | None, groups: np.ndarray
     ) -> pd.DataFrame:
         """Each training text is held against the others' norm: its own would flatter it."""
-        said = words_by_participant([text and text.content for text in measured], participants)
+        said = words_by_participant([text and text.content for text in measured], groups)
         self.speakers_, self.participants_ = shared_words(said, _MOST_CONTENT_WORDS), len(said)
-        table = self._table(measured, [said.get(participant) for participant in participants])
+        table = self._table(measured, [said.get(participant) for participant in groups])
         self.columns_ = list(table.dropna(axis="columns", how="all").columns)
         return table[self.columns_]
 

@@ -27,8 +27,8 @@ class Vocabulary(SpeechSource):
     def measure(self, recording: Recording) -> Counter[str]:
         return Counter(recording.words)
 
-    def fit(self, measured: Sequence[Any], y: np.ndarray | None, participants: np.ndarray) -> None:
-        said = words_by_participant(measured, participants)
+    def fit(self, measured: Sequence[Any], y: np.ndarray | None, groups: np.ndarray) -> None:
+        said = words_by_participant(measured, groups)
         self.idf_ = {
             word: float(1 + np.log((1 + len(said)) / (1 + speakers)))
             for word, speakers in shared_words(said, _MOST_WORDS).items()
