@@ -21,6 +21,9 @@ ALERT = "#cf4b14"
 COLOURS = (ACCENT, "#e08e0b", "#0f9670", "#b8589a", "#56b4e9", ALERT, "#6f5bb5", "#7a6a4f")
 """In an order that stays distinct to colour-blind readers."""
 
+NARROW = 4.4
+"""In inches: a figure that is legible on a phone, and fits twice across a laptop."""
+
 _WIDTH_INCHES = 9.0
 _WIDEST_PANEL_INCHES = 6.4
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -66,15 +69,19 @@ class _PlainMinorLabels(LogFormatter):
         return f"{x:,.10g}" if super().__call__(x, pos) else ""
 
 
+def _plain_log_labels(figure: Figure) -> None:
+    for axis in (axis for ax in figure.axes for axis in (ax.xaxis, ax.yaxis)):
+        if isinstance(axis.get_major_formatter(), LogFormatterMathtext):  # maths is off
+            axis.set_major_formatter("{x:,.10g}")
+        if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
+            axis.set_minor_formatter(_PlainMinorLabels())
+
+
 class StyledFigure(Figure):
     """Keeps its style wherever it is drawn, and shows in a notebook without pyplot."""
 
     def draw(self, renderer: Any) -> None:
-        for axis in (axis for ax in self.axes for axis in (ax.xaxis, ax.yaxis)):
-            if isinstance(axis.get_major_formatter(), LogFormatterMathtext):  # maths is off
-                axis.set_major_formatter("{x:,.10g}")
-            if isinstance(axis.get_minor_formatter(), LogFormatterMathtext):
-                axis.set_minor_formatter(_PlainMinorLabels())
+        _plain_log_labels(self)
         with _styled():
             super().draw(renderer)
 
@@ -90,13 +97,14 @@ def canvas(
     columns: int = 3,
     height: float = 3.0,
     *,
+    width: float | None = None,
     sharex: bool = False,
     sharey: bool = False,
 ) -> Iterator[tuple[StyledFigure, list[Axes]]]:
     """A figure and its panels, each row `height` inches tall. Draw on them inside the block."""
     columns = min(columns, panels)
     rows = math.ceil(panels / columns)
-    size = (min(_WIDTH_INCHES, _WIDEST_PANEL_INCHES * columns), height * rows)
+    size = (width or min(_WIDTH_INCHES, _WIDEST_PANEL_INCHES * columns), height * rows)
     with _styled():
         figure = StyledFigure(figsize=size, layout="constrained")
         axes = list(
@@ -109,8 +117,13 @@ def canvas(
 
 
 def as_svg(figure: Figure) -> str:
+    """It fixes the figure's layout."""
     buffer = io.StringIO()
     with _styled():
+        if engine := figure.get_layout_engine():  # left to `savefig`, all would be drawn twice
+            _plain_log_labels(figure)
+            engine.execute(figure)
+            figure.set_layout_engine(None)
         figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     return _UNPRINTABLE.sub(" ", buffer.getvalue())  # XML forbids control characters
 

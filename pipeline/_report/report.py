@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from importlib import resources
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
+from urllib.parse import quote
 
 from pipeline._report.numbers import UNKNOWN, number, printable
 
@@ -30,12 +31,13 @@ class Card(NamedTuple):
     name: str
     owner: str  # the participant or the time, by which it can be found too
     estimate: str
-    truth: str
-    notes: str
-    parts: list[tuple[str, str, int]]  # a source, its contribution, and its bar from -100 to 100
-    measures: list[str]
-    doubts: list[str]
-    missing: str
+    truth: str = ""
+    flagged: bool = False
+    notes: Sequence[str] = ()
+    base: str = ""  # leads the parts
+    parts: Sequence[tuple[str, str, int]] = ()  # a source, what it adds, and a bar of -100 to 100
+    measures: Sequence[str] = ()
+    doubts: Sequence[str] = ()
 
 
 @dataclass
@@ -60,17 +62,24 @@ class Section:
     def cards(self, cards: Sequence[Card]) -> Self:
         return self._add("cards", cards=cards)
 
-    def figure(self, figure: Figure, title: str, how_to_read: str) -> Self:
-        """Adds a figure made on `evaluation.plots.canvas`."""
+    def links(self, links: Mapping[str, str]) -> Self:
+        """By its text, the path of a file beside the report."""
+        return self._add("links", links={text: quote(path) for text, path in links.items()})
+
+    def figure(self, figures: Figure | Sequence[Figure], title: str, how_to_read: str) -> Self:
+        """Adds a figure made on `canvas`. Several stand side by side, or stack on a phone."""
         from configs.plot_style import as_svg
 
-        return self._add(
-            "figure",
-            title=title,
-            how_to_read=how_to_read,
-            svg=base64.b64encode(as_svg(figure).encode()).decode(),
-            pixels=round(figure.get_figwidth() * _PIXELS_PER_INCH),
-        )
+        plots = [
+            (_encoded(as_svg(figure).encode()), round(figure.get_figwidth() * _PIXELS_PER_INCH))
+            for figure in (figures if isinstance(figures, Sequence) else [figures])
+        ]
+        return self._add("figure", title=title, how_to_read=how_to_read, plots=plots)
+
+    def images(self, images: Iterable[tuple[bytes, str]], title: str, how_to_read: str) -> Self:
+        """Adds small JPEG images, each with its caption."""
+        shown = [(_encoded(jpeg), caption) for jpeg, caption in images]
+        return self._add("images", title=title, how_to_read=how_to_read, images=shown)
 
     def table(
         self,
@@ -113,8 +122,12 @@ class Report:
     def __init__(self, title: str, subtitle: str = "") -> None:
         self.title = title
         self.subtitle = subtitle
+        self.picture = Section("")
+        """Its figure stands beside the verdict."""
+        self._folded = False
         self._verdict: list[str] = []
         self._tone: Tone = "neutral"
+        self._findings: list[str] = []
         self._stats: list[tuple[str, str, str]] = []
         self._notices: list[str] = []
         self._sections: list[Section] = []
@@ -122,12 +135,12 @@ class Report:
     def verdict(self, headline: str, *sentences: str, tone: Tone = "neutral") -> None:
         self._verdict, self._tone = [headline, *sentences], tone
 
-    def finding(self, sentence: str, position: int | None = None) -> None:
-        """Adds a sentence to the verdict, by default at its end."""
-        self._verdict.insert(len(self._verdict) if position is None else position, sentence)
+    def finding(self, *sentences: str) -> None:
+        """Adds to the summary for a statistician, which follows the headline figures."""
+        self._findings += sentences
 
     def stat(self, name: str, value: str, note: str = "") -> None:
-        """Adds a headline figure under the verdict."""
+        """Adds a headline figure."""
         self._stats.append((name, value, note))
 
     def notice(self, text: str) -> None:
@@ -139,16 +152,22 @@ class Report:
     ) -> Section:
         """Adds a section: last, or behind the one titled `after` if there is one."""
         titles = [section.title for section in self._sections]
-        section = Section(title, intro, folded)
+        section = Section(title, intro, folded or self._folded)
         self._sections.insert(titles.index(after) + 1 if after in titles else len(titles), section)
         return section
 
+    def fold(self, title: str) -> None:
+        """Folds every later section, the first being the headline figures and the findings."""
+        self._folded = True
+        self.section(title)._add("summary")
+
     def figures(self) -> dict[str, bytes]:
         """Each figure as SVG, under a file name made of its number and title."""
+        plots = [(b["title"], svg) for b in self._blocks("figure") for svg, _ in b["plots"]]
         return {
-            "-".join([f"{number:02}", *re.findall("[a-z0-9]+", block["title"].lower())])[:60]
-            + ".svg": base64.b64decode(block["svg"])
-            for number, block in enumerate(self._blocks("figure"), 1)
+            "-".join([f"{number:02}", *re.findall("[a-z0-9]+", title.lower())])[:60]
+            + ".svg": base64.b64decode(svg)
+            for number, (title, svg) in enumerate(plots, 1)
         }
 
     def render(self, command: str, warnings: Sequence[str] = (), version: str = "") -> str:
@@ -162,11 +181,14 @@ class Report:
         page = environment.from_string((files / "page.html.j2").read_text("utf-8")).render(
             css=(files / "page.css").read_text("utf-8"),
             script=script,
-            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            script_hash=_encoded(hashlib.sha256(script.encode()).digest()),
             title=self.title,
             subtitle=self.subtitle,
             verdict=self._verdict,
             tone=self._tone,
+            picture=self.picture,
+            folded=self._folded,
+            findings=self._findings,
             stats=self._stats,
             notices=self._notices,
             warnings=warnings,
@@ -177,9 +199,12 @@ class Report:
         return printable(page)
 
     def _blocks(self, kind: str) -> list[dict[str, Any]]:
-        return [
-            block for section in self._sections for block in section.blocks if block["kind"] == kind
-        ]
+        sections = (self.picture, *self._sections)
+        return [block for section in sections for block in section.blocks if block["kind"] == kind]
+
+
+def _encoded(content: bytes) -> str:
+    return base64.b64encode(content).decode()
 
 
 def _cells(column: pd.Series, spec: str) -> list[str]:

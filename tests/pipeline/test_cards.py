@@ -28,15 +28,7 @@ def browser():
 def address(tmp_path_factory):
     cards = [
         Card(
-            name,
-            f"owner of {row // 2}",
-            f"estimate {row}",
-            "",
-            "",
-            [(name, "+1", -50)],
-            [name],
-            [],
-            "",
+            name, f"owner of {row // 2}", f"estimate {row}", parts=[(name, "+1", -50)], notes=[name]
         )
         for row, name in enumerate([*map(str, range(2000)), *MARKUP])
     ]
@@ -60,7 +52,7 @@ def test_search_finds_any_id_as_plain_text(browser, address):
     assert find("19")[:2] == ["19", "38"]  # the very ID, then those that hold it
     assert find("owner of 7")[:2] == ["14", "15"]
     assert find("nobody") == [] and page.inner_text("output") == "No ID matches."
-    assert len(find("")) == 12
+    assert len(find("")) == 6
     assert page.title() == "Cards" and not page.locator("img").count()
     assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 

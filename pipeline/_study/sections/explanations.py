@@ -59,13 +59,11 @@ def add_cards(report: Report, outcome: Outcome, rule: CaseRule, norms: Norms) ->
     people = rows.ids if rows.participants is None else rows.participants
     if rows.participants is None and rows.facts is not None and "time" in rows.facts:
         people = rows.facts["time"].map(label, na_action="ignore").to_numpy()
-    missing = forecast.missing.columns.to_numpy()
     cards = []
-    for row, ((estimate, notes), (base, parts), gaps) in enumerate(
+    for row, ((estimate, notes), (base, parts)) in enumerate(
         zip(
             _estimates(outcome, rule),
             _parts(outcome, rule),
-            forecast.missing.to_numpy(),
             strict=True,
         )
     ):
@@ -79,11 +77,11 @@ def add_cards(report: Report, outcome: Outcome, rule: CaseRule, norms: Norms) ->
                 else str(people[row]),
                 estimate=estimate,
                 truth=_truth(rows.y[row]),
-                notes=" ".join(filter(None, [notes, base])),
+                notes=[notes],
+                base=base,
                 parts=parts,
                 measures=[_measure(m) for m in readable[:_MOST_MEASURES] if abs(m.z) >= _UNUSUAL],
                 doubts=_doubts(forecast, row, found),
-                missing=joined(missing[gaps]),
             )
         )
     report.section(

@@ -98,7 +98,7 @@ def add_screening(
             f"{number(lenient.result.specificity.value, '.0%')}."
         )
     run.say(finding)
-    report.finding(finding, position=1 if outcome.has_classes else None)
+    report.finding(finding)
 
 
 def _checks(rule: CaseRule, outcome: Outcome, people: Outcome | None) -> dict[str, _Check]:
