@@ -117,8 +117,11 @@ class RawColumn:
             self._check_unit(unit)
         return self._series(values)
 
-    def dates(self, if_mixed: str = "") -> pd.Series:
-        """Times in UTC, or as written if they have no offset. NaT where missing."""
+    def dates(self, if_mixed: str = "", near: int | None = None) -> pd.Series:
+        """Times in UTC, or as written if they have no offset. NaT where missing.
+
+        Years of two digits fall in the century around the year `near`, or else in the past.
+        """
         if pa.types.is_timestamp(self.cells.type) or pa.types.is_date(self.cells.type):
             return self._series(np.asarray(self.cells.cast(pa.timestamp("us"), safe=False)))
         if self._plain_numbers is not None:  # cells that have lost their date format
@@ -126,7 +129,7 @@ class RawColumn:
             if times is not None:
                 return self._series(times)
         present = np.asarray(self._lowered.is_valid())
-        day_first, month_first = dates.readings(self._lowered)
+        day_first, month_first = dates.readings(self._lowered, near)
         not_day, not_month = np.isnat(day_first) & present, np.isnat(month_first) & present
         cure = f"Write it like 2024-01-31, or leave it empty. {if_mixed}"
         self.refuse(not_day & not_month, "is not a date", cure)

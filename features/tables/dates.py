@@ -31,16 +31,24 @@ _NAMED_MONTH = (
     re.compile(rf"(?P<year>\d{{4}}){_GAP}{_MONTH}{_GAP}{_DAY}"),
 )
 _LONGEST = 40  # characters in a date without its time
+_LONGEST_RUN = 12  # years by which a run may reach back past a century ago, as the oldest people do
+
+_Day = tuple[str, str | int, str | int]
+"""The year as written, the month and the day."""
 
 
-def readings(cells: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
+def readings(cells: pa.ChunkedArray, near: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Lower-case cells as UTC times if the day comes first, and if the month does.
 
     A cell that is no date under a reading is NaT there. A time alone falls on 1970-01-01.
+    Years of two digits fall in the century around the year `near`, or else in the past.
     """
     parts = pc.extract_regex(cells.fill_null("?"), _DAY_AND_TIME).combine_chunks()
     days = pc.struct_field(parts, "day").fill_null("?").dictionary_encode()
-    both = np.array([_day(text) for text in days.dictionary.to_pylist()], dtype="datetime64[D]")
+    found = [day for text in days.dictionary.to_pylist() for day in _day(text)]
+    short = {int(day[0]) for day in found if day and len(day[0]) == 2}
+    latest = _latest_year(short) if near is None else near + 49
+    both = np.array([day and _date(*day, latest) for day in found], dtype="datetime64[D]")
     times = both.reshape(-1, 2)[np.asarray(days.indices)] + _time_of_day(parts)[:, None]
     return times[:, 0], times[:, 1]
 
@@ -59,35 +67,47 @@ def from_serials(values: np.ndarray) -> np.ndarray | None:
     return np.datetime64("1899-12-30", "us") + np.round(values * 86_400).astype("timedelta64[s]")
 
 
-def _day(text: str) -> tuple[date | None, date | None]:
+def _latest_year(short: set[int]) -> int:
+    """Where the century of two-digit years ends: now, unless that would cut a run of them in two.
+
+    So births from 24 to 60 all lie in one century, and a log may go on into next year.
+    """
+    now = date.today().year
+    ends = range(now + (now % 100 in short), now - _LONGEST_RUN, -1)
+    is_clear = (end for end in ends if short.isdisjoint((end + n) % 100 for n in (1, 2, 3)))
+    return next(is_clear, now)
+
+
+def _day(text: str) -> tuple[_Day | None, _Day | None]:
+    """If the day comes first, and if the month does."""
     if not text:
-        return date(1970, 1, 1), date(1970, 1, 1)
+        return ("1970", 1, 1), ("1970", 1, 1)
     text = _WEEKDAY.sub("", text) if len(text) <= _LONGEST else "?"
     if match := _YEAR_LAST.fullmatch(text):
         first, mark, second, year = match.groups()
         if "." not in mark:
-            return _date(year, second, first), _date(year, first, second)
+            return (year, second, first), (year, first, second)
         is_version = len(year) == 2 and len(first + second) < 4  # like 1.2.10
-        day = None if is_version else _date(year, second, first)  # dots mean day first
+        day: _Day | None = None if is_version else (year, second, first)  # dots mean day first
     elif match := _YEAR_FIRST.fullmatch(text) or _COMPACT.fullmatch(text):
-        day = _date(match[1], match[2], match[3] or 1)
+        day = (match[1], match[2], match[3] or 1)
     else:
         day = _with_month_name(text)
     return day, day
 
 
-def _with_month_name(text: str) -> date | None:
+def _with_month_name(text: str) -> _Day | None:
     for pattern in _NAMED_MONTH:
         if match := pattern.fullmatch(text):
             month = next((n for n, m in enumerate(_MONTHS, 1) if m.startswith(match["month"])), 0)
-            return _date(match["year"], month, match.groupdict().get("day", 1))
+            return match["year"], month, match.groupdict().get("day", 1)
     return None
 
 
-def _date(year: str, month: str | int, day: str | int) -> date | None:
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # POSIX's rule
+def _date(year: str, month: str | int, day: str | int, latest: int) -> date | None:
+    whole = int(year) if len(year) == 4 else latest - (latest - int(year)) % 100
     try:
-        return date(century + int(year), int(month), int(day))
+        return date(whole, int(month), int(day))
     except ValueError:
         return None
 

@@ -5,7 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from dataclasses import replace
+from itertools import islice, tee
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,6 @@ import pyarrow as pa
 from pyarrow import csv as arrow_csv
 
 from configs.errors import InputError
-from features.tables.asides import is_note
 from features.tables.grid import (
     HEAD_ROWS,
     Grid,
@@ -50,7 +50,9 @@ def read_delimited(path: Path) -> Grid:
         if columns is not None and "\n" not in "".join(header):
             return Grid(header, columns, np.arange(number + 1, lines + 1), separator)
     body = (row for row in _rows(path, content, separator) if row[0] > number)
-    return collect(path, header[:width], _fitted(path, body, width), separator)
+    short_rows: list[int] = []
+    grid = collect(path, header[:width], _fitted(path, body, width, short_rows), separator)
+    return replace(grid, short_rows=short_rows)
 
 
 def _separator(path: Path, lines: list[str]) -> str:
@@ -64,12 +66,14 @@ def _separator(path: Path, lines: list[str]) -> str:
 
 
 def _agreement(lines: list[str], separator: str) -> int:
-    """How many rows this separator cuts into one and the same number of cells, two or more."""
+    """How many lines this separator cuts into rows of one and the same width, two or more."""
     widths: Counter[int] = Counter()
+    reader, done = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
     try:
-        for cells in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+        for cells in reader:
             if widths or len(cells) > 1:  # titles above the table have no say
-                widths[len(cells)] += 1
+                widths[len(cells)] += reader.line_num - done if len(cells) > 1 else 1
+            done = reader.line_num
     except csv.Error:
         pass  # reading proper says where
     uncut = widths.pop(1, 0)
@@ -105,12 +109,14 @@ def _read_regular(
 
 def _rows(path: Path, content: bytes, separator: str) -> Iterator[Row]:
     """Each row with the number of the line it starts on."""
-    reader = csv.reader(_lines(path, content), delimiter=separator, skipinitialspace=True)
+    lines, again = tee(_lines(path, content))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     number = 1
     try:
         for cells in reader:
-            if reader.line_num > number and _swallowed_rows(cells, separator):
-                raise csv.Error
+            own = list(islice(again, reader.line_num + 1 - number))
+            if len(own) > 1:  # a stray quote would take in whole rows, and not close as CSV's do
+                next(csv.reader(own, delimiter=separator, skipinitialspace=True, strict=True))
             yield number, [] if number == 1 and _is_hint(cells, separator) else cells
             number = reader.line_num + 1
     except csv.Error:
@@ -124,18 +130,13 @@ def _is_hint(cells: list[str], separator: str) -> bool:
     return bool(_SEPARATOR_HINT.fullmatch(separator.join(cells)))
 
 
-def _swallowed_rows(cells: list[str], separator: str) -> bool:
-    """Whether a cell of several lines is really whole rows, taken in by a stray quote."""
-    later_lines = (line for cell in cells for line in cell.split("\n")[1:])
-    return any(line.count(separator) >= len(cells) - 1 for line in later_lines if line)
-
-
-def _fitted(path: Path, body: Iterable[Row], width: int) -> Iterator[Row]:
+def _fitted(path: Path, body: Iterable[Row], width: int, short_rows: list[int]) -> Iterator[Row]:
     """The rows at the header's width. Any other width could mean that cells have shifted."""
     for number, cells in body:
         if len(cells) == width or (len(cells) > width and used_width(cells) <= width):
             yield number, cells[:width]
-        elif len(cells) == 1 and is_note(cells[0]):
+        elif len(cells) == 1:
+            short_rows.append(number)
             yield number, [cells[0]] + [""] * (width - 1)
         elif count_filled(cells):
             cure = (
@@ -144,6 +145,5 @@ def _fitted(path: Path, body: Iterable[Row], width: int) -> Iterator[Row]:
                 else "Fill in the row, leaving unknown cells empty, or delete it."
             )
             raise InputError(
-                f"{path}, row {number} has {len(cells)} cell{'s' * (len(cells) > 1)}, "
-                f"but the header has {width}. {cure}"
+                f"{path}, row {number} has {len(cells)} cells, but the header has {width}. {cure}"
             )

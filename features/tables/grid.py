@@ -38,6 +38,10 @@ class Grid:
     """By position, the numbers behind a column of percentages or periods."""
     index: dict[str, pa.ChunkedArray] = field(default_factory=dict)
     """pandas' row labels, which can be asked for by name but are not inputs."""
+    faults: dict[int, str] = field(default_factory=dict)
+    """By position, why a column cannot be read."""
+    short_rows: Sequence[int] = ()
+    """The numbers of the lines that have a single cell, which only a note may."""
 
 
 def check_size(path: Path, rows: int, columns: int) -> None:
@@ -69,6 +73,8 @@ def find_header(path: Path, head: Sequence[Row]) -> int:
     if any(_VALUE.fullmatch(cell.strip()) for cell in head[position][1]):
         # The fullest row is data, so the header leaves a column unnamed or names one by a number.
         position = next(row for row, count in enumerate(filled) if 2 * count > max(filled))
+    elif position and filled[position - 1] == max(filled) - 1 > 0:
+        position -= not head[position - 1][1][0].strip()  # pandas gives its index no name
     number, cells = head[position]
     names = [cell.strip() for cell in cells if cell.strip()]
     if all(map(_VALUE.fullmatch, names)) and not _counts_up(names):

@@ -9,12 +9,12 @@ import pyarrow as pa
 from configs.errors import InputError
 from features.files import reading
 from features.names import Names
-from features.tables.asides import data_rows, is_blank
 from features.tables.column import RawColumn
 from features.tables.delimited import read_delimited
 from features.tables.grid import UNNAMED, Grid, column_names
 from features.tables.notation import Notation
 from features.tables.parquet import read_parquet
+from features.tables.rows import data_rows, is_blank
 from features.tables.workbook import read_workbook
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
@@ -43,6 +43,7 @@ class Table:
         index = {name: data(c) for name, c in grid.index.items() if listed.find(name) is None}
         self._columns = columns | index
         self._stored = {names[position]: data(cells) for position, cells in grid.stored.items()}
+        self._faults = {names[position]: fault for position, fault in grid.faults.items()}
         self._known = Names(self._columns)
 
     def __len__(self) -> int:
@@ -54,6 +55,8 @@ class Table:
     def __getitem__(self, name: str) -> RawColumn:
         position = self._known.require(name, f"{self.path} has no column {name!r}.")
         name = list(self._columns)[position]
+        if name in self._faults:
+            raise InputError(f"{self.path}, column {name!r}, {self._faults[name]}")
         cells, stored = self._columns[name], self._stored.get(name)
         return RawColumn(name, cells, self.rows, self.notation, str(self.path), stored)
 

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -13,12 +14,16 @@ from features.yaml_file import compose
 MAX_BYTES = 2_000_000
 
 _EXAMPLE = "Write a line for each source, like: lab: [ph, density]"
+_OPTIONS = ("model",)  # the keys of a kind that name no columns
 _PLAIN = str.maketrans({"\u00a0": " ", "\t": "  ", "“": '"', "”": '"'})
 _CODE_FENCE = re.compile(r"^```.*$", re.MULTILINE)
 
 
-def read_sources(path: Path) -> dict[str, list[str]]:
-    """Source name to column names. Every name stays text: `no`, `007` and `1.10` are as typed."""
+def read_sources(path: Path) -> dict[str, list[str] | dict[str, Any]]:
+    """Source name to column names, or to a kind with its columns and options.
+
+    Every name stays text: `no`, `007` and `1.10` are as typed.
+    """
     if not path.exists():
         raise InputError(f"{path} does not exist. The sources are auto, each, or a YAML file.")
     text = _CODE_FENCE.sub("", read_text(path, MAX_BYTES, _EXAMPLE)).translate(_PLAIN)
@@ -29,21 +34,35 @@ def read_sources(path: Path) -> dict[str, list[str]]:
             root = inner
     if not isinstance(root, yaml.MappingNode) or not root.value:
         raise InputError(f"{path} lists no sources. {_EXAMPLE}")
-    sources: dict[str, list[str]] = {}
-    seen: set[str] = set()
+    sources: dict[str, list[str] | dict[str, Any]] = {}
     for key, listed in root.value:
         place = f"{path}, line {key.start_mark.line + 1}"
-        entries = listed.value if isinstance(listed, yaml.SequenceNode) else [listed]
-        if not all(isinstance(node, yaml.ScalarNode) for node in (key, *entries)):
-            raise InputError(f"{place}: expected a name and a list of columns. {_EXAMPLE}")
-        name = label(key.value)
-        if fold(name) in seen:
+        name = _name(key, place)
+        if fold(name) in map(fold, sources):
             raise InputError(f"{place}: source {name!r} is listed twice. Merge the two.")
-        seen.add(fold(name))
-        names = [entry.value for entry in entries]
-        if isinstance(listed, yaml.ScalarNode) and not listed.style:  # lab: ph, density
-            names = listed.value.split(",")
-        sources[name] = [label(column) for column in names if column.strip()]
-        if not name or not sources[name]:
-            raise InputError(f"{place}: a source needs a name and columns. {_EXAMPLE}")
+        if isinstance(listed, yaml.MappingNode) and listed.value:  # review: {text: [Title, Body]}
+            sources[name] = {
+                _name(word, place): (_name if word.value in _OPTIONS else _columns)(node, place)
+                for word, node in listed.value
+            }
+        else:
+            sources[name] = _columns(listed, place)
     return sources
+
+
+def _name(node: yaml.Node, place: str) -> str:
+    if not isinstance(node, yaml.ScalarNode):
+        raise InputError(f"{place}: expected a name and a list of columns. {_EXAMPLE}")
+    if not label(node.value):
+        raise InputError(f"{place}: a source needs a name and columns. {_EXAMPLE}")
+    return label(node.value)
+
+
+def _columns(node: yaml.Node, place: str) -> list[str]:
+    entries = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    names = [_name(entry, place) for entry in entries if entry.value != ""]
+    if isinstance(node, yaml.ScalarNode) and not node.style:  # lab: ph, density
+        names = [label(name) for name in node.value.split(",") if name.strip()]
+    if not names:
+        raise InputError(f"{place}: a source needs a name and columns. {_EXAMPLE}")
+    return names

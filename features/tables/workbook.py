@@ -102,15 +102,12 @@ def _as_grid(path: Path, sheet: _Sheet) -> Grid:
     top, header = head[find_header(path, head)]
     width = used_width(header)  # cells cannot shift in a sheet, so what lies beyond is a note
     check_size(path, 0, width)
-    unsaved = [(row, at) for row, at in sheet.details.unsaved if row > top and at < width]
-    if unsaved:
-        warnings.warn(
-            f"{path} has formulas with no saved result, from row {unsaved[0][0]}, in "
-            f"{listing(dict.fromkeys(header[at] for _, at in unsaved))}. They are read as empty, "
-            "or as the 0 that was stored. Open it in a spreadsheet program, and save it.",
-            InputWarning,
-            stacklevel=2,
-        )
+    faults = {
+        at: f"row {row}: the formula has no saved result. Open the workbook in a spreadsheet "
+        "program, have it recalculate, and save it."
+        for row, at in reversed(sheet.details.unsaved)
+        if row > top and at < width and header[at].strip()
+    }
     grid = collect(path, header[:width], sheet.rows(top, width))
     percentages = {at for (_, at), code in sheet.details.formats.items() if code.endswith("%")}
     fractions = {
@@ -118,7 +115,7 @@ def _as_grid(path: Path, sheet: _Sheet) -> Grid:
         for at in percentages
         if at < width
     }
-    return replace(grid, stored=fractions)
+    return replace(grid, stored=fractions, faults=faults)
 
 
 def _text(value: Any, number_format: str | None = None) -> str:

@@ -3,23 +3,29 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 
 from configs.errors import InputError
-from features.speech.audio.decoding import Track, libsndfile_blocks, open_track
+from features.speech.audio.decoding import (
+    MAX_CHANNELS,
+    Audio,
+    in_blocks_of,
+    libsndfile_blocks,
+    open_audio,
+)
 from features.speech.transcripts.turns import Span
 
 MIN_SECONDS = 0.5
 MAX_SECONDS = 3 * 3600
 MIN_RATE, MAX_RATE = 4_000, 384_000
-MAX_CHANNELS = 16
 
-Decoder = Literal["ffmpeg", "libsndfile"]
+Decoder = Literal["all_tracks", "ffmpeg", "libsndfile"]
+"""Models of formats 2 and 1 learnt from the last two, which hear one track and close its gaps."""
 
 FLAWS = {
     "cut_short": "The audio ends before its header says. Check that it is whole.",
@@ -47,6 +53,7 @@ class Sound:
     rate: int
     seconds: float
     flaws: frozenset[str]  # keys of `FLAWS`
+    clipped: float = 0.0  # the share of samples at full scale
 
     def during(self, spans: Sequence[Span]) -> np.ndarray:
         """The participant's stretches end to end, or everything if there are none."""
@@ -64,32 +71,52 @@ class Sound:
 
 def read_kind(path: Path) -> tuple[str, int]:
     """The format and rate. Refuses a file that is unreadable or past a limit, without decoding."""
-    with _opened(path) as track:
-        return track.format, track.rate
+    with _opened(path) as audio:
+        return audio.format, audio.rate
+
+
+def read_tracks(path: Path, content: bytes | None = None) -> tuple[tuple[int, ...], ...]:
+    """The numbers of each track's channels, which are counted through the whole file."""
+    with _opened(path, content) as audio:
+        edges = accumulate(audio.tracks, initial=0)
+        return tuple(tuple(range(first, end)) for first, end in pairwise(edges))
+
+
+def read_channels(path: Path, rate: int, content: bytes | None = None) -> np.ndarray:
+    """(channels, samples): every channel of every track, apart."""
+    count = sum(map(len, read_tracks(path, content)))
+    sounds = (read_sound(path, rate, content, channels=[each]).samples for each in range(count))
+    return np.stack(list(sounds))
 
 
 def read_sound(
-    path: Path, rate: int, content: bytes | None = None, decoder: Decoder = "ffmpeg"
+    path: Path,
+    rate: int,
+    content: bytes | None = None,
+    decoder: Decoder = "all_tracks",
+    channels: Sequence[int] = (),
 ) -> Sound:
-    """The mean of the channels at `rate`. `content` stands for a file on another machine."""
-    with _opened(path, content) as track:
-        sound, energies = _mixed(path, track, track.blocks, rate)
-    if decoder == "libsndfile" and _is_whole(libsndfile_blocks(path, content), track, sound):
-        return _mixed(path, track, libsndfile_blocks(path, content), rate)[0]
+    """The mean of these channels, or of all, at `rate`. `content` stands for a remote file."""
+    with _opened(path, content, decoder) as audio:
+        blocks = (block[:, list(channels)] for block in audio.blocks) if channels else audio.blocks
+        sound, energies = _mixed(path, audio, blocks, rate)
+    if decoder == "libsndfile" and _is_whole(libsndfile_blocks(path, content), audio, sound):
+        return _mixed(path, audio, libsndfile_blocks(path, content), rate)[0]
     if "cancelled" in sound.flaws:
-        with _opened(path, content) as track:
-            track.flaws.add("opposed")
-            loudest = (block[:, [energies.argmax()]] for block in track.blocks)
-            return _mixed(path, track, loudest, rate)[0]
+        loudest = (channels or range(len(energies)))[energies.argmax()]
+        sound = read_sound(
+            path, rate, content, "ffmpeg" if decoder == "libsndfile" else decoder, [loudest]
+        )
+        return replace(sound, flaws=sound.flaws | {"opposed"})
     return sound
 
 
-def _is_whole(blocks: Iterator[np.ndarray], track: Track, sound: Sound) -> bool:
-    return abs(sum(map(len, blocks)) / track.rate - sound.seconds) < _PADDING_SECONDS
+def _is_whole(blocks: Iterator[np.ndarray], audio: Audio, sound: Sound) -> bool:
+    return abs(sum(map(len, blocks)) / audio.rate - sound.seconds) < _PADDING_SECONDS
 
 
 def _mixed(
-    path: Path, track: Track, blocks: Iterator[np.ndarray], rate: int
+    path: Path, audio: Audio, blocks: Iterator[np.ndarray], rate: int
 ) -> tuple[Sound, np.ndarray]:
     """The sound and each channel's energy. Only the result is ever held whole.
 
@@ -98,11 +125,11 @@ def _mixed(
     sizes, clipped, swings, energies, mixed_energies = [], [], [], [], []
 
     def mono() -> Iterator[np.ndarray]:
-        for block in _in_blocks_of(_BLOCK_SECONDS * track.rate, blocks):
+        for block in in_blocks_of(_BLOCK_SECONDS * audio.rate, blocks):
             if not np.isfinite(block).all():
                 raise InputError(f"{path} holds samples that are not numbers. Export it again.")
             sizes.append(len(block))
-            _check_length(path, max(MIN_SECONDS, sum(sizes) / track.rate))
+            _check_length(path, max(MIN_SECONDS, sum(sizes) / audio.rate))
             clipped.append(np.count_nonzero(np.abs(block) >= _FULL_SCALE) / block.shape[1])
             block = block.clip(-1, 1)
             mean = block.mean(axis=1)
@@ -112,43 +139,35 @@ def _mixed(
             yield mean
 
     store = bytearray()  # it grows in place, where joining arrays would hold an hour twice
-    for piece in mono() if track.rate == rate else _resampled(mono(), track.rate, rate):
+    for piece in mono() if audio.rate == rate else _resampled(mono(), audio.rate, rate):
         store += piece.clip(-1, _FULL_SCALE).astype(np.float32).tobytes()
-    seconds = sum(sizes) / track.rate
+    seconds = sum(sizes) / audio.rate
     _check_length(path, seconds)
     found = {
-        "cut_short": seconds < track.stated_seconds - _SLACK_SECONDS,
+        "cut_short": seconds < audio.stated_seconds - _SLACK_SECONDS,
         "clipped": sum(clipped) > _CLIPPED_SHARE * sum(sizes),
         "cancelled": sum(mixed_energies) < _CANCELLED * np.sum(energies, axis=0).mean(),
         "silent": max(swings) < _SILENCE,
     }
-    flaws = frozenset(track.flaws | {flaw for flaw, is_found in found.items() if is_found})
+    flaws = frozenset(audio.flaws | {flaw for flaw, is_found in found.items() if is_found})
     samples = np.frombuffer(store, np.float32)
-    return Sound(path, samples, rate, seconds, flaws), np.sum(energies, axis=0)
-
-
-def _in_blocks_of(size: int, pieces: Iterator[np.ndarray]) -> Iterator[np.ndarray]:
-    held: list[np.ndarray] = []
-    for piece in pieces:
-        held.append(piece)
-        while sum(map(len, held)) >= size:
-            block, rest = np.split(np.concatenate(held), [size])
-            held = [rest]
-            yield block
-    if sum(map(len, held)):
-        yield np.concatenate(held)
+    return Sound(path, samples, rate, seconds, flaws, sum(clipped) / sum(sizes)), np.sum(
+        energies, axis=0
+    )
 
 
 @contextmanager
-def _opened(path: Path, content: bytes | None = None) -> Iterator[Track]:
-    with open_track(path, content) as track:
-        if not MIN_RATE <= track.rate <= MAX_RATE or track.channels > MAX_CHANNELS:
+def _opened(
+    path: Path, content: bytes | None = None, decoder: Decoder = "all_tracks"
+) -> Iterator[Audio]:
+    with open_audio(path, content, decoder == "all_tracks") as audio:
+        if not MIN_RATE <= audio.rate <= MAX_RATE or sum(audio.tracks) > MAX_CHANNELS:
             raise InputError(
-                f"{path} has {track.channels} channel(s) at {track.rate} Hz; the limits "
+                f"{path} has {sum(audio.tracks)} channel(s) at {audio.rate} Hz; the limits "
                 f"are {MAX_CHANNELS} channels and {MIN_RATE} to {MAX_RATE} Hz. Convert it."
             )
-        _check_length(path, max(MIN_SECONDS, track.stated_seconds))
-        yield track
+        _check_length(path, max(MIN_SECONDS, audio.stated_seconds))
+        yield audio
 
 
 def _check_length(path: Path, seconds: float) -> None:

@@ -1,6 +1,6 @@
 """A speech encoder's layers, each pooled over time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from features.pretrained.hub import Checkpoint, find_checkpoint, once
 from features.speech.pretrained.windows import RATE, Windows
 
 _WAVEFORM_MODELS = ("wav2vec2", "hubert", "wavlm", "data2vec-audio", "unispeech-sat")
+_UNUSED = ("decoder", "proj_out", "masked_spec_embed")  # the last hides frames in training
 _WINDOWS_AT_ONCE = 3
 _SAMPLES_PER_STATE = 320
 
@@ -38,12 +39,12 @@ class Pooling:
 
 
 class AudioEncoder:
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    def __init__(self, checkpoint: Checkpoint, unused: Collection[str] = ()) -> None:
         from transformers import AutoFeatureExtractor, AutoModel, WhisperForConditionalGeneration
 
         self.is_whisper = checkpoint.settings()["model_type"] == "whisper"
         self.network = checkpoint.load(
-            WhisperForConditionalGeneration if self.is_whisper else AutoModel
+            WhisperForConditionalGeneration if self.is_whisper else AutoModel, unused
         )
         self._extractor = checkpoint.load(AutoFeatureExtractor)
 
@@ -85,4 +86,4 @@ def audio_checkpoint(name: str) -> Checkpoint:
 
 @once
 def audio_encoder(name: str) -> AudioEncoder:
-    return AudioEncoder(audio_checkpoint(name))
+    return AudioEncoder(audio_checkpoint(name), _UNUSED)

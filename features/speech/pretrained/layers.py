@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from features.pretrained.hub import Checkpoint
 from features.speech.source import SpeechSource
 
 _PENALTIES = np.logspace(-2, 2, 9)  # times the number of columns
@@ -27,7 +28,12 @@ class LayeredSource(SpeechSource):
     weights_: list[float]  # add up to one
     scales_: list[float]
 
+    @property
+    def checkpoint(self) -> Checkpoint:
+        raise NotImplementedError
+
     def fit(self, measured: Sequence[Any], y: np.ndarray | None, participants: np.ndarray) -> None:
+        self.model = self.checkpoint.pinned
         rows = [row for row, each in enumerate(measured) if each is not None]
         if not rows:
             self.weights_, self.scales_, self.shape_ = [], [], [0]

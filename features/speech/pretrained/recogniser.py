@@ -17,7 +17,7 @@ from features.speech.pretrained.alignment import (
     longest_unheard,
     token_starts,
 )
-from features.speech.pretrained.audio_encoder import Pooling, audio_encoder
+from features.speech.pretrained.audio_encoder import AudioEncoder, Pooling
 from features.speech.pretrained.beams import Hypothesis, beam_search
 from features.speech.pretrained.windows import FRAME_MS, Windows, split_at_speech
 
@@ -58,7 +58,7 @@ class Recogniser:
         from transformers import AutoTokenizer
 
         checkpoint = whisper_checkpoint(name)
-        self._encoder = audio_encoder(name)
+        self._encoder = AudioEncoder(checkpoint)
         self._network, self._tokenizer = self._encoder.network, checkpoint.load(AutoTokenizer)
         self._ids = checkpoint.settings("generation_config.json")
         self._languages = whisper_languages(checkpoint)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from features.pretrained.hub import WHISPER
+from features.pretrained.hub import WHISPER, Checkpoint
 from features.speech.pretrained.audio_encoder import audio_checkpoint, audio_encoder
 from features.speech.pretrained.layers import LayeredSource
 from features.speech.pretrained.windows import RATE, find_windows
@@ -22,6 +22,10 @@ class AudioEmbedding(LayeredSource):
     def __init__(self, audio_model: str = WHISPER) -> None:
         self.model = audio_model
 
+    @property
+    def checkpoint(self) -> Checkpoint:
+        return audio_checkpoint(self.model)
+
     def prepare(self, recordings: Sequence[Recording]) -> None:
         audio_checkpoint(self.model)
 
@@ -30,10 +34,10 @@ class AudioEmbedding(LayeredSource):
         if "silent" in sound.flaws:
             return None
         windows = find_windows(sound.samples, recording.heard)
-        return audio_encoder(self.model).embed(sound.samples, windows)
+        return audio_encoder(self.checkpoint.pinned).embed(sound.samples, windows)
 
     def made_with(self) -> dict[str, str]:
-        return {"audio model": audio_checkpoint(self.model).label}
+        return {"audio model": self.checkpoint.label}
 
     def cache_key(self, recording: Recording) -> list[Any] | None:
         return super().cache_key(replace(recording, rate=RATE))

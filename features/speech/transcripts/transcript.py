@@ -33,3 +33,13 @@ class Transcript:
     recogniser: str = ""  # empty if a person wrote it
     confidence: Mapping[str, float] = field(default_factory=dict)
     """The recogniser's own measures of how sure it was."""
+
+    @property
+    def speakers(self) -> list[str]:
+        """In upper case, and in order of first speaking. "" stands for one who is not named."""
+        return list(dict.fromkeys(utterance.speaker for utterance in self.utterances))
+
+    @property
+    def has_speakers(self) -> bool:
+        """If not, its times say when something was said, and not who said it."""
+        return any(self.speakers)

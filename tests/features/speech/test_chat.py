@@ -1,5 +1,6 @@
 import codecs
 import re
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,6 @@ from features.speech.language import LanguageChoice
 from features.speech.transcripts import reading
 from features.speech.transcripts.authors import authors_counts, authors_dialogue
 from features.speech.transcripts.disfluency import COUNTS, participant_counts, rates
-from features.speech.transcripts.formats import chat
 from features.speech.transcripts.segmentation import read_segmentation
 from features.speech.transcripts.turns import (
     Turn,
@@ -22,7 +22,6 @@ from features.speech.transcripts.turns import (
     participant_spans,
 )
 from features.speech.transcripts.words import spoken_words
-from features.text import decode
 
 INTERVIEW = (
     "@UTF8\n@Begin\n@ID:\teng|Own|PAR|81;03.|male|MCI||Participant|22||\n"
@@ -43,11 +42,17 @@ INTERVIEW_COUNTS = {
 
 
 def parse_chat(content, name="a.cha"):
-    return chat.parse(Path(name), decode(content, name)[0], LanguageChoice())
+    return read_chat(written(content, name))
+
+
+def written(content, name):
+    path = Path(tempfile.mkdtemp()) / name
+    path.write_bytes(content)
+    return path
 
 
 def read_chat(path):
-    return reading.parse_transcript(path, LanguageChoice())[0]
+    return reading.read_transcript(path, LanguageChoice())
 
 
 def counted(content):

@@ -13,7 +13,7 @@ from scipy.stats import zscore
 
 from configs.errors import InputError, InputWarning
 from features.pretrained import hub
-from features.pretrained.text_encoder import text_checkpoint, text_languages
+from features.pretrained.text_encoder import card_languages, text_checkpoint
 from features.problems import Problems
 from features.speech.audio.reading import read_sound
 from features.speech.corpora.table import read_corpus
@@ -271,14 +271,14 @@ def test_a_wrong_model_is_refused_before_any_work(whisper, encoder, tmp_path, mo
 @pytest.mark.parametrize(
     ("card", "expected"),
     [
-        ("language: en", {"en"}),
-        ("language: [por, no]", {"pt", "nb"}),
-        ("language: multilingual", None),
+        ("language: en", ["en"]),
+        ("language: [por, no]", ["por", "no"]),
+        ("language: multilingual", []),
     ],
 )
 def test_a_text_models_languages_are_its_cards(tmp_path, card, expected):
     (tmp_path / "README.md").write_text(f"---\n{card}\n---\n")
-    assert text_languages(hub.Checkpoint("a", tmp_path, "")) == expected
+    assert card_languages(hub.Checkpoint("a", tmp_path, "")) == expected
 
 
 def test_a_models_own_code_is_never_run(encoder, tmp_path):

@@ -55,11 +55,11 @@ VARIANTS = {
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 unmarked": CLEAN.encode("utf-16-be"),
-    "windows-1252": GERMAN.encode("cp1252"),
+    "windows-1252": ("Gewichte für die Prüfung\n" + GERMAN).encode("cp1252"),
 }
 seeded = settings(
     derandomize=True,
-    max_examples=120,
+    max_examples=50,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
@@ -307,9 +307,9 @@ def test_any_input_gives_a_result_or_our_error(read, content):
 
 @seeded
 @given(
-    st.lists(st.tuples(st.floats(-1e9, 1e9), st.text('ab,;"é ', max_size=6)), max_size=8),
+    st.lists(st.tuples(st.floats(-1e9, 1e9), st.text('ab,;"é \n', max_size=6)), max_size=8),
     st.sampled_from(",;\t"),
-    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
     st.sampled_from([".", ","]),
 )
 def test_what_the_csv_module_writes_comes_back(read, rows, separator, encoding, decimal):

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import xlwt
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError
 from features.tables.notation import Notation
 from features.tables.reader import read_table
 
@@ -89,10 +89,12 @@ def test_an_error_cell_is_not_taken_for_an_empty_one(write):
 
 
 @pytest.mark.parametrize("stored", ["<v/>", "<v>0</v>"])
-def test_formulas_with_no_saved_result_are_named(write, stored):
+def test_formulas_with_no_saved_result_are_refused_where_they_are_read(write, stored):
     path = write(lambda sheet: sheet.cell(3, 1, "=1/2"), {"<v ?/>|<v></v>": stored})
-    with pytest.warns(InputWarning, match="formulas with no saved result, from row 3, in 'share'"):
-        read_table(path)
+    table = read_table(path)
+    assert list(table["tank"].text()) == COLUMNS["tank"]
+    with pytest.raises(InputError, match="'share', row 3: the formula has no saved result"):
+        table["share"]
 
 
 def test_what_would_fill_the_memory_is_refused(write):

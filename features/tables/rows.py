@@ -1,6 +1,5 @@
-"""Rows among the data that are not data: blanks, notes, units, a repeated header and totals."""
+"""Which rows are data, and which are blanks, notes, units, a repeated header or totals."""
 
-import re
 import warnings
 from pathlib import Path
 
@@ -8,12 +7,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from configs.errors import InputWarning
+from configs.errors import InputError, InputWarning
 from features.names import fold
 from features.tables import numbers
 from features.tables.grid import Grid
 
-_NOTE = r"(?i)^\s*(```|[#*]+(\D|$)|(source|note)s? ?:|\S+ +\S+ +\S+ +\S)"  # a mark, or a sentence
+_FENCE = r"^\s*```\w*\s*$"
+_MARKED = r"(?i)^\s*([#*]+(\D|$)|(source|note)s? ?:)"
+_SENTENCE = r"^\s*\S+ +\S+ +\S+ +\S"
+_CODE = r"(?i)^\s*(\S*\d\S*( \S*\d\S*| [ap]m)*|n/?a|-)?\s*$"  # a number, a time or an id
 # Letters and signs with at most a one-digit power, as in kg/m3 or s^-1; or anything in brackets.
 _UNIT = r"^\s*([(\[].{0,20}[)\]]|(1/)?([\pL°%‰$€£¥/*·.: ^²³⁻¹-]{1,12}[1-4]?){1,3})\s*$"
 _NOT_UNITS = {"na", "n/a", "n.a.", "nan", "null", "none", "nil", "missing", "unknown", ".", "nd"}
@@ -39,12 +41,12 @@ def data_rows(path: Path, grid: Grid) -> np.ndarray:
             more = f", with {len(found) - 1:,} more like it" if len(found) > 1 else ""
             message = f"{path}, row {grid.rows[found[0]]} {what}, so it is left out{more}."
             warnings.warn(message, InputWarning, stacklevel=2)
+    if grid.short_rows and len(short := np.intersect1d(grid.rows[kept], grid.short_rows)):
+        raise InputError(
+            f"{path}, row {short[0]} has 1 cell, but the header has {len(grid.header)}. Fill in "
+            "the row, leaving unknown cells empty, or delete it."
+        )
     return kept
-
-
-def is_note(text: str) -> bool:
-    """Whether a cell that stands alone in its row is a remark, not the start of a cut-off row."""
-    return bool(re.match(_NOTE, text))
 
 
 def is_blank(cells: pa.ChunkedArray) -> np.ndarray:
@@ -54,14 +56,29 @@ def is_blank(cells: pa.ChunkedArray) -> np.ndarray:
 
 
 def _notes(grid: Grid, kept: np.ndarray) -> np.ndarray:
+    """Rows with a remark in their first cell alone, which is unlike anything else in its column.
+
+    In a column of free text, such a row is a text whose other cells are not known yet.
+    """
     first, *others = grid.columns
     if not others or first.type != pa.string():
         return np.empty(0, dtype=int)
-    found = np.flatnonzero(kept & numbers.matches(first, _NOTE))
+    remark = f"{_FENCE}|{_MARKED}|{_SENTENCE}"
+    alone = np.flatnonzero(kept & numbers.matches(first, remark))
     for cells in others:
-        if len(found):
-            found = found[is_blank(cells.take(found))]
-    return found
+        if len(alone):
+            alone = alone[is_blank(cells.take(alone))]
+    if not len(alone):
+        return alone
+    data = np.setdiff1d(np.flatnonzero(kept), alone)
+    remarks, usual = first.take(alone), first.take(data)
+    is_note = numbers.matches(remarks, _FENCE)
+    if len(data) and not numbers.matches(usual, remark).any():
+        is_footer = alone > data[-1]
+        is_footer &= grid.rows[alone[is_footer.argmax()]] > grid.rows[data[-1]] + 1  # after a blank
+        is_note = is_note | is_footer | numbers.matches(remarks, _MARKED)
+        is_note |= numbers.matches(usual, _CODE).all()
+    return alone[is_note]
 
 
 def _repeated_headers(grid: Grid, kept: np.ndarray) -> np.ndarray:
@@ -111,4 +128,24 @@ def _totals(grid: Grid, kept: np.ndarray) -> np.ndarray:
         if not is_summary or pc.sum(pc.equal(cells, word)).as_py() > 1:
             break
         end -= 1
-    return rows[end:]
+        is_among_codes = numbers.matches(cells.take(rows[:end]), _CODE).all()
+    if end == len(rows) or is_among_codes:
+        return rows[end:]
+    # Among words it may be a firm's name or a rating, so the figures must show it.
+    is_shown = any(_adds_up(cells, rows[:end], rows[end:]) for cells in grid.columns)
+    return rows[end:] if is_shown else rows[:0]
+
+
+def _adds_up(cells: pa.ChunkedArray, above: np.ndarray, closing: np.ndarray) -> bool:
+    """Whether a closing cell is the sum or the mean of those above it."""
+    if cells.type != pa.string():
+        return False
+    cells = pc.utf8_trim(cells, "$€£¥₹% ")
+    for mark in ".,":
+        values = numbers.parse(pc.if_else(numbers.fits(cells, mark), cells, None), mark)
+        known = values[above][np.isfinite(values[above])]
+        if len(set(known)) > 1:
+            expected = np.array([[known.sum()], [known.mean()]])
+            if (np.abs(values[closing] - expected) <= 0.02 * known.std()).any():
+                return True
+    return False
