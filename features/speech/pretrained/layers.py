@@ -32,7 +32,7 @@ class LayeredSource(SpeechSource):
     def checkpoint(self) -> Checkpoint:
         raise NotImplementedError
 
-    def fit(self, measured: Sequence[Any], y: np.ndarray | None, participants: np.ndarray) -> None:
+    def fit(self, measured: Sequence[Any], y: np.ndarray | None, groups: np.ndarray) -> None:
         self.model = self.checkpoint.pinned
         rows = [row for row, each in enumerate(measured) if each is not None]
         if not rows:
@@ -41,7 +41,7 @@ class LayeredSource(SpeechSource):
         layers = np.stack([measured[row] for row in rows], axis=1).astype(float)
         self.shape_ = [layers.shape[-1]]
         self.scales_ = np.maximum(np.median(layers.std(axis=1), axis=1), 1e-9).tolist()
-        weights = None if y is None else _weights(layers, np.asarray(y)[rows], participants[rows])
+        weights = None if y is None else _weights(layers, np.asarray(y)[rows], groups[rows])
         self.weights_ = (np.eye(len(layers))[-1] if weights is None else weights).tolist()
 
     def transform(self, measured: Sequence[Any]) -> pd.DataFrame | np.ndarray:
@@ -49,7 +49,7 @@ class LayeredSource(SpeechSource):
         return super().transform([None if e is None or not len(mix) else mix @ e for e in measured])
 
 
-def _weights(layers: np.ndarray, y: np.ndarray, participants: np.ndarray) -> np.ndarray | None:
+def _weights(layers: np.ndarray, y: np.ndarray, groups: np.ndarray) -> np.ndarray | None:
     """Each layer by the likelihood of ridge's errors on participants left out one at a time."""
     from sklearn.linear_model import RidgeCV
 
@@ -57,7 +57,7 @@ def _weights(layers: np.ndarray, y: np.ndarray, participants: np.ndarray) -> np.
     known = pd.notna(y)
 
     def by_participant(values: Any) -> np.ndarray:
-        means = pd.DataFrame(values)[known].groupby(participants[known], sort=False).mean()
+        means = pd.DataFrame(values)[known].groupby(groups[known], sort=False).mean()
         return means.to_numpy()[:: 1 + len(means) // _MOST_TO_CHOOSE]
 
     targets = by_participant(targets)

@@ -11,6 +11,7 @@ from features.speech.pretrained.audio_encoder import audio_checkpoint, audio_enc
 from features.speech.pretrained.layers import LayeredSource
 from features.speech.pretrained.windows import RATE, find_windows
 from features.speech.recording import Recording
+from features.speech.source import SpeechSource
 
 
 class AudioEmbedding(LayeredSource):
@@ -40,4 +41,5 @@ class AudioEmbedding(LayeredSource):
         return {"audio model": self.checkpoint.label}
 
     def cache_key(self, recording: Recording) -> list[Any] | None:
-        return super().cache_key(replace(recording, rate=RATE))
+        pinned = AudioEmbedding(self.checkpoint.revision)  # one key, however the model is named
+        return SpeechSource.cache_key(pinned, replace(recording, rate=RATE))

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from configs.errors import InputError, listing
+from features.discovery import modules_of
 from features.names import fold
-from features.speech.discovery import modules_of
 from features.speech.language import LanguageChoice
 from features.speech.transcripts.transcript import Transcript
 from features.speech.transcripts.turns import INTERVIEWER, PARTICIPANT
