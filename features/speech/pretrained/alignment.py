@@ -1,11 +1,17 @@
 """When each word was said: from where the decoder looked, and then from the silences."""
 
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.ndimage import median_filter
 
+from features.speech.transcripts.coding import SENTENCE_ENDS
+from features.speech.transcripts.turns import Span
+
 _SMOOTHING = 7  # states of 20 ms
+_DRIFT = 400  # milliseconds by which attention may miss the edge of a word
 
 
 class Word(NamedTuple):
@@ -58,3 +64,28 @@ def around_silences(words: list[Word], silences: np.ndarray) -> list[Word]:
             ends[-1] = start
     times = np.maximum.accumulate(np.column_stack([starts, ends]).ravel()).reshape(-1, 2)
     return [Word(word.text, *span) for word, span in zip(words, times.tolist(), strict=True)]
+
+
+def within_turns(words: list[Word], turns: Sequence[Span], silences: np.ndarray) -> list[Word]:
+    """One speaker's words, each inside one of their turns, and around its silences.
+
+    A turn ends between the two words that meet nearest to its end, or at a full stop near that.
+    """
+    if not words:
+        return words
+    # The places before, between and after the words.
+    earliest = np.array([0, *(word.end for word in words)])
+    latest = np.array([*(word.start for word in words), np.inf])
+    is_stop = np.array([True, *(word.text.endswith(SENTENCE_ENDS) for word in words)])
+    cuts = [0]
+    for (_, end), (start, _) in pairwise(turns):
+        apart = np.maximum(np.maximum(end - latest, earliest - start), 0)
+        cuts.append(max(cuts[-1], int(np.argmin(apart - _DRIFT * is_stop))))
+    placed = []
+    for (first, last), turn in zip(pairwise([*cuts, len(words)]), turns, strict=True):
+        inside = [
+            Word(text, *np.clip(span, turn[0], turn[1]).tolist())
+            for text, *span in words[first:last]
+        ]
+        placed += around_silences(inside, silences)
+    return placed

@@ -1,10 +1,10 @@
 """Whisper's decoder, run on the encoder's states, with a time for each word."""
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -16,18 +16,27 @@ from features.speech.pretrained.alignment import (
     around_silences,
     longest_unheard,
     token_starts,
+    within_turns,
 )
 from features.speech.pretrained.audio_encoder import AudioEncoder, Pooling
 from features.speech.pretrained.beams import Hypothesis, beam_search
-from features.speech.pretrained.windows import FRAME_MS, Windows, split_at_speech
+from features.speech.pretrained.windows import (
+    FRAME_MS,
+    Windows,
+    find_windows,
+    muted,
+    split_at_speech,
+    split_in_half,
+)
+from features.speech.transcripts.turns import PARTICIPANT, Turn, floor_spans
 
-WHISPER_CODES = {"nb": "no", "fil": "tl", "sh": "hr"}
-"""Where Whisper's code for a language is not wordfreq's."""
+Version = Literal[1, 2]
+"""Models of format 2 learnt from version 1's transcripts, and go on getting those."""
 
+_OUR_CODES = {"no": "nb", "tl": "fil", "hr": "sh"}  # where Whisper's code is not wordfreq's
 # Whisper writes in the style of the text before, and would otherwise tidy hesitations away.
 _HESITANT = " Um, so I, I was, uh, going to... hmm. And the, the, um, other one, uh, went."
-_MOST_TOKENS = 220
-_TOKENS_PER_SECOND = 15
+_TOKENS_PER_SECOND = 60  # more than any script needs; it ends an invention early
 _NO_SPEECH, _GUESSING = 0.6, -1.0  # Whisper's own limits: a chance, and a mean log probability
 _MOST_RETRIES = 2
 _UNSPACED_SCRIPTS = (*UNSPACED, "yue", "th", "lo", "my", "km")
@@ -71,42 +80,104 @@ class Recogniser:
         for layer in {layer for layer, _ in self._heads}:
             self._attention(layer).q_proj.register_forward_hook(partial(self._keep_query, layer))
 
-    def listen(
-        self, samples: np.ndarray, windows: Windows, language: str | None, pooling: Pooling
+    def language_chances(self, samples: np.ndarray) -> dict[str, float]:
+        """Each language's probability, from the first window of speech, if there is any."""
+        windows = find_windows(samples)
+        if not windows.has_speech:
+            return {}
+        first = replace(windows, frames=windows.frames[:1])
+        _, states = next(self._encoder.batches(samples, first, Pooling()))
+        chances = self._opening(states)[0, list(self._languages.values())].astype(float) + 1e-30
+        return dict(zip(self._languages, (chances / chances.sum()).tolist(), strict=True))
+
+    def transcribe(
+        self,
+        samples: np.ndarray,
+        turns: Sequence[Turn] = (),
+        language: str | None = None,
+        pooling: Pooling | None = None,
+        version: Version = 2,
+    ) -> dict[str, Heard]:
+        """What each speaker said. Each is heard apart, so that no word passes to another.
+
+        With no `turns` it is all the participant's, and `pooling` shares the encoder's pass.
+        With no `language`, it is that of the participant's first windows.
+        """
+        speakers = dict.fromkeys([PARTICIPANT, *(turn.speaker for turn in turns if turn.span)])
+        if version == 1 or not any(turn.span for turn in turns):
+            windows = find_windows(samples, floor_spans(turns))
+            heard = self._listen(samples, windows, language, pooling or Pooling(), version)
+            heard.words = around_silences(heard.words, windows.silences * FRAME_MS)
+            return {PARTICIPANT: heard}
+        found = {speaker: Heard(language) for speaker in speakers}
+        for speaker in speakers:
+            if spans := floor_spans(turns, speaker):
+                own = muted(samples, spans)
+                windows = find_windows(own, spans, is_muted=True)
+                found[speaker] = heard = self._listen(own, windows, language, Pooling(), version)
+                heard.words = within_turns(heard.words, spans, windows.silences * FRAME_MS)
+                language = heard.language
+        return found
+
+    def _listen(
+        self,
+        samples: np.ndarray,
+        windows: Windows,
+        language: str | None,
+        pooling: Pooling,
+        version: Version,
     ) -> Heard:
-        """With no `language`, that of the first windows. `pooling` shares the encoder's pass."""
-        heard = Heard(language and WHISPER_CODES.get(language, language))
-        silences = windows.silences * FRAME_MS
-        for retry in range(1 + _MOST_RETRIES):
+        heard, retries = Heard(language), _MOST_RETRIES
+        while windows.frames:
             again: list[np.ndarray] = []
-            split = partial(split_at_speech, samples) if retry < _MOST_RETRIES else None
             for batch, states in self._encoder.batches(samples, windows, pooling):
                 if windows.has_speech:
-                    again += self._hear(states, [windows.frames[at] for at in batch], heard, split)
-            windows, pooling = replace(windows, frames=again), Pooling()
-        heard.words = around_silences(sorted(heard.words, key=lambda word: word.start), silences)
+                    frames = [windows.frames[at] for at in batch]
+                    again += self._hear(samples, states, frames, heard, retries > 0, version)
+            windows, pooling, retries = replace(windows, frames=again), Pooling(), retries - 1
+        heard.words.sort(key=lambda word: word.start)
         return heard
 
-    def _hear(
-        self, states: Any, frames: list[np.ndarray], heard: Heard, split: Callable[..., Any] | None
-    ) -> list[np.ndarray]:
-        """Whisper may skip whole sentences. A window where it did is given back in two parts."""
-        again = []
+    def _opening(self, states: Any) -> np.ndarray:
+        """(windows, tokens): the first token's probabilities tell the language, or no speech."""
         start = [self._ids["decoder_start_token_id"]]
-        opening = self._step([start] * len(states), states, None)[0].softmax(-1).cpu().numpy()
+        return self._step([start] * len(states), states, None)[0].softmax(-1).cpu().numpy()
+
+    def _hear(
+        self,
+        samples: np.ndarray,
+        states: Any,
+        frames: list[np.ndarray],
+        heard: Heard,
+        may_retry: bool,
+        version: Version,
+    ) -> list[np.ndarray]:
+        """Gives back in two parts each window where Whisper skipped speech or ran out of room."""
+        again, opening = [], self._opening(states)
         heard.language = heard.language or max(
             self._languages, key=lambda code: opening[:, self._languages[code]].sum()
         )
+        # Version 1 had no prompt for Norwegian.
+        prefix = [] if (version, heard.language) == (1, "nb") else self._prompt(heard.language)
+        prefix.append(self._ids["decoder_start_token_id"])
         if self._ids.get("is_multilingual"):
-            start += [self._languages[heard.language], self._ids["task_to_id"]["transcribe"]]
-        prefix = [*self._prompt(heard.language), *start, self._ids["no_timestamps_token_id"]]
+            prefix += [self._languages[heard.language], self._ids["task_to_id"]["transcribe"]]
+        prefix.append(self._ids["no_timestamps_token_id"])
+        room = self._network.config.max_target_positions - len(prefix)
+        most, rate = (220, 15) if version == 1 else (room, _TOKENS_PER_SECOND)
         for row, no_speech in enumerate(opening[:, self._ids["no_timestamps_token_id"] - 1]):
-            limit = min(_MOST_TOKENS, 5 + _TOKENS_PER_SECOND * len(frames[row]) * FRAME_MS // 1000)
-            tokens, chances, looped, beams = self._decode(states[row : row + 1], prefix, limit)
+            limit = min(most, 5 + rate * len(frames[row]) * FRAME_MS // 1000)
+            tokens, chances, looped, beams = self._decode(
+                states[row : row + 1], prefix, limit, version
+            )
             if not tokens or (no_speech > _NO_SPEECH and np.mean(chances[:-1]) < _GUESSING):
                 continue
+            if len(tokens) == room:
+                again += split_in_half(samples, frames[row])
+                continue
             weights = self._weights(states[row, : len(frames[row]) // 2], beams)
-            if split and (parts := split(frames[row], *2 * longest_unheard(weights))):
+            unheard = 2 * longest_unheard(weights)
+            if may_retry and (parts := split_at_speech(samples, frames[row], *unheard)):
                 again += parts
                 continue
             times = frames[row][2 * token_starts(weights)] * FRAME_MS
@@ -122,7 +193,7 @@ class Recogniser:
         said = self._tokenizer.encode(text, add_special_tokens=False)
         return [self._tokenizer.convert_tokens_to_ids("<|startofprev|>"), *said] if said else []
 
-    def _decode(self, states: Any, prefix: list[int], limit: int) -> Hypothesis:
+    def _decode(self, states: Any, prefix: list[int], limit: int, version: Version) -> Hypothesis:
         import torch
 
         self._local.queries, past = {}, None
@@ -137,6 +208,8 @@ class Recogniser:
             inputs = [list(each.tokens[-1:]) or prefix for each in going]
             logits, past = self._step(inputs, states.expand(len(going), -1, -1), past)
             logits[:, self._ids.get("suppress_tokens") or []] = -np.inf
+            if version > 1 and not going[0].tokens:
+                logits[:, self._ids.get("begin_suppress_tokens") or []] = -np.inf
             return logits[:, : self._end + 1].float().cpu().numpy()
 
         return beam_search(next_logits, self._end, limit)
@@ -188,7 +261,8 @@ def whisper_languages(checkpoint: Checkpoint) -> dict[str, int]:
     """Each language's token. An English-only model has none, and needs none."""
     settings = checkpoint.settings("generation_config.json")
     listed = settings.get("lang_to_id") if settings.get("is_multilingual") else None
-    return {token.strip("<|>"): number for token, number in (listed or {"en": 0}).items()}
+    codes = {token.strip("<|>"): number for token, number in (listed or {"en": 0}).items()}
+    return {_OUR_CODES.get(code, code): number for code, number in codes.items()}
 
 
 @once

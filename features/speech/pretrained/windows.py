@@ -40,8 +40,13 @@ class Windows:
         return _framed(samples)[self.frames[window]].ravel()
 
 
-def find_windows(samples: np.ndarray, spans: Sequence[Span] = ()) -> Windows:
-    """`samples` is at `RATE`. `spans`, if any, is all that may be heard."""
+def find_windows(
+    samples: np.ndarray, spans: Sequence[Span] = (), is_muted: bool = False
+) -> Windows:
+    """`samples` is at `RATE`. `spans`, if any, is all that may be heard.
+
+    If the rest `is_muted`, some of its silence is kept, to part each turn from the next.
+    """
     level = activity.level(samples, HOP)
     allowed = np.full(len(level), not spans)
     for start, end in spans:
@@ -49,7 +54,7 @@ def find_windows(samples: np.ndarray, spans: Sequence[Span] = ()) -> Windows:
     if not allowed.any():
         return Windows([], False, np.empty((0, 2), int))
     sounding = allowed & (level > activity.threshold(level[allowed], _QUIET_SPEECH_DB))
-    kept = np.flatnonzero(allowed & maximum_filter1d(sounding, 2 * _MARGIN + 1))
+    kept = np.flatnonzero((allowed | is_muted) & maximum_filter1d(sounding, 2 * _MARGIN + 1))
     stretches = np.split(kept, np.flatnonzero(np.diff(kept) > 1) + 1)
     speech = [
         piece
@@ -64,6 +69,20 @@ def find_windows(samples: np.ndarray, spans: Sequence[Span] = ()) -> Windows:
     return Windows(
         frames, bool(speech), np.column_stack([np.r_[0, ends], np.r_[starts, len(level)]])
     )
+
+
+def muted(samples: np.ndarray, spans: Sequence[Span]) -> np.ndarray:
+    """Silent outside the spans."""
+    kept = np.zeros_like(samples)
+    for start, end in np.array(spans) * RATE // 1000:
+        kept[start:end] = samples[start:end]
+    return kept
+
+
+def split_in_half(samples: np.ndarray, frames: np.ndarray) -> list[np.ndarray]:
+    """A window in two, cut at the quietest place in its middle third."""
+    level, third = activity.level(_framed(samples)[frames].ravel(), HOP), len(frames) // 3
+    return np.split(frames, [third + uniform_filter1d(level, 30)[third : 2 * third].argmin()])
 
 
 def split_at_speech(samples: np.ndarray, frames: np.ndarray, start: int, end: int) -> list[Any]:

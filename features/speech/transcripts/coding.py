@@ -24,7 +24,13 @@ _ENDS = {
     "؟": "?",
     "।": ".",
     "۔": ".",
+    "॥": ".",
+    "։": ".",
+    "።": ".",
+    "။": ".",
+    "។": ".",
 }
+SENTENCE_ENDS = tuple(_ENDS)
 _TRAILING_OFF = "+..."
 _CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?"
 _REMARK = re.compile(
@@ -34,7 +40,7 @@ _REMARK = re.compile(
 _SHORTENING = re.compile(r"\(([^\W\d_]++)\)")
 _TITLE = re.compile(r"\b(mr|mrs|ms|dr|sr|sra|dra|st|prof)\.", re.IGNORECASE)
 _LETTER = (
-    r"""[^\s.,;:?!…"“”„«»¿¡()\[\]<>{}+&@*%/\\|=#~^_\-–—\x00-\x1f。，、；：？！「」『』؟،।۔‡]"""
+    r"""[^\s.,;:?!…"“”„«»¿¡()\[\]<>{}+&@*%/\\|=#~^_\-–—\x00-\x1f。，、；：？！「」『』؟،।۔॥։።။។‡]"""
 )
 _PIECE = re.compile(
     rf"""

@@ -1,5 +1,7 @@
 """Any transcript, with the participant found and their utterances coded `PAR`."""
 
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -24,8 +26,9 @@ _FORMATS = {
 SUFFIXES = tuple(_FORMATS)
 """Best first: of two transcripts of a recording, the one that says more is read."""
 
-_PARTICIPANT_ROLES = {"participant", "subject", "patient", "target_adult", "target_child"}
-_INTERVIEWER_ROLES = {"inv", "int", "investigator", "interviewer", "examiner", "clinician"}
+_PARTICIPANTS = {"participant", "subject", "patient", "target_adult", "target_child"}
+_INTERVIEWERS = {"inv", "int", "investigator", "interviewer", "examiner", "clinician"}
+_AFTER_NAME = re.compile(r" ?\(.*|[ _#]?\d++$")
 
 
 def read_transcript(path: Path, language: LanguageChoice) -> Transcript:
@@ -60,34 +63,42 @@ def of_participant(transcript: Transcript, path: Path, speaker: str | None = Non
         is_kept = name != PARTICIPANT and chosen == PARTICIPANT
         return PARTICIPANT if name == chosen else name if is_kept else INTERVIEWER
 
+    return with_speakers(transcript, [code(each.speaker) for each in transcript.utterances])
+
+
+def with_speakers(transcript: Transcript, codes: Sequence[str]) -> Transcript:
+    """With these speakers, one for each utterance."""
+    pairs = list(zip(transcript.utterances, codes, strict=True))
+    pending = iter(pairs)
+
     def recoded(line: str) -> str:
-        name, _, said = line[1:].partition(":")
-        is_turn = line.startswith("*") and chosen != PARTICIPANT
-        return f"*{code(name.strip().upper())}:{said}" if is_turn else line
+        utterance, code = next(pending)
+        return line if code == utterance.speaker else f"*{code}:{line.partition(':')[2]}"
 
     return replace(
         transcript,
-        utterances=tuple(replace(u, speaker=code(u.speaker)) for u in transcript.utterances),
-        body=tuple(map(recoded, transcript.body)),
+        utterances=tuple(replace(utterance, speaker=code) for utterance, code in pairs),
+        body=tuple(recoded(line) if line.startswith("*") else line for line in transcript.body),
     )
 
 
-def marked_participant(transcript: Transcript, speaker: str | None = None) -> str | None:
-    """The one that `speaker` names, else `PAR`, else one by their role, else the only speaker.
+def possible_participants(transcript: Transcript) -> list[str]:
+    """The speakers who are not interviewers by their role or name."""
+    return [code for code in transcript.speakers if not _names(transcript, code) & _INTERVIEWERS]
 
-    Someone who speaks alone under another name than `speaker` is not the participant.
+
+def marked_participant(transcript: Transcript, speaker: str | None = None) -> str | None:
+    """The one that `speaker` names, else `PAR`, else one by role, else the only one who can be.
+
+    Where `speaker` names someone who is not there, a speaker of another name is not taken for them.
     """
-    names = {
-        code: {fold(name) for name in (code, *transcript.aliases.get(code, ()))}
-        for code in transcript.speakers
-    }
-    named = [code for code in names if speaker and fold(code) == fold(speaker)]
-    is_alone = len(names) == 1 and not (speaker and transcript.has_speakers)
+    codes, wanted = transcript.speakers, fold(speaker) if speaker else None
     rules = (
-        named or [code for code in names if speaker and fold(speaker) in names[code]],
-        [code for code in names if code == PARTICIPANT],
-        [code for code in names if names[code] & _PARTICIPANT_ROLES],
-        [code for code in names if is_alone and not names[code] & _INTERVIEWER_ROLES],
+        [code for code in codes if fold(code) == wanted]
+        or [code for code in codes if wanted in _names(transcript, code)],
+        [code for code in codes if code == PARTICIPANT],
+        [code for code in codes if _names(transcript, code) & _PARTICIPANTS],
+        [] if speaker and transcript.has_speakers else possible_participants(transcript),
     )
     return next((fits[0] for fits in rules if len(fits) == 1), None)
 
@@ -100,7 +111,7 @@ def participant_of(transcript: Transcript, path: Path, speaker: str | None = Non
         return chosen
     if speaker:
         fault = f"has no speaker {speaker!r}. Correct --speaker, or the manifest's speaker column."
-    elif len(transcript.speakers) == 1:
+    elif not possible_participants(transcript):
         fault = "has no participant, only an interviewer. Name them with --speaker, or remove it."
     else:
         fault = (
@@ -108,6 +119,12 @@ def participant_of(transcript: Transcript, path: Path, speaker: str | None = Non
             "--speaker, or in a manifest's speaker column."
         )
     raise InputError(f"{path} {fault}\nIts speakers are {listing(transcript.speakers)}.")
+
+
+def _names(transcript: Transcript, code: str) -> set[str]:
+    """A speaker's names and role, also without a number or a remark: "Interviewer 2 (she/her)"."""
+    names = {fold(name) for name in (code, *transcript.aliases.get(code, ()))}
+    return names | {_AFTER_NAME.sub("", name) for name in names}
 
 
 def _empty(path: Path) -> InputError:

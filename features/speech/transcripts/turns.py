@@ -45,10 +45,10 @@ def last_time_mark(turns: Sequence[Turn]) -> float:
     return max((turn.span[1] for turn in turns if turn.span), default=np.nan) / 1000
 
 
-def participant_spans(turns: Sequence[Turn]) -> tuple[Span, ...]:
-    """When the participant speaks and nobody else does, in order and without overlap."""
+def participant_spans(turns: Sequence[Turn], speaker: str = PARTICIPANT) -> tuple[Span, ...]:
+    """When the participant, or this speaker, talks and nobody else does. The spans are in order."""
     changes = sorted(
-        (time, turn.by_participant, change)
+        (time, turn.speaker == speaker, change)
         for turn in turns
         if turn.span
         for time, change in zip(turn.span, (1, -1), strict=True)
@@ -56,21 +56,21 @@ def participant_spans(turns: Sequence[Turn]) -> tuple[Span, ...]:
     spans: list[Span] = []
     speaking = {True: 0, False: 0}
     since = 0
-    for time, by_participant, change in changes:
+    for time, is_theirs, change in changes:
         if time > since and speaking[True] and not speaking[False]:
             start = spans.pop()[0] if spans and spans[-1][1] == since else since
             spans.append((start, time))
-        speaking[by_participant] += change
+        speaking[is_theirs] += change
         since = time
     return tuple(spans)
 
 
-def floor_spans(turns: Sequence[Turn]) -> tuple[Span, ...]:
+def floor_spans(turns: Sequence[Turn], speaker: str = PARTICIPANT) -> tuple[Span, ...]:
     """As `participant_spans`, with the silences between two of their utterances in a row."""
     silences = [
-        Turn(PARTICIPANT, (first.span[1], second.span[0]))
+        Turn(speaker, (first.span[1], second.span[0]))
         for first, second in pairwise(turns)
-        if first.by_participant and second.by_participant and first.span and second.span
+        if first.speaker == second.speaker == speaker and first.span and second.span
         if first.span[1] < second.span[0]
     ]
-    return participant_spans([*turns, *silences])
+    return participant_spans([*turns, *silences], speaker)
