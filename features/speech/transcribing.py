@@ -19,13 +19,12 @@ from features.speech.language import LanguageChoice
 from features.speech.material import language_of, read_transcript
 from features.speech.pretrained.audio_encoder import Pooling
 from features.speech.pretrained.recogniser import (
-    WHISPER_CODES,
     Heard,
     recogniser,
     whisper_checkpoint,
     whisper_languages,
 )
-from features.speech.pretrained.windows import RATE, find_windows
+from features.speech.pretrained.windows import RATE
 from features.speech.pretrained.writing import chat_text
 from features.speech.recording import Recording
 from features.speech.sources.audio_embedding import AudioEmbedding
@@ -65,7 +64,7 @@ def transcribe_missing(
     recordings = [each for each in recordings if each.audio and "transcript" not in each.facts]
     checkpoint, choice = whisper_checkpoint(model), LanguageChoice(language.named, usual="")
     spoken = {id(each): language_of(each, choice).given() or None for each in recordings}
-    codes = {WHISPER_CODES.get(code, code) for code in spoken.values() if code}
+    codes = {code for code in spoken.values() if code}
     require_language(model, codes, whisper_languages(checkpoint))
     done, jobs, taken = [], [], set[str]()
     for each in recordings:
@@ -86,7 +85,8 @@ def transcribe_missing(
             continue
         heard, embedding = result
         comments = [f"Made from {request.stamp}.", *[UNSEGMENTED] * (not each.floor)]
-        text = chat_text(heard, checkpoint.label, each, comments)
+        media = each.audio.stem if each.audio else ""
+        text = chat_text(heard, checkpoint.label, media, comments, each.segments)
         with atomic_file(request.path) as draft:
             draft.write_text(text, encoding="utf-8")
         done.append((each, request.path))
@@ -97,12 +97,12 @@ def transcribe_missing(
         read_transcript(each, path, language, None, problems)
 
 
-def _listen(recording: Recording, request: _Request) -> tuple[Heard, np.ndarray | None]:
+def _listen(recording: Recording, request: _Request) -> tuple[dict[str, Heard], np.ndarray | None]:
     sound, pooling = replace(recording, rate=RATE).sound, Pooling()
     if "silent" in sound.flaws:
-        return Heard(request.language), None
-    windows = find_windows(sound.samples, recording.floor)
-    heard = recogniser(request.model).listen(sound.samples, windows, request.language, pooling)
+        return {"PAR": Heard(request.language)}, None
+    model = recogniser(request.model)
+    heard = model.transcribe(sound.samples, recording.segments, request.language, pooling)
     return heard, pooling.result()
 
 
