@@ -18,6 +18,10 @@ def read_text(path: Path, limit: int, cure: str = "") -> str:
         content = file.read(size or limit + 1) if size <= limit else b""
     if max(size, len(content)) > limit:
         raise InputError(f"{path} has over {limit:,} bytes, the limit. {cure}".strip())
+    return decode(content, path)
+
+
+def decode(content: bytes, name: str | Path) -> str:
     encoding = chardet.detect(
         content.translate(_CHAT_MARKS),
         encoding_era=chardet.EncodingEra.MODERN_WEB,
@@ -27,4 +31,4 @@ def read_text(path: Path, limit: int, cure: str = "") -> str:
     try:
         return content.decode(encoding or "").replace("\r\n", "\n").replace("\r", "\n")
     except (LookupError, UnicodeError):
-        raise InputError(f"{path} is not a text file. Save it as UTF-8 text.") from None
+        raise InputError(f"{name} is not a text file. Save it as UTF-8 text.") from None

@@ -54,7 +54,7 @@ class Checkpoint:
     @property
     def label(self) -> str:
         """For outputs, which should not tell where on a disk the model lay."""
-        name = self.folder.name if Path(self.name).expanduser().is_dir() else self.name
+        name = self.folder.name if Path(self.name).is_absolute() else self.name
         return f"{name}@{self.revision[:12]}"
 
     def load(self, loader: Any, unused: Collection[str] = (), **options: Any) -> Any:
@@ -115,7 +115,9 @@ def find_checkpoint(name: str, check: Callable[[dict[str, Any]], None]) -> Check
     pinned = None if Path(name).expanduser().is_dir() else _PINNED.fullmatch(str(name))
     name, wanted = pinned.groups() if pinned else (str(name), "")
     folder = Path(name).expanduser()
-    if not folder.is_dir():
+    if folder.is_dir():
+        name = str(folder := folder.absolute())  # so that it is found from any working folder
+    else:
         folder = _fetched(name, wanted, check)
     weights = sorted(folder.glob("model*.safetensors")) or sorted(folder.glob("pytorch_model*.bin"))
     if not weights or not (config := _read_json(folder / "config.json")):

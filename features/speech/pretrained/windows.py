@@ -22,6 +22,7 @@ FRAME_MS = 1000 // activity.FRAMES_PER_SECOND
 _LONGEST = 3000  # frames: Whisper's thirty seconds
 _CUT_WITHIN = 1000  # the last frames of a window, where its quietest place is sought
 _MARGIN = 75  # frames kept on either side of a sound, so that ordinary pauses stay whole
+_BETWEEN_TURNS = 25  # frames of silence on either side of a turn; more makes Whisper skip turns
 _SKIPPED = 400  # frames: more than the longest word and the longest pause that a window keeps
 _QUIET_SPEECH_DB = 40
 _SYLLABLE = 10  # frames
@@ -54,7 +55,8 @@ def find_windows(
     if not allowed.any():
         return Windows([], False, np.empty((0, 2), int))
     sounding = allowed & (level > activity.threshold(level[allowed], _QUIET_SPEECH_DB))
-    kept = np.flatnonzero((allowed | is_muted) & maximum_filter1d(sounding, 2 * _MARGIN + 1))
+    shown = maximum_filter1d(allowed, 2 * _BETWEEN_TURNS + 1) if is_muted else allowed
+    kept = np.flatnonzero(shown & maximum_filter1d(sounding, 2 * _MARGIN + 1))
     stretches = np.split(kept, np.flatnonzero(np.diff(kept) > 1) + 1)
     speech = [
         piece
