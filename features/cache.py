@@ -4,7 +4,6 @@ import hashlib
 import json
 import tempfile
 import warnings
-import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -37,8 +36,8 @@ class CacheEntry:
         """Empty if the entry is absent or damaged, which the archive's checksums reveal."""
         try:
             with np.load(self.path, allow_pickle=False) as arrays:
-                return dict(arrays)
-        except (OSError, ValueError, EOFError, RuntimeError, zipfile.BadZipFile):
+                return {} if arrays.zip.testzip() else dict(arrays)
+        except Exception:  # a damaged archive raises whatever zipfile, zlib or a parser does
             return {}
 
     def write(self, arrays: Mapping[str, np.ndarray]) -> None:

@@ -6,12 +6,11 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.cluster import hierarchy
-from scipy.spatial.distance import squareform
 
 from configs.errors import InputError
-from features.columns import as_frame, describe, encode, to_pandas, varies
+from features.frames import as_frame, to_pandas
 from features.layout import Column
+from features.sources.columns import describe, encode, varies
 
 THRESHOLD = 0.5
 MAX_AUTO_SOURCES = 8
@@ -36,6 +35,9 @@ class FeatureTree:
     @classmethod
     def of_raw(cls, raw: np.ndarray, columns: Sequence[Column]) -> Self:
         """The tree of raw features (rows, columns)."""
+        from scipy.cluster import hierarchy  # slow to import, and a saved model does without
+        from scipy.spatial.distance import squareform
+
         kept = np.flatnonzero(varies(raw)).tolist()
         names = tuple(columns[position].name for position in kept)
         if len(names) < 2:

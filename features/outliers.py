@@ -1,5 +1,6 @@
 """Values far from all the others in a column: a logger's code for missing, or one wild cell."""
 
+import math
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from configs.errors import InputWarning, listing
+from features.layout import FEWEST_PEOPLE
 
 # How wide the gap to the other values must be, in ranges of those values.
 _WILD_GAP = 10.0
@@ -44,6 +46,30 @@ def warn_of_far_values(frame: pd.DataFrame) -> dict[str, list[FarValue]]:
     found = {name: far for name, v in zip(numeric, values, strict=True) if (far := far_values(v))}
     _warn(numeric, found, "It is treated as missing.")
     return found
+
+
+def replacements(
+    far: list[FarValue], values: np.ndarray, people: np.ndarray
+) -> tuple[tuple[tuple[float, float | None], ...], tuple[tuple[float, float], ...]]:
+    """A `Column`'s `stand_ins` and `wild`, neither of which gives away one person's value."""
+    usual = values[~np.isin(values, [value for value, _ in far]) & ~np.isnan(values)]
+    stand_ins, wild = [], []
+    for value, stand_in in far:
+        if _is_all_nines(value) or len(set(people[values == value])) >= FEWEST_PEOPLE:
+            if stand_in not in (None, value):
+                stand_in = round_bracket(stand_in or 0.0, np.ptp(usual) / 4)[0]
+            stand_ins.append((value, stand_in))
+        else:
+            wild.append(round_bracket(value, np.abs(usual - value).min() / 2))
+    return tuple(stand_ins), tuple(wild)
+
+
+def round_bracket(value: float, width: float) -> tuple[float, float]:
+    """Round numbers on either side of `value`, a power of ten apart and at most `width`."""
+    digits = -math.floor(math.log10(width))
+    low = round(float(value), digits)
+    step = 10.0**-digits
+    return (low, low + step) if low <= value else (low - step, low)
 
 
 def usable_targets(y: Any) -> np.ndarray:
@@ -89,7 +115,11 @@ def _far_above(levels: np.ndarray, counts: np.ndarray, sign: int) -> list[FarVal
 
 def _is_code(value: float, values: np.ndarray) -> bool:
     only_negative = value < 0 and not np.any((values < 0) & (values != value))
-    return only_negative or set(f"{abs(value):.12g}") <= set("9.")
+    return only_negative or _is_all_nines(value)
+
+
+def _is_all_nines(value: float) -> bool:
+    return set(f"{abs(value):.12g}") <= set("9.")
 
 
 def _warn(

@@ -1,19 +1,32 @@
-"""Which columns make up which source, learnt once and then applied to any new rows."""
+"""The sources of a model, learnt once from training rows and then applied to any new ones."""
 
-import warnings
-from collections.abc import Iterable, Mapping, Sized
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
-from configs.errors import InputError, InputWarning, listing
-from features.clustering import MAX_AUTO_SOURCES, FeatureTree
-from features.columns import as_frame, describe, encode, to_pandas, varies
+from configs.errors import InputError, listing
+from features.division import as_source, divide, resolve_sources, with_kinds  # noqa: F401
+from features.fitted import FittedSource
+from features.frames import (
+    as_frame,
+    by_position,
+    is_labelled,
+    lined_up,
+    part_as_cells,
+    part_as_frame,
+    row_index,
+    to_pandas,
+)
 from features.layout import Column, SourceLayout
-from features.names import Names, fold
+from features.names import Names
+from features.source import Source
+from features.sources.columns import describe, encode
+from features.sources.window import WindowSource
 
 MAX_SOURCES = 200
 
@@ -21,23 +34,40 @@ _FEW_ROWS = 100
 _WIDEST_SCREENED = 200  # columns; among thousands of acoustic measures, far values are the rule
 
 Sources = str | Mapping[Any, Any]
+Arrays = dict[str, np.ndarray]
 
 
 class Schema(BaseModel):
-    """The sources of a model, and how to find them in a table or a dict of arrays."""
+    """How a table, or a dict of arrays, becomes the float32 values of each source."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", arbitrary_types_allowed=True)
 
     sources: tuple[SourceLayout, ...]
     table_columns: tuple[str, ...] = ()  # of the training table, used or not; none for a dict
     named: bool = True  # False after training on an array, when columns go by position
+    measured: dict[str, FittedSource] = Field(default={}, exclude=True, repr=False)
 
     @classmethod
-    def infer(cls, X: Any, sources: Sources = "auto") -> Self:
-        """Learn from training rows: a DataFrame, a 2-D array, or a dict of either by source.
+    def learn(
+        cls,
+        X: Any,
+        sources: Sources = "auto",
+        *,
+        y: pd.Series | None = None,
+        groups: np.ndarray | None = None,
+        sequences: bool = False,
+        seed: int = 0,
+    ) -> tuple[Self, Arrays]:
+        """The schema of these training rows, and their values, out of fold where y was learnt from.
 
-        `sources` divides a table: "auto" clusters its columns, "each" gives each its own source,
-        and a mapping lists each source's columns by name or position. A dict is already divided.
+        Args:
+            X: A DataFrame, a 2-D array, or a dict of either by source.
+            sources: "auto" clusters a table's columns, and "each" gives each its own source. A
+                mapping gives each source's columns by name or position, or its `Source`.
+            y: Numbers or a categorical, with NaN where a row is not to be learnt from. Without it,
+                no column is taken for text, a photo or a signal.
+            groups: Whose each row is.
+            sequences: Leave (rows, steps, channels) as it is, for a recurrent network.
         """
         if not isinstance(sources, Mapping) and not (
             isinstance(sources, str) and sources in ("auto", "each")
@@ -45,212 +75,244 @@ class Schema(BaseModel):
             raise InputError(
                 f"sources must be 'auto', 'each' or a dict of column lists, but is {sources!r}."
             )
-        if isinstance(X := to_pandas(X), Mapping):
-            return cls(sources=_checked(_sources_of_parts(X, sources)))
-        frame = as_frame(X)
-        if frame.empty:
-            raise InputError(f"The table has the shape {frame.shape}: it needs rows and columns.")
-        return cls(
-            sources=_checked(_sources_of_table(frame, sources)),
-            table_columns=tuple(frame.columns),
-            named=isinstance(X, pd.DataFrame),
-        )
+        X = lined_up(X) if isinstance(X := to_pandas(X), Mapping) else X
+        people = np.arange(len(row_index(X))) if groups is None else np.asarray(groups)
+        table: dict[str, Any] = {}
+        if isinstance(X, Mapping):
+            plan, cells = _plan_parts(X, sources, people, y is not None, sequences)
+        else:
+            if (frame := as_frame(X)).empty:
+                raise InputError(
+                    f"The table has the shape {frame.shape}: it needs rows and columns."
+                )
+            table = {"table_columns": tuple(frame.columns), "named": isinstance(X, pd.DataFrame)}
+            plan, cells = {}, {}
+            for name, entry in divide(frame, sources, people, y is not None).items():
+                if isinstance(entry, Source):
+                    plan[name], cells[name] = entry, frame[list(entry.columns)]
+                else:
+                    plan[name] = SourceLayout(name=name, columns=tuple(entry))
+        _check_names(plan)
+        measured, raw = {}, {}
+        for name, source in plan.items():
+            if isinstance(source, Source):
+                unfitted = deepcopy(source)
+                unfitted.name = name
+                measured[name], raw[name] = FittedSource.fit(unfitted, cells[name], y, people, seed)
+        layouts = [measured[name].layout if name in measured else plan[name] for name in plan]
+        schema = cls(sources=tuple(layouts), measured=measured, **table)
+        return schema, schema._encode(X, raw)
 
-    @property
+    @classmethod
+    def infer(cls, X: Any, sources: Sources = "auto") -> Self:
+        """The schema of rows that have no target."""
+        return cls.learn(X, sources)[0]
+
+    def save(self) -> tuple[dict[str, Any], Arrays]:
+        """A description for JSON, and the arrays that go with it."""
+        description = self.model_dump(mode="json")
+        arrays: Arrays = {}
+        for position, entry in enumerate(description["sources"]):
+            if fitted := self.measured.get(entry["name"]):
+                entry["state"], own = fitted.save()
+                arrays |= {f"{position}.{name}": array for name, array in own.items()}
+        return description, arrays
+
+    @classmethod
+    def restore(
+        cls, description: Mapping[str, Any], arrays: Arrays, own: Mapping[str, Any] | None = None
+    ) -> Self:
+        """Takes back what `save` gave. No code is stored, so a user's `own` sources come again."""
+        layouts, measured = [], {}
+        for position, entry in enumerate(map(dict, description["sources"])):
+            state, prefix = entry.pop("state", None), f"{position}."
+            layouts.append(layout := SourceLayout.model_validate(entry))
+            if state is not None:
+                its = {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
+                given = (own or {}).get(layout.name)
+                measured[layout.name] = FittedSource.restore(layout, state, its, given)
+        return cls(**{**description, "sources": layouts}, measured=measured)
+
+    @cached_property
     def columns(self) -> tuple[Column, ...]:
         """The columns of all sources, in order."""
         return tuple(column for source in self.sources for column in source.columns)
 
-    def encode(self, X: Any) -> dict[str, np.ndarray]:
+    @property
+    def fitted(self) -> dict[str, Source]:
+        """By name, the sources that are more than plain columns."""
+        return {name: each.source for name, each in self.measured.items()}
+
+    @property
+    def given(self) -> dict[str, Any]:
+        """The sources as JSON can hold them, and as `learn` takes them."""
+        return {
+            s.name: self.measured[s.name].entry if s.kind else list(s.input_names)
+            for s in self.sources
+        }
+
+    def encode(self, X: Any) -> Arrays:
         """Raw float32 features by source, each of shape (rows, *source.shape)."""
+        return self._encode(X, {})
+
+    @property
+    def device_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The inputs of an exported file: each source's features, or a window's own samples."""
+        return {source.name: source.shape for source in self.sources} | self._sample_shapes
+
+    def device_inputs(self, X: Any) -> Arrays:
+        """`X` as an exported file takes it."""
+        cells = self._cells(X, self._sample_shapes) if self._sample_shapes else {}
+        return self._encode(X, {n: self.measured[n].samples(part) for n, part in cells.items()})
+
+    def from_device(self, inputs: Mapping[str, Any], xp: Any = np) -> dict[str, Any]:
+        """What `encode` gives, from `device_inputs`. `xp` is NumPy or `keras.ops`."""
+        windows = {n: self.measured[n].from_samples(inputs[n], xp) for n in self._sample_shapes}
+        return {**inputs, **windows}
+
+    def device_description(self) -> dict[str, Any]:
+        """What the user of an exported file must know of each input."""
+        return {
+            s.name: self.measured[s.name].device_description()
+            if s.reads
+            else s.model_dump(mode="json", include={"columns"})
+            for s in self.sources
+        }
+
+    @property
+    def _sample_shapes(self) -> dict[str, tuple[int, ...]]:
+        return {n: s.sample_shape for n, s in self.measured.items() if s.sample_shape}
+
+    def _encode(self, X: Any, known: Arrays) -> Arrays:
+        """`known` holds the values of sources that need no measuring."""
+        raw = dict(known)
+        if unknown := [name for name in self.measured if name not in known]:
+            for name, cells in self._cells(X, unknown).items():
+                raw[name] = self.measured[name].transform(cells)
+        plain = [source for source in self.sources if not source.reads]
         if isinstance(X := to_pandas(X), Mapping):
-            return self._encode_parts(X)
-        if any(source.steps is not None for source in self.sources):
+            parts = self._parts(X)
+            raw |= {s.name: _encode_part(parts[s.name], s) for s in plain if s.name in parts}
+            for name, shape in ((s.name, s.shape) for s in plain if s.name not in parts):
+                raw[name] = np.full((len(row_index(parts)), *shape), np.nan, np.float32)
+        elif len(frame := self._frame(X)) > _FEW_ROWS:  # a source at a time needs less memory
+            raw |= {s.name: encode(_select(frame, [s]), s.columns) for s in plain}
+        else:
+            columns = [column for source in plain for column in source.columns]
+            values, start = encode(_select(frame, plain), columns), 0
+            for source in plain:
+                raw[source.name] = values[:, start : (start := start + len(source.columns))]
+        return {source.name: raw[source.name] for source in self.sources}
+
+    def _cells(self, X: Any, names: Iterable[str]) -> dict[str, pd.DataFrame]:
+        """The cells that each of these measured sources reads."""
+        layouts = {name: self.measured[name].layout for name in names}
+        if not isinstance(X := to_pandas(X), Mapping):
+            frame = self._frame(X)
+            return {name: _select(frame, [layout]) for name, layout in layouts.items()}
+        parts, cells = self._parts(X), {}
+        for name, layout in layouts.items():
+            if name not in parts:
+                cells[name] = pd.DataFrame(None, row_index(parts), list(layout.reads))
+            elif is_labelled(parts[name]) and layout.reads != (name,):
+                cells[name] = _select(as_frame(parts[name]), [layout])
+            else:
+                found = part_as_cells(parts[name], name)
+                cells[name] = by_position(found, list(layout.reads), f"Source {name!r}")
+        return cells
+
+    def _frame(self, X: Any) -> pd.DataFrame:
+        """A table whose columns have the names that they had in training."""
+        if any(source.steps is not None and not source.reads for source in self.sources):
             raise InputError(f"Pass a dict of arrays by source: {self._source_names()}.")
         frame = as_frame(X)
-        by_name = isinstance(X, pd.DataFrame) and (
-            self.named or all(column.name in frame for column in self.columns)
-        )
-        if not by_name:
-            names = self.table_columns or [column.name for column in self.columns]
-            frame = _by_position(frame, names, "X")
-        if len(frame) > _FEW_ROWS:  # a source at a time needs less memory
-            return {s.name: encode(_select(frame, [s]), s.columns) for s in self.sources}
-        values = encode(_select(frame, self.sources), self.columns)
-        ends = np.cumsum([len(source.columns) for source in self.sources[:-1]], dtype=int)
-        return {s.name: part for s, part in zip(self.sources, np.hsplit(values, ends), strict=True)}
+        if isinstance(X, pd.DataFrame) and self.named:
+            return frame
+        needed = [name for source in self.sources for name in source.input_names]
+        if isinstance(X, pd.DataFrame) and all(name in frame for name in needed):
+            return frame
+        return by_position(frame, list(self.table_columns or needed), "X")
 
-    def _encode_parts(self, X: Mapping[Any, Any]) -> dict[str, np.ndarray]:
+    def _parts(self, X: Mapping[Any, Any]) -> dict[str, Any]:
+        """A dict's parts, under the sources' own names."""
         known = Names(source.name for source in self.sources)
-        raw = {}
-        for name, part in X.items():
-            source = self.sources[known.require(name, f"The model has no source {name!r}.")]
-            if part is not None:
-                raw[source.name] = _encode_part(part, source)
-        if not raw:
-            raise InputError(f"X is empty. Give at least one of {self._source_names()}.")
-        rows = _common_length(raw)
-        return {
-            source.name: raw[source.name]
-            if source.name in raw
-            else np.full((rows, *source.shape), np.nan, dtype=np.float32)
-            for source in self.sources
+        parts = {
+            self.sources[known.require(name, f"The model has no source {name!r}.")].name: part
+            for name, part in X.items()
         }
+        if not (parts := lined_up(parts)):
+            raise InputError(f"X is empty. Give at least one of {self._source_names()}.")
+        return parts
 
     def _source_names(self) -> str:
         return listing(source.name for source in self.sources)
 
 
-def resolve_sources(
-    sources: Mapping[Any, Any], names: Iterable[str], reserved: Iterable[str] = ()
-) -> dict[str, list[str]]:
-    """A user's mapping with each column spelt as the table spells it, and patterns spelt out.
-
-    A pattern such as `emb_*` matches no column that is `reserved`, or that a source lists by name.
-    """
-    names = list(names)
-    known = Names(names)
-    sources = _without_patterns(sources, names, reserved)
-    owners: dict[str, str] = {}
-    resolved: dict[str, list[str]] = {}
-    for source, entries in sources.items():
-        for entry in entries:
-            is_position = isinstance(entry, int | np.integer) and -len(names) <= entry < len(names)
-            if is_position and known.find(entry) is None:
-                name = names[int(entry)]
-            else:
-                complaint = f"Source {source!r} lists {str(entry)!r}, which is not a column."
-                name = names[known.require(entry, complaint)]
-            if name not in owners:
-                owners[name] = source
-                resolved.setdefault(source, []).append(name)
-            elif owners[name] != source:
-                raise InputError(
-                    f"Column {name!r} is in two sources, {owners[name]!r} and {source!r}. "
-                    "Keep it in one."
-                )
-    return resolved
-
-
-def _without_patterns(
-    sources: Mapping[Any, Any], names: list[str], reserved: Iterable[str]
-) -> dict[str, list[Any]]:
-    known, lists = Names(names), {}
-    for key, listed in sources.items():
-        entries = [listed] if isinstance(listed, str) or not np.iterable(listed) else list(listed)
-        if listed is None or not entries:
-            raise InputError(f"Source {str(key)!r} lists no columns. Give it some, or remove it.")
-        lists[str(key)] = entries
-    named = {known.find(entry) for entries in lists.values() for entry in entries}
-    taken = {*reserved, *(names[position] for position in named if position is not None)}
-    free = {name: fold(name) for name in names if name not in taken}
-
-    def matches(source: str, entry: Any) -> list[Any]:
-        if (
-            not (isinstance(entry, str) and {"*", "?"} & set(entry))
-            or known.find(entry) is not None
-        ):
-            return [entry]
-        pattern = fold(entry).replace("[", "[[]")  # brackets are common in names, as in "T [K]"
-        if found := [name for name, folded in free.items() if fnmatchcase(folded, pattern)]:
-            return found
-        raise InputError(
-            f"Source {source!r} lists the pattern {entry!r}, which matches no column that is still "
-            f"free. Those are {listing(free) or 'none'}."
-        )
-
-    return {
-        source: [name for entry in entries for name in matches(source, entry)]
-        for source, entries in lists.items()
-    }
-
-
-def _sources_of_table(frame: pd.DataFrame, sources: Sources) -> list[SourceLayout]:
-    if isinstance(sources, Mapping):
-        groups = resolve_sources(sources, frame.columns)
-        used = [name for names in groups.values() for name in names]
-        unlisted = frame.columns.difference(used, sort=False)
-        if used and len(unlisted):
-            message = f"Left out, because no source lists them: {listing(unlisted)}."
-            warnings.warn(message, InputWarning, stacklevel=2)
-        columns = describe(frame[used])
-    else:
-        columns = describe(frame)
-        raw = encode(frame, columns)
-        if sources == "each":
-            groups = {name: [name] for name in frame.columns[varies(raw)]}
-        else:
-            groups = FeatureTree.of_raw(raw, columns).clusters(at_most=MAX_AUTO_SOURCES)
-        groups = groups or {"constant": list(frame.columns)}
-    by_name = {column.name: column for column in columns}
-    return [
-        SourceLayout(name=source, columns=tuple(by_name[name] for name in names))
-        for source, names in groups.items()
-    ]
-
-
-def _sources_of_parts(X: Mapping[Any, Any], sources: Sources) -> list[SourceLayout]:
-    parts = {str(name): part for name, part in X.items() if part is not None}
-    if isinstance(sources, Mapping) and set(map(str, sources)) != set(parts):
+def _plan_parts(
+    parts: Mapping[str, Any],
+    sources: Sources,
+    people: np.ndarray,
+    by_content: bool,
+    sequences: bool,
+) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
+    """Each part's layout or its `Source`; and the cells of those that have one."""
+    listed = sources if isinstance(sources, Mapping) else {}
+    given = {str(n): as_source(e, n) for n, e in listed.items()}
+    if given.keys() - parts.keys() or (None in given.values() and given.keys() != parts.keys()):
         raise InputError(
             f"X is a dict of the sources {listing(parts)}, but `sources` names "
             f"{listing(sources)}. Leave `sources` out: a dict is already divided."
         )
-    _common_length(parts)
-    found: list[SourceLayout] = []
+    plan: dict[str, Any] = {}
+    cells = {}
     taken: set[str] = set()
     for name, part in parts.items():
-        frame, steps = _part_as_frame(part, name)
+        source = given.get(name) or (_kind_of(part, name, sequences) if by_content else None)
+        if source:
+            cells[name] = part_as_cells(part, name)
+            if is_labelled(part) and set(source.columns) <= set(part) and source.columns:
+                cells[name] = cells[name][list(source.columns)]
+            plan[name], source.columns = source, list(cells[name].columns)
+            continue
+        frame, steps = part_as_frame(part, name)
         if frame.empty:
             raise InputError(f"Source {name!r} is empty. Give it rows and columns, or remove it.")
         if taken.intersection(frame.columns):  # two sensors may each have an x, a y and a z
             frame = frame.add_prefix(f"{name}.")
         taken.update(frame.columns)
-        columns = describe(frame, screen=steps is None and frame.shape[1] <= _WIDEST_SCREENED)
-        found.append(SourceLayout(name=name, columns=tuple(columns), steps=steps))
-    return found
+        screen = steps is None and frame.shape[1] <= _WIDEST_SCREENED
+        columns = describe(frame, np.repeat(people, steps or 1), screen)
+        plan[name] = SourceLayout(name=name, columns=tuple(columns), steps=steps)
+    return plan, cells
 
 
-def _checked(sources: list[SourceLayout]) -> tuple[SourceLayout, ...]:
-    if not sources or not all(source.name.strip() for source in sources):
+def _kind_of(part: Any, name: str, sequences: bool) -> Source | None:
+    """The source that a dict's part calls for, unless it holds plain columns."""
+    if not isinstance(part, pd.DataFrame):
+        rows = part if np.iterable(part) else ()
+        first: Any = next((row for row in rows if row is not None), None)
+        if np.ndim(first) == 2:  # the turns of an interview are no signal, and keep their LSTM
+            is_sequence = sequences or name.partition("_")[0] == "interventions"
+            return None if is_sequence else WindowSource()
+        if np.ndim(first) or first is None:
+            return None
+    frame = part_as_cells(part, name)
+    found = with_kinds({name: list(frame.columns)}, frame.select_dtypes(exclude="category"))[name]
+    return found if isinstance(found, Source) else None
+
+
+def _check_names(names: Iterable[str]) -> None:
+    if not (names := list(names)) or not all(name.strip() for name in names):
         raise InputError("There must be at least one source, and each needs a name.")
-    if len(sources) > MAX_SOURCES:
+    if len(names) > MAX_SOURCES:
         raise InputError(
-            f"There are {len(sources):,} sources, and the limit is {MAX_SOURCES}. "
+            f"There are {len(names):,} sources, and the limit is {MAX_SOURCES}. "
             "Group the columns into fewer, or use the sources 'auto'."
         )
-    return tuple(sources)
-
-
-def _is_labelled(part: Any) -> bool:
-    return isinstance(part, pd.DataFrame) and not isinstance(part.columns, pd.RangeIndex)
-
-
-def _part_as_frame(part: Any, name: str) -> tuple[pd.DataFrame, int | None]:
-    """One source's values as a table, and its steps if it is a sequence (then a row a step)."""
-    if _is_labelled(part):
-        return as_frame(part), None
-    if isinstance(part, pd.Series):
-        return part.to_frame(name), None
-    array = np.asarray(part, dtype=object if isinstance(part, list | tuple) else None)
-    if array.ndim == 1:
-        if len(array) and np.ndim(array[0]):
-            raise InputError(f"The rows of source {name!r} differ in length. Pad them with NaN.")
-        return as_frame(array[:, None]).set_axis([name], axis="columns"), None
-    if array.ndim == 2:
-        return as_frame(array, f"{name}_"), None
-    if array.ndim == 3:
-        rows, steps, channels = array.shape
-        frame = as_frame(array.reshape(rows * steps, channels), f"{name}_")
-        return frame.set_axis(np.repeat(np.arange(rows), steps)), steps
-    raise InputError(
-        f"Source {name!r} has the shape {array.shape}. "
-        "Give (rows,), (rows, columns) or, for a sequence, (rows, steps, channels)."
-    )
 
 
 def _encode_part(part: Any, source: SourceLayout) -> np.ndarray:
-    frame, steps = _part_as_frame(part, source.name)
+    frame, steps = part_as_frame(part, source.name)
     if steps != source.steps:
         raise InputError(
             f"Each row of source {source.name!r} had the shape {source.shape} in training, "
@@ -258,48 +320,26 @@ def _encode_part(part: Any, source: SourceLayout) -> np.ndarray:
         )
     names = [column.name for column in source.columns]
     was_array = names in ([source.name], [f"{source.name}_{i}" for i in range(len(names))])
-    if _is_labelled(part) and (not was_array or names[0] in frame):
+    if is_labelled(part) and (not was_array or names[0] in frame):
         prefix = f"{source.name}."
         if all(name.startswith(prefix) and name not in frame for name in names):
             frame = frame.add_prefix(prefix)
         frame = _select(frame, [source])
     else:
-        frame = _by_position(frame, names, f"Source {source.name!r}")
+        frame = by_position(frame, names, f"Source {source.name!r}")
     return encode(frame, source.columns).reshape(-1, *source.shape)
 
 
-def _by_position(frame: pd.DataFrame, names: Iterable[str], subject: str) -> pd.DataFrame:
-    names = list(names)
-    if frame.shape[1] != len(names):
-        raise InputError(
-            f"{subject} has {frame.shape[1]} features, but the model is expecting "
-            f"{len(names)} features as input."
-        )
-    return frame.set_axis(names, axis="columns")
-
-
 def _select(frame: pd.DataFrame, sources: Iterable[SourceLayout]) -> pd.DataFrame:
-    """The sources' columns, in their order."""
+    """The columns that these sources read, in their order."""
     present = Names(frame.columns.tolist())
     positions = [
         present.require(
-            column.name,
-            f"Column {column.name!r} of source {source.name!r} is absent. "
+            name,
+            f"Column {name!r} of source {source.name!r} is absent. "
             "Add it, with empty cells if its values are unknown.",
         )
         for source in sources
-        for column in source.columns
+        for name in source.input_names
     ]
-    return frame.take(positions, axis=1)
-
-
-def _length(part: Any) -> int:
-    return len(part) if isinstance(part, Sized) and getattr(part, "ndim", None) != 0 else 0
-
-
-def _common_length(parts: Mapping[str, Any]) -> int:
-    lengths = {name: _length(part) for name, part in parts.items()}
-    if len(set(lengths.values())) > 1:
-        found = ", ".join(f"{name!r} has {rows}" for name, rows in lengths.items())
-        raise InputError(f"Every source needs the same number of rows, but {found}.")
-    return next(iter(lengths.values()), 0)
+    return frame if positions == list(range(frame.shape[1])) else frame.take(positions, axis=1)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib import metadata
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -49,8 +50,8 @@ class Source:
         self.columns = [columns] if isinstance(columns, str) else list(columns)
 
     @classmethod
-    def recognises(cls, cells: pd.Series) -> bool:
-        """Whether a column of text is of this kind, going by its cells that are not empty."""
+    def recognises(cls, cells: pd.Series, folder: Path) -> bool:
+        """Whether a column's cells, as text, are of this kind. Paths start from `folder`."""
         return False
 
     def prepare(self, rows: Sequence[Any]) -> None:

@@ -6,8 +6,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from configs.errors import InputError, InputWarning
-from features.layout import UNSEEN
-from features.schema import Schema, resolve_sources
+from features.division import resolve_sources
+from features.frames import aligned
+from features.layout import POOLED, UNSEEN
+from features.schema import Schema
 
 NAN = np.nan
 
@@ -27,7 +29,8 @@ def frame():
 
 
 def everything(frame):
-    return Schema.infer(frame, {"all": list(frame.columns)})
+    """Learnt from five of each row, so that no category is rare."""
+    return Schema.infer(pd.concat([frame] * 5), {"all": list(frame.columns)})
 
 
 def names(schema):
@@ -57,16 +60,61 @@ def test_a_new_category_is_unseen(frame):
 
 
 def test_integer_categories_match_when_a_gap_makes_them_floats():
-    schema = Schema.infer(pd.DataFrame({"zone": pd.Categorical([10, 20, 10])}), "each")
+    schema = Schema.infer(pd.DataFrame({"zone": pd.Categorical([10, 20] * 5)}), "each")
     raw = schema.encode(pd.DataFrame({"zone": [20.0, NAN]}))
     assert_array_equal(raw["zone"][:, 0], [1, NAN])
 
 
-def test_rare_categories_share_a_code_and_too_many_are_refused():
-    cities = pd.DataFrame({"city": [f"c{n}" for n in range(300)] + ["c299"]})
-    with pytest.warns(InputWarning, match="commonest 200"):
-        schema = Schema.infer(cities)
-    assert "c299" in schema.columns[0].categories
+def test_a_category_of_under_five_people_is_pooled_and_never_named():
+    carers = pd.DataFrame({"carer": ["none"] * 5 + ["Okonkwo"] * 9 + ["Lindqvist"] * 4})
+    people = np.r_[np.arange(5), [5, 6, 7] * 3, 8 + np.arange(4)]
+    assert Schema.infer(carers).columns[0].categories == ("none", "Okonkwo", POOLED)
+    schema = Schema.learn(carers, "each", groups=people)[0]
+    assert schema.columns[0].categories == ("none", POOLED)
+    new = pd.DataFrame({"carer": ["None", "Okonkwo", "Ferreira", None]})
+    assert_array_equal(schema.encode(new)["carer"][:, 0], [0, 1, 1, NAN])
+    with pytest.warns(InputWarning, match="'carer' tells the model nothing"):
+        Schema.infer(carers[3:8])
+
+
+def test_a_schema_holds_no_single_value():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"phone": 447_700_900_123 + rng.integers(0, 900, 60)})
+    table["pay"] = np.r_[rng.normal(30_000, 2_000, 59), 8_765_432]
+    with pytest.warns(InputWarning, match="'pay', row 59"):
+        schema, raw = Schema.learn(table, "each")
+    saved = schema.model_dump_json()
+    assert not [value for value in table.to_numpy().ravel() if f"{value:.0f}" in saved]
+    assert np.isnan(raw["pay"][:, 0]).nonzero()[0].tolist() == [59]
+    assert_array_equal(raw["phone"][:, 0].astype(float) + schema.columns[0].origin, table["phone"])
+
+
+def test_years_of_two_digits_are_read_near_those_of_training():
+    built = pd.DataFrame({"built": pd.date_range("1921-03-25", "1966-03-25", freq="4000D")})
+    short = pd.DataFrame({"built": built["built"].dt.strftime("%d/%m/%y")})
+    schema = Schema.infer(built, "each")
+    assert_array_equal(schema.encode(short)["built"], schema.encode(built)["built"])
+
+
+def test_rows_go_by_their_index_or_are_refused():
+    left = pd.DataFrame({"u": [1.0, 2, 3]}, ["ann", "bo", "cy"])
+    right = pd.DataFrame({"v": [30.0, 10, 20]}, ["cy", "ann", "bo"])
+    raw = Schema.learn({"left": left, "right": right})[1]
+    assert raw["right"].ravel().tolist() == [10, 20, 30]
+    with pytest.raises(InputError, match="'di' is in one index only"):
+        Schema.infer({"left": left, "right": right.rename({"cy": "di"})})
+    numbered = left.reset_index(drop=True)
+    with pytest.raises(InputError, match="by index or by position"):
+        aligned(numbered["u"][::-1], numbered, "y")
+    tomorrow = pd.Series([2.0, 3, 4], [1, 2, 3])
+    assert aligned(tomorrow, numbered, "y") is tomorrow
+    assert aligned(right["v"], left.to_numpy(), "y").tolist() == [30, 10, 20]
+
+
+def test_categories_past_200_are_pooled_and_too_many_are_refused():
+    cities = pd.DataFrame({"city": [f"c{n}" for n in range(300)] * 5 + ["c299"]})
+    categories = Schema.infer(cities).columns[0].categories
+    assert (len(categories), categories[-1], "c299" in categories) == (201, POOLED, True)
     with pytest.raises(InputError, match="limit is 10,000"):
         Schema.infer(pd.DataFrame({"city": [f"c{n}" for n in range(10_001)]}))
 
@@ -101,7 +149,7 @@ def test_an_absent_column_is_named(frame):
 )
 def test_bad_sources_are_refused(frame, sources, message):
     with pytest.raises(InputError, match=message):
-        Schema.infer(frame, sources)
+        Schema.infer(pd.concat([frame] * 5), sources)
 
 
 def test_unlisted_columns_are_left_out_with_a_warning(frame):
@@ -180,7 +228,8 @@ def test_text_is_read_as_the_table_reader_reads_it():
 @pytest.mark.parametrize("convert", [pa.table, pa.record_batch, pl.DataFrame, pl.LazyFrame])
 def test_any_data_frame_goes_by_its_column_names(convert):
     columns = {"heat": [1.0, 2, 3], "tank": ["n", "s", "n"]}
-    schema = Schema.infer(convert(columns), {"oven": ["heat"], "log": ["tank"]})
+    training = convert({name: cells * 5 for name, cells in columns.items()})
+    schema = Schema.infer(training, {"oven": ["heat"], "log": ["tank"]})
     reordered = convert(dict(reversed(columns.items())))
     for X in (reordered, {"oven": reordered, "log": reordered}):
         raw = schema.encode(X)

@@ -1,0 +1,252 @@
+"""A source's measurement of each row of a table: kept in its cells, cached, or made by a worker."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from io import BytesIO
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+import numpy as np
+import pandas as pd
+
+from configs.errors import InputError, InputWarning, listing
+from features.cache import FeatureCache
+from features.source import Source
+from features.workers import Workers, content_digest, in_threads
+
+_SKIP = "Or give --skip-bad to treat bad files as missing."
+_Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class File:
+    """A cell of a source that `reads_files`. `open` works on any machine; the path only here."""
+
+    path: Path
+    digest: str
+    content: bytes | None = field(default=None, repr=False)
+
+    def open(self) -> BinaryIO:
+        return self.path.open("rb") if self.content is None else BytesIO(self.content)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    __str__ = __fspath__
+
+
+@dataclass(frozen=True)
+class MeasuredCell:
+    """A cell that carries its row's measurement, so that no fold measures it again."""
+
+    text: str
+    beside: tuple[str | None, ...] = field(compare=False, repr=False)  # all the source's cells
+    value: Any = field(compare=False, repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def measure_table(
+    frame: pd.DataFrame,
+    sources: Mapping[str, Any],
+    *,
+    folder: Path = Path(),
+    cache: Path | None = None,
+    workers: Workers | None = None,
+    skip_bad: bool = False,
+) -> pd.DataFrame:
+    """The table with its files and embeddings measured, so that fitting on it opens no file.
+
+    Paths start from `folder`. The sources are prepared, and are the ones to fit with.
+    """
+    frame = frame.copy(deep=False)
+    for name, source in sources.items():
+        if not isinstance(source, Source) or not (source.reads_files or source.made_with()):
+            continue
+        source.name, columns = name, list(source.columns)
+        rows = _rows(source, frame[columns], folder)
+        values = _measure(source, rows, frame.index, FeatureCache(cache), workers, skip_bad)
+        texts = [_texts(row) for row in rows]
+        for position, column in enumerate(columns):
+            cells = [
+                None
+                if value is None or not row[position]
+                else MeasuredCell(str(row[position]), row, value)
+                for row, value in zip(texts, values, strict=True)
+            ]
+            frame[column] = pd.Series(cells, frame.index, dtype=object)
+    return frame
+
+
+def measure_rows(source: Source, cells: pd.DataFrame) -> list[Any]:
+    """The measurement of each row of the source's columns; None where it is missing."""
+    rows = _rows(source, cells, Path())
+    return _measure(source, rows, cells.index, FeatureCache(), None, skip_bad=None)
+
+
+def opened_rows(source: Source, cells: pd.DataFrame) -> list[_Row]:
+    """The rows as `measure` gets them."""
+    rows = _rows(source, cells, Path())
+    return [{column: _opened(source, cell) for column, cell in row.items()} for row in rows]
+
+
+def _rows(source: Source, cells: pd.DataFrame, folder: Path) -> list[_Row]:
+    def plain(cell: Any) -> Any:
+        if isinstance(cell, str):
+            if not cell.strip():
+                return None
+        elif isinstance(cell, np.ndarray) and cell.dtype.kind == "f":
+            return None if np.isnan(cell).all() else cell
+        elif pd.api.types.is_scalar(cell) and pd.isna(cell):
+            return None
+        if source.reads_files and isinstance(cell, str | os.PathLike):
+            return locate(os.fspath(cell), folder)
+        return cell
+
+    columns = [map(plain, values.tolist()) for _, values in cells.items()]
+    return [dict(zip(source.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def locate(cell: str, folder: Path) -> Path:
+    """The file that a cell names. A table from Windows writes its paths with backslashes."""
+    path = Path(cell.strip().replace("\\", "/"))
+    return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
+
+
+def names_files(cells: pd.Series, folder: Path, suffixes: tuple[str, ...]) -> bool:
+    """Whether most cells are paths to such files. Bare names that lead nowhere are mere labels."""
+    paths = [c for c in cells if c.strip().lower().endswith(suffixes) and "://" not in c]
+    if 2 * len(paths) <= len(cells):
+        return False
+    some = paths[:: 1 + len(paths) // 50]
+    return any(
+        "/" in c or "\\" in c or (len(c) < 200 and locate(c, folder).is_file()) for c in some
+    )
+
+
+def _texts(row: _Row) -> tuple[str | None, ...]:
+    return tuple(None if cell is None else str(cell) for cell in row.values())
+
+
+def _measure(
+    source: Source,
+    rows: list[_Row],
+    index: pd.Index,
+    cache: FeatureCache,
+    workers: Workers | None,
+    skip_bad: bool | None,
+) -> list[Any]:
+    """`skip_bad` is None where the caller has no such option."""
+    values: list[Any] = [None] * len(rows)
+    faults: dict[int, str] = {}
+    wanted: dict[int, _Row] = {}
+    any_cached = False
+    for position, row in enumerate(rows):
+        carried = next((cell for cell in row.values() if isinstance(cell, MeasuredCell)), None)
+        if carried and carried.beside == _texts(row):
+            values[position] = carried.value
+        elif any(cell is not None for cell in row.values()):
+            try:
+                opened = {column: _opened(source, cell) for column, cell in row.items()}
+            except InputError as error:
+                faults[position] = str(error)
+                continue
+            is_cached, values[position] = cache.read(source, opened)
+            wanted |= {} if is_cached else {position: opened}
+            any_cached |= is_cached
+    if (wanted or any_cached) and (skip_bad or not faults):
+        source.prepare(list(wanted.values()))
+        positions, size = list(wanted), source.batch_size
+        parts = [positions[start : start + size] for start in range(0, len(positions), size)]
+        jobs = [
+            (_Batch({position: wanted[position] for position in part}), source) for part in parts
+        ]
+        workers = workers or Workers(_with_progress if len(jobs) > 1 else _at_once)
+        for (batch, _), found in workers.run(_measure_batch, jobs, f"Measuring {source.name}"):
+            if isinstance(found, InputError):
+                raise found
+            for position, value in zip(batch.rows, found, strict=True):
+                if isinstance(value, InputError):
+                    faults[position] = str(value)
+                else:
+                    values[position] = value
+                    cache.write(source, wanted[position], value)
+    if faults:
+        _report(
+            source, {index[position]: faults[position] for position in sorted(faults)}, skip_bad
+        )
+    return values
+
+
+def _opened(source: Source, cell: Any) -> Any:
+    if isinstance(cell, MeasuredCell):
+        cell = Path(cell.text) if source.reads_files else cell.text
+    return (
+        File(cell, content_digest(cell)) if isinstance(cell, Path) and source.reads_files else cell
+    )
+
+
+@dataclass(frozen=True)
+class _Batch:
+    rows: dict[int, _Row]
+
+    @property
+    def files(self) -> Mapping[Path, str]:
+        cells = (cell for row in self.rows.values() for cell in row.values())
+        return {cell.path: cell.digest for cell in cells if isinstance(cell, File)}
+
+    def for_worker(self, remote: bool) -> Self:
+        def packed(cell: Any) -> Any:
+            return replace(cell, content=cell.path.read_bytes()) if isinstance(cell, File) else cell
+
+        if not remote:
+            return self
+        rows = {
+            n: {name: packed(cell) for name, cell in row.items()} for n, row in self.rows.items()
+        }
+        return replace(self, rows=rows)
+
+
+def _measure_batch(batch: _Batch, source: Source) -> list[Any]:
+    """A bad row gives its error in place of a measurement, and spoils no other."""
+    try:
+        found = source.measure_batch(list(batch.rows.values()))
+    except InputError as error:
+        if len(batch.rows) == 1:
+            return [InputError(str(error))]
+        return [_measure_batch(_Batch({n: row}), source)[0] for n, row in batch.rows.items()]
+    return [
+        pd.Series(value).rename(str) if type(value) is dict else _array(value) for value in found
+    ]
+
+
+def _array(value: Any) -> Any:
+    """A bare number or a list of them is a measurement too."""
+    return np.atleast_1d(value) if isinstance(value, int | float | np.number | list) else value
+
+
+def _at_once(function: Callable, jobs: Sequence[Any], label: str) -> Iterable:
+    return enumerate(map(function, jobs))
+
+
+def _with_progress(function: Callable, jobs: Sequence[Any], label: str) -> Iterable:
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    shown = {"console": console, "transient": True, "disable": not console.is_interactive}
+    return track(in_threads(function, jobs, 1), escape(label), len(jobs), **shown)  # type: ignore[arg-type]
+
+
+def _report(source: Source, faults: Mapping[Any, str], skip_bad: bool | None) -> None:
+    (row, first), *others = faults.items()
+    message = f"Source {source.name!r}, row {row}: {first}"
+    if others:
+        message += f" {len(others):,} more rows have a fault: {listing(row for row, _ in others)}."
+    if not skip_bad:
+        raise InputError(message if skip_bad is None else f"{message} {_SKIP}")
+    warnings.warn(f"{message} The source is missing there.", InputWarning, stacklevel=2)
