@@ -42,6 +42,7 @@ class Dataset:
         if self.participants is not None:
             self.participants = np.asarray(self.participants, object)
         self.groups = None if self.groups is None else np.asarray(self.groups)
+        self.sites = None if self.sites is None else np.asarray(self.sites, object)
         self.audit = None if self.audit is None else np.asarray(self.audit, object)
 
     def __len__(self) -> int:

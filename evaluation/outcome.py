@@ -53,6 +53,8 @@ class Outcome:
     test: Any = None
     fits: tuple[Fit, ...] = ()
     """One for each split, the final model's last. A saved model's outcome has none."""
+    change_factor: float = 1.0
+    """The final model's, from `evaluation.visits`. `place` has that of each row's own model."""
 
     def __post_init__(self) -> None:
         if self.place is None:

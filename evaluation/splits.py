@@ -18,6 +18,13 @@ def cross_validation(rows: Dataset, count: int, seed: int) -> list[tuple[np.ndar
     return [(np.delete(np.arange(len(rows)), held), held) for held in folds]
 
 
+def leave_out(rows: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
+    """The same for each site. Someone who was seen at several is not trained on for any of them."""
+    sites, units = pd.factorize(rows.sites, sort=True)[0], rows.units
+    held = (np.flatnonzero(sites == site) for site in range(sites.max() + 1))
+    return [(np.flatnonzero(~np.isin(units, units[each])), each) for each in held]
+
+
 def blocked_validation(ranks: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     """Splits of rows in time that each hold out one unbroken fifth, for a network each.
 

@@ -1,6 +1,6 @@
 """A model and its baselines on a user's own rows: every split fitted, and the forecasts pooled."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,14 +12,16 @@ from scipy.sparse import issparse
 from sklearn.base import clone
 
 from configs.errors import InputError
+from evaluation.ablation import ablate
 from evaluation.baselines import baselines
 from evaluation.dataset import Dataset, Split
 from evaluation.experiment import Measured, Trial
 from evaluation.explanations import contributions
 from evaluation.outcome import OURS, Fit, Outcome, units_of
-from evaluation.splits import cross_validation
+from evaluation.splits import cross_validation, leave_out
 from evaluation.task import Task
-from evaluation.worth import ablate
+from evaluation.visits import change_factor
+from features.sources.history import HISTORY
 
 Estimators = Callable[..., Any]
 """Makes an unfitted estimator from a method's name, and options to lay over the study's."""
@@ -45,7 +47,10 @@ class Study:
         for repeat in range(task.repeats if task.folds else 0):
             seed = int(np.random.default_rng([task.seed, repeat]).integers(2**31))
             seed = seed if repeat else task.seed
-            for number, (fit, held) in enumerate(cross_validation(train, task.folds, seed), 1):
+            splits = (
+                leave_out(train) if task.leave_out else cross_validation(train, task.folds, seed)
+            )
+            for number, (fit, held) in enumerate(splits, 1):
                 split, _ = learn_features(task, Split.blind(train, fit, train[held]))
                 options: dict[str, Any] = {"random_state": seed}
                 if task.cluster:
@@ -108,6 +113,16 @@ class Study:
 
         each = np.split(np.argsort(order), np.cumsum([len(fold.held) for fold in self.folds]))
         parts = by_position("contributions", each)  # a source that a fold lacks adds nothing
+        fits = tuple(
+            Fit(fold.fit, fold.fit[values["held"]], values["held_out"], positions)
+            for fold, values, positions in zip(self.folds, found, each, strict=False)
+        )
+        described = replace(train, X=None, tables={})
+        factors = [change_factor(described[fit.held], fit.held_out) for fit in fits]
+        place["unit"] = units_of(task, rows)[place["row"]]
+        place["change_factor"] = np.repeat(factors, [len(fit.rows) for fit in fits])[order]
+        if task.leave_out:
+            place["site"] = rows.sites[place["row"]]
         return Outcome(
             task,
             found[len(self.folds) - 1]["fitted"],
@@ -116,14 +131,12 @@ class Study:
             forecasts,
             ablated=by_position("ablated", [place["row"].to_numpy()[held] for held in each]),
             contributions=parts.fillna(0).where(parts.notna().any(axis="columns"), axis="index"),
-            place=place.assign(unit=units_of(task, rows)[place["row"]]),
+            place=place,
             transformer=self.transformer,
             train=train,
             test=test,
-            fits=tuple(
-                Fit(fold.fit, fold.fit[values["held"]], values["held_out"], rows)
-                for fold, values, rows in zip(self.folds, found, each, strict=False)
-            ),
+            fits=fits,
+            change_factor=factors[-1],
         )
 
 
@@ -169,7 +182,7 @@ def learn_features(task: Task, split: Split) -> tuple[Split, Any]:
 
     No fit, here or on a cluster, then holds anyone's words.
     """
-    if task.features is None and not task.baseline_features:
+    if task.features is None and not task.baseline_features and not task.history:
         return split, None
     train, new = split.train, split.new
 
@@ -185,8 +198,18 @@ def learn_features(task: Task, split: Split) -> tuple[Split, Any]:
     features, seen, unseen = (
         (None, train.X, new.X) if task.features is None else fitted(task.features, _unnamed_rows)
     )
+    if task.history:
+        seen = with_history(seen, seen_tables.pop(HISTORY))
+        unseen = with_history(unseen, new_tables.pop(HISTORY))
     train = replace(train, X=seen, tables=seen_tables)
     return Split(train, None, replace(new, X=unseen, tables=new_tables)), features
+
+
+def with_history(X: Any, history: pd.DataFrame) -> Any:
+    if isinstance(X, Mapping):
+        index = next((part.index for part in X.values() if hasattr(part, "index")), None)
+        return {**X, HISTORY: history.set_axis(range(len(history)) if index is None else index)}
+    return pd.concat([X, history.set_axis(X.index)], axis="columns")
 
 
 def _array(table: Any) -> np.ndarray:
@@ -205,8 +228,15 @@ def _hidden(task: Task, model: Any) -> list[str]:
     return [name for name in task.without if name in model.sources_]
 
 
-def _named_like(final: dict[str, list[str]], own: dict[str, list[str]]) -> dict[str, list[str]]:
-    """A fold's clusters, each under the name of the final one with which it shares most."""
+def _named_like(sources: dict[str, Any], own: dict[str, list[str]]) -> dict[str, Any]:
+    """A fold's clusters, each under the name of the final one with which it shares most.
+
+    The sources that are no clusters stay as they are.
+    """
+    clustered = {name for columns in own.values() for name in columns}
+    final = {
+        n: each for n, each in sources.items() if isinstance(each, list) and each[0] in clustered
+    }
     shared = [
         [len({*columns} & {*others}) for others in final.values()] for columns in own.values()
     ]
@@ -216,11 +246,15 @@ def _named_like(final: dict[str, list[str]], own: dict[str, list[str]]) -> dict[
     places = [matched[row] if row in matched else next(spare) for row in range(len(own))]
     return {
         names[place]: columns for place, columns in sorted(zip(places, own.values(), strict=True))
-    }
+    } | {name: each for name, each in sources.items() if name not in final}
 
 
 def _check_folds(task: Task, train: Dataset) -> None:
-    if task.folds and not 2 <= task.folds <= (units := len(np.unique(train.units))):
+    if (
+        task.folds
+        and not task.leave_out
+        and not 2 <= task.folds <= (units := len(np.unique(train.units)))
+    ):
         what = f"{task.noun}s" if train.groups is None else f"groups of {task.noun}s"
         raise InputError(
             f"{task.folds} folds cannot be made from {units} {what} with a known {task.target}. "

@@ -6,22 +6,31 @@ import numpy as np
 import pandas as pd
 
 _PEOPLE = re.compile(
-    "subject|subj|sub|participant|patient|pat|pt|person|individual|speaker|respondent|volunteer|"
+    "subject|subj|participant|patient|person|individual|speaker|respondent|volunteer|"
     "interviewee|donor|user|customer|client|student|employee|athlete|player|infant|animal|mouse|"
     "rat|paciente?|patienten|participante|proband|teilnehmer|sujeto|sujet"
 )
 _UNITS = re.compile("machine|engine|unit")
-_PEOPLES_IDS = re.compile("pid|ptid|rid|sid|uid|mrn|usubjid|eid|nhs")
+_PEOPLES_IDS = re.compile("(p|pt|pat|r|s|sub|u|usubj|e)id|(pt|pat|nhs)(no|nr|number)|mrn")
 _PLACES_AND_KINDS = re.compile(
     "(site|cent(er|re)|hospital|clinic|ward|region|district|area|zone|zip(code)?|post(al)?(code)?|"
     "country|county|state|city|town|location|station|store|shop|branch|department|school|"
     "category|class|type|kind|group|arm|condition|treatment|product|item|brand|model|"
     "visit|session|wave|task|trial|day|week|month|season|year)$"
 )
+_COVARIATES = {
+    "age": re.compile(
+        "(patient|subject|participant|baseline|entry)?(age|idade|edad|alter)"
+        "(y|yrs|(in)?years|at[a-z]+)?|dob|birth(date|year)|(date|year)ofbirth"
+    ),
+    "sex": re.compile("sex|sexo|gender|(is)?(fe)?male"),
+    "education": re.compile("(yearsof)?(educ?|education|schooling)(years|yrs|level)?"),
+}
 _ID_WORDS = "id|idx|index|key|no|nr|num|number|code|uuid|identifier|#"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|#")
 _ROW_NAMES = re.compile("row(names?|num(ber)?)?")
 
+_FEWEST_NUMBERED, _FEWEST_NAMED = 3, 8
 _CHANCE_OF_A_TWIN = 0.05
 _MOST_COPIES, _LARGEST_SHARE_OF_COPIES = 10, 0.02
 
@@ -29,14 +38,10 @@ _MOST_COPIES, _LARGEST_SHARE_OF_COPIES = 10, 0.02
 def names_a_person(name: str) -> bool:
     """Such as subject#, patient_id, PatientName or Speaker; but not patient_age."""
     words = _words(name)
-    stem = re.sub(f"^id|({_ID_WORDS}|name)$", "", "".join(words))
-    has_id = stem != "".join(words)
-    return bool(
-        _PEOPLE.fullmatch(stem)
-        or _PEOPLES_IDS.fullmatch("".join(words))
-        or _PEOPLES_IDS.fullmatch(stem)
-        or (has_id and len(words) > 2 and words[-1] == "id" and _PEOPLE.fullmatch(words[-2]))
-    )
+    whole = "".join(words)
+    stem = words[-2] if words[2:] and words[-1] == "id" else whole  # as in study_subject_id
+    stem = re.sub(f"^id|({_ID_WORDS}|name)$", "", stem)
+    return bool(_PEOPLE.fullmatch(stem) or _PEOPLES_IDS.fullmatch(whole))
 
 
 def names_a_unit(name: str) -> bool:
@@ -49,13 +54,23 @@ def names_a_unit(name: str) -> bool:
     )
 
 
+def are_names(values: pd.Series) -> bool:
+    """With only a few values, a column called patient or unit holds a kind: inpatient, or kg."""
+    names = pd.Series(values.dropna().unique(), dtype=object).astype(str)
+    return len(names) >= (_FEWEST_NUMBERED if names.str.contains(r"\d").all() else _FEWEST_NAMED)
+
+
 def is_id_name(name: str) -> bool:
     """Whether a column of this name, whose values never repeat, would only name the rows."""
     words = _words(name) or [""]
     is_id = words[0] == "id" or re.fullmatch("id|idx|index|key|no|nr|uuid", words[-1])
-    return bool(is_id or name == "#" or _ROW_NAMES.fullmatch("".join(words))) or names_a_person(
-        name
-    )
+    return bool(is_id or name == "#" or _ROW_NAMES.fullmatch("".join(words)))
+
+
+def covariate_of(name: str) -> str | None:
+    """Which of age, sex and education a column of this name holds, if any."""
+    whole = "".join(_words(name))
+    return next((kind for kind, names in _COVARIATES.items() if names.fullmatch(whole)), None)
 
 
 def find_copies(table: pd.DataFrame) -> np.ndarray:

@@ -4,21 +4,23 @@ A command is a module of `pipeline` that holds two things: `Arguments`, built on
 `_options`, and `execute(arguments, run)`, which does the work and writes into `run`.
 """
 
+import argparse
 import atexit
 import gc
 import inspect
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Annotated, Any, NoReturn
+from typing import Any, NoReturn, get_args, get_origin
 
-from cyclopts import App, CycloptsError, Group, Parameter
+from pydantic.fields import FieldInfo
 
 from configs.errors import InputError, suggestion
 from features.files import explain
-from pipeline._options import WORDS, Options, Parallel, Training
+from pipeline._options import Options, Parallel, Training
 from pipeline._report import printable
 from pipeline._run import open_run
 from pipeline._run.config import installed_version, resolve
@@ -35,6 +37,7 @@ COMMANDS = {
     "mnist": "Compare divergent ensembles with their baselines on digits.",
     "toy": "Draw both papers' toy problems.",
 }
+_HINTS = {"Path": "PATH", "float": "X", "int": "N"}
 _BAD_INPUT = 2
 _INTERRUPTED = 130
 _SHARED = Options.model_fields | Training.model_fields | Parallel.model_fields
@@ -78,7 +81,7 @@ def _refuse(message: str) -> int:
 
 def _dispatch(tokens: list[str]) -> None:
     if not tokens or tokens[0] in ("-h", "--help"):
-        _overview().help_print([])
+        print(_overview())
         return
     command, *rest = tokens
     if command == "--version":
@@ -91,14 +94,9 @@ def _dispatch(tokens: list[str]) -> None:
     module = import_module(f"pipeline.{command}")
     parser = _parser(command, module.Arguments)
     if {"-h", "--help"} & set(rest):
-        parser.help_print([])
+        parser.print_help()
         return
-    try:
-        _, flags, _ = parser.parse_args(rest, print_error=False, exit_on_error=False)
-    except CycloptsError as error:
-        problem = " ".join(str(error).split())
-        raise InputError(f"{problem} See `deepsplit {command} --help`.") from error
-    arguments, overrides = resolve(command, module.Arguments, dict(flags.arguments))
+    arguments, overrides = resolve(command, module.Arguments, _flags(parser, rest))
     previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with without_chatter(), open_run(command, arguments, overrides) as run:
@@ -107,47 +105,79 @@ def _dispatch(tokens: list[str]) -> None:
         signal.signal(signal.SIGTERM, previous)
 
 
-def _overview() -> App:
-    app = App(name="deepsplit", help="Predictions with an uncertainty for each source of input.")
-    for position, (command, summary) in enumerate(COMMANDS.items()):
-        app.command(App(name=command, help=summary, sort_key=position))
-    return app
+def _overview() -> str:
+    lines = [f"  {command:<12}{summary}" for command, summary in COMMANDS.items()]
+    heading = "Predictions with an uncertainty for each source of input."
+    ending = "`deepsplit COMMAND --help` lists a command's options."
+    return "\n".join(["usage: deepsplit COMMAND [OPTIONS]", "", heading, "", *lines, "", ending])
 
 
-def _parser(command: str, declared: type[Options]) -> App:
-    """A parser that returns only the flags given, since --config may supply any of the rest."""
-    own, shared = Group("Options", sort_key=0), Group("Shared options", sort_key=1)
-    parameters = []
-    for name in sorted(declared.model_fields, key=lambda name: name in ("out", "config", "quiet")):
-        field = declared.model_fields[name]
-        default = None if field.is_required() else field.get_default(call_default_factory=True)
-        flag = Parameter(
-            help=(field.description or "") + (" (required)" if field.is_required() else ""),
-            group=shared if name in _SHARED else own,
-            negative=None if default is True else (),
-            show_default=default is not False and default not in (None, (), [], ""),
-        )
-        refinements = [item for item in field.metadata if isinstance(item, Parameter)]
-        kind: Any = field.annotation
-        if any(item is WORDS for item in refinements):
-            kind, default = list[str], None
-        annotation = Annotated[(kind | None, flag, *refinements)]
-        parameters.append(
-            inspect.Parameter(
-                name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation
-            )
-        )
+class _Once(argparse.Action):
+    """argparse would keep the last of a repeated flag in silence."""
 
-    def accept(**flags: Any) -> None: ...
+    def __call__(self, parser: Any, namespace: Any, value: Any, flag: str | None = None) -> None:
+        if self.dest in namespace:
+            raise argparse.ArgumentError(self, "give it only once")
+        setattr(namespace, self.dest, value)
 
-    accept.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    accept.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return App(
-        name=command,
-        usage=f"Usage: deepsplit {command} [OPTIONS]",
-        help=inspect.cleandoc(declared.__doc__ or COMMANDS[command]),
-        help_format="plaintext",
-        help_flags=(),
-        version_flags=(),
-        default_command=accept,
+
+def _parser(command: str, declared: type[Options]) -> argparse.ArgumentParser:
+    """It leaves every value as text, for the checks that those of a --config file get too."""
+    parser = argparse.ArgumentParser(
+        f"deepsplit {command}",
+        "%(prog)s [OPTIONS]",
+        inspect.cleandoc(declared.__doc__ or COMMANDS[command]),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        argument_default=argparse.SUPPRESS,
+        add_help=False,
+        allow_abbrev=False,
+        exit_on_error=False,
     )
+    parser._negative_number_matcher = re.compile("-[^-]")  # -inf and -1e9 are values too
+    own, shared = parser.add_argument_group("options"), parser.add_argument_group("shared options")
+    first = ("model", "data", "target", *declared.__annotations__)
+    for name in sorted(declared.model_fields, key=[*first, *declared.model_fields].index):
+        _add_flag(shared if name in _SHARED else own, name, declared.model_fields[name])
+    return parser
+
+
+def _add_flag(group: Any, name: str, field: FieldInfo) -> None:
+    flag, kinds = name.replace("_", "-"), (field.annotation, *get_args(field.annotation))
+    text = " ".join((field.description or "").replace("%", "%%").split())
+    if field.is_required():
+        text += " Required."
+    elif field.default and field.default is not True:
+        shown = " ".join(field.default) if isinstance(field.default, tuple) else field.default
+        text += f" Default: {shown}."
+    if field.annotation is bool:
+        action = argparse.BooleanOptionalAction if field.default else "store_true"
+        group.add_argument(f"--{flag}", action=action, help=text)
+    elif bool in kinds:
+        group.add_argument(
+            f"--{flag}", action=_Once, nargs="?", const=True, metavar="all", help=text
+        )
+        group.add_argument(f"--no-{flag}", action="store_false", dest=name, help="Turn that off.")
+    elif tuple in map(get_origin, kinds):
+        group.add_argument(f"--{flag}", action="extend", nargs="+", metavar=_hint(field), help=text)
+    else:
+        group.add_argument(f"--{flag}", action=_Once, metavar=_hint(field), help=text)
+
+
+def _hint(field: FieldInfo) -> str:
+    kind = str(field.annotation)
+    if "Literal" in kind:
+        return "|".join(re.findall("'(.*?)'", kind))
+    return next((hint for word, hint in _HINTS.items() if word in kind), "NAME")
+
+
+def _flags(parser: argparse.ArgumentParser, tokens: list[str]) -> dict[str, Any]:
+    """Only those that were given, since --config may supply any of the rest."""
+    see = f"See `{parser.prog} --help`."
+    try:
+        flags, unknown = parser.parse_known_args(tokens)
+    except argparse.ArgumentError as error:
+        raise InputError(f"{error.argument_name}: {error.message}. {see}") from error
+    if unknown:
+        nearest = suggestion(unknown[0], re.findall(r"--[a-z-]+", parser.format_help()))
+        raise InputError(f"{unknown[0]!r} is not an option. {nearest if '?' in nearest else see}")
+    return vars(flags)

@@ -6,35 +6,44 @@ Each field is a flag and a key of config.yaml, and the string under it is its he
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Literal, Self
 
-from cyclopts import Parameter
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainSerializer,
     PositiveFloat,
     PositiveInt,
     model_validator,
 )
 
 from configs.errors import suggestion
-from models.registry import find_methods
 
 _MOST_MEMBERS = 200
 _MOST_EPOCHS = 1_000_000
 _MOST_JOBS = 1024
 _MOST_REPEATS = 100
 
-WORDS = Parameter(consume_multiple=True, converter=lambda _, tokens: [t.value for t in tokens])
-"""Marks a flag that takes any number of words, which its field's own validator reads."""
+WORDS = None  # TEMPORARY
 
 
-def bare_or_all(given: Any) -> Any:
-    return (" ".join(given) or True) if isinstance(given, list) else given
+def bare_or_all(given: Any) -> Any:  # TEMPORARY
+    return given
+
+
+Columns = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given or ()),
+    PlainSerializer(lambda names: list(names) if names[1:] else next(iter(names), None)),
+]
+"""Names of which there is usually one, which a file then gives without brackets."""
 
 
 def known_method(name: str, family: str = "sources") -> str:
     """A method's name, checked against the registry as it stands when the command is given."""
+    from models.registry import find_methods
+
     if name not in (methods := find_methods(family)):
         raise ValueError(f"There is no such method. {suggestion(name, methods)}")
     return name
@@ -89,9 +98,10 @@ class Forecasting(Options):
 
     without: tuple[str, ...] = ()
     """Forecast as if this source were missing. Repeat for several."""
-    set_aside: Annotated[bool | Literal["all"], BeforeValidator(bare_or_all), WORDS] = False
-    """Leave a row's suspect source out of its forecast; with `all`, one in conflict too."""
-    missing: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = ()
+    set_aside: bool | Literal["all"] | None = None
+    """Leave a row's suspect source out of its forecast; with `all`, one in conflict too. A study
+    does so by default, but for the paper preset, and a saved model does as it was trained to."""
+    missing: tuple[str, ...] = ()
     """A code that stands for a missing value in a table, such as -200. Repeat for several."""
     explain: bool = True
     """Work out what each source contributed to each estimate."""
@@ -108,6 +118,11 @@ class Forecasting(Options):
     defer_share: float | None = Field(None, ge=0, le=1)
     """Mark for a person this share of the rows, from 0 to 1, least certain first."""
 
+    skip_bad: bool = False
+    """Go on without any recording, transcript, photo or signal file that cannot be read."""
+    cache: Path | None = None
+    """Keep the measures of such files in this folder; feature-cache beside --out by default."""
+
     @model_validator(mode="after")
     def _one_way_to_defer(self) -> Self:
         if self.defer_width is not None and self.defer_share is not None:
@@ -118,8 +133,21 @@ class Forecasting(Options):
 class StudyOptions(Training, Parallel, Forecasting):
     """For commands that fit a model to a user's own rows, and score it."""
 
+    target: Columns = ()
+    """The column to forecast. Repeat it for a study of each of several."""
     classes: bool = False
     """The target holds classes, though they are written as numbers."""
+    group: str | None = None
+    """Rows with the same value in this column stay on one side of every split. By default it is
+    the column that names a person. Give `none` if the rows are independent."""
+    visit: str | None = None
+    """The column that orders a person's rows in time. It does not change the split."""
+    history: bool = False
+    """A person's true scores at earlier visits are known, and are a source called history."""
+    leave_out: str | None = None
+    """Test on each value of this column in turn, such as each site, and train on the others."""
+    folds: int | None = Field(None, ge=2, le=100)
+    """Cross-validate in this many folds, and train the saved model on every row."""
     repeats: PositiveInt = Field(1, le=_MOST_REPEATS)
     """Cross-validate this many times, with the folds shuffled anew."""
     sensitivity: float | None = Field(None, gt=0, le=1)
@@ -129,8 +157,20 @@ class StudyOptions(Training, Parallel, Forecasting):
     """Also fit a unified deep ensemble to compare with, as the paper preset always does."""
     audit: str | None = None
     """Check for bias between the groups in this column, such as sex."""
+    method: Annotated[str, AfterValidator(known_method)] = "deep_split"
+    """The model: deep_split, or the paper's baseline deep_ensemble, anchored, depc or aepc."""
+    text_model: str | None = None
+    """A pretrained sentence encoder for the text: a Hugging Face id or a folder."""
     latency: bool = True
-    """Convert the model for LiteRT, in a few seconds: to time it, and to speed up `predict`."""
+    """Convert the model for LiteRT, which takes a few seconds, and time it for the report."""
+
+    @model_validator(mode="after")
+    def _one_split(self) -> Self:
+        if self.leave_out and (self.folds or self.repeats > 1):
+            raise ValueError("--leave-out makes its own folds, so drop --folds and --repeats")
+        if isinstance(self.target, tuple) and len(set(self.target)) < len(self.target):
+            raise ValueError("Give each --target once")
+        return self
 
 
 class PredictOptions(Parallel, Forecasting):
@@ -147,12 +187,11 @@ class PredictOptions(Parallel, Forecasting):
     """A table's column that names each row; by default the one used in training."""
     target: str | None = None
     """A table's column to score against; by default the one used in training, if present."""
-    cache: Path | None = None
-    """Where the features of recordings are kept; by default beside the run folder."""
-    skip_bad: bool = False
-    """Leave out recordings that cannot be read, instead of stopping."""
+    labels: Path | None = None
+    """For recordings: a table of their IDs and scores."""
     speaker: str | None = None
-    """The participant's name in transcripts with several speakers; by default as in training."""
+    """Who the participant is: a name in the transcripts, or first, second, left, right, most or
+    all. By default it is as in training."""
     language: str | None = None
     """The language of the transcripts, such as pt; by default as in training."""
     add: tuple[str, ...] = ()

@@ -2,15 +2,18 @@
 
 from pipeline._cli import launch
 from pipeline._run import Run
-from pipeline._table.arguments import Arguments
+from pipeline._table.options import TableOptions as Arguments
 
 __all__ = ["Arguments", "execute"]
 
 
 def execute(arguments: Arguments, run: Run) -> None:
-    from pipeline._table.study import study_table
+    from pipeline._study.flow import run_study
+    from pipeline._table.reader import TableReader
 
-    study_table(arguments, run)
+    with run.stage("read", f"Reading {arguments.data.name if arguments.data else 'the table'}"):
+        reader = TableReader(run, arguments)
+    run_study(run, arguments, reader)
 
 
 if __name__ == "__main__":

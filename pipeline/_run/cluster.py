@@ -2,17 +2,21 @@
 
 import io
 import pickle
-from collections.abc import Callable, Iterable, Iterator
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any
 
-from configs.errors import InputError
+from configs.errors import InputError, InputWarning
 from pipeline._run.config import code_fingerprint
 
 _CONNECT_SECONDS = 4
 _FIRST_WORKER_SECONDS = 30
+
+_task = threading.local()
 
 
 @contextmanager
@@ -42,22 +46,29 @@ def connect(address: str) -> Iterator[Any]:
         client.close()
 
 
-def run_remotely(client: Any, tasks: Iterable[Callable[[], Any]]) -> Iterator[Any]:
-    """Yields the tasks' results as they finish.
+def map_remotely(
+    client: Any, function: Callable[[Any], Any], items: Sequence[Any]
+) -> Iterator[tuple[int, Any]]:
+    """Yields (position, `function(item)`) as each finishes. Warnings raised there come home.
 
-    Both travel as bytes. Dask would unpack them on the thread that keeps its connections alive,
-    in the scheduler too, and unpacking a model loads TensorFlow.
+    Tasks and results travel as bytes. Dask would unpack them on the thread that keeps its
+    connections alive, in the scheduler too, and unpacking them loads large libraries.
     """
     from distributed import KilledWorker, as_completed
     from distributed.comm import CommClosedError
 
     try:
-        futures = (
-            client.submit(_run_packed, code_fingerprint(), _pack(task), pure=False)
-            for task in tasks
-        )
-        for future in as_completed(list(futures), loop=client.loop):
-            yield pickle.loads(future.result())
+        futures = [
+            client.submit(_run_packed, code_fingerprint(), _pack((function, *task)), pure=False)
+            for task in enumerate(items)
+        ]
+        finished = as_completed(futures, loop=client.loop)
+        del futures  # so that the cluster forgets each result once it is here
+        for future in finished:
+            position, result, messages = pickle.loads(future.result())
+            for message in messages:
+                warnings.warn(message, InputWarning, stacklevel=2)
+            yield position, result
     except KilledWorker as error:
         raise InputError(
             "One task killed every Dask worker that took it. Give the workers more memory."
@@ -90,4 +101,14 @@ def _run_packed(fingerprint: str, task: bytes) -> bytes:
             "A Dask worker has another version of deepsplit or of its libraries. Install the "
             "same ones on every machine, and restart the workers."
         )
-    return _pack(pickle.loads(task)())
+    # A worker may run tasks in several threads, which `catch_warnings` does not allow for.
+    warnings.simplefilter("always", InputWarning)
+    warnings.showwarning = _keep_warning  # type: ignore[assignment]
+    _task.messages = []
+    function, position, item = pickle.loads(task)
+    return _pack((position, function(item), _task.messages))
+
+
+def _keep_warning(message: Warning | str, category: type[Warning], *place: object) -> None:
+    if issubclass(category, InputWarning) and hasattr(_task, "messages"):
+        _task.messages.append(str(message))

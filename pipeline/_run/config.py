@@ -15,8 +15,9 @@ from configs.errors import InputError, suggestion
 from features.text import read_text
 from features.yaml_file import compose
 from pipeline._options import Options, Training
+from pipeline._run.migrations import upgrade_config
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _MOST_BYTES = 10_000_000
 _CURE = "Correct the YAML there."
@@ -46,6 +47,16 @@ class _TextLoader(yaml.SafeLoader):
 
 for _tag in ("bool", "int", "float", "timestamp"):
     _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", lambda _, node: node.value)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Writes paths in full, so that the file works from any folder."""
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_Dumper.add_multi_representer(Path, lambda dumper, path: dumper.represent_str(str(path.absolute())))
 
 
 def installed_version(library: str) -> str:
@@ -96,29 +107,19 @@ def resolve(command: str, declared: type[_A], flags: dict[str, Any]) -> tuple[_A
 
 
 def describe(command: str, arguments: Options, recorded: Mapping[str, Any]) -> str:
-    """The text of config.yaml. Paths are absolute, so that it works from any folder."""
-    values = {name: _plain(value) for name, value in arguments}
+    """The text of config.yaml."""
+    values = arguments.model_dump()
     content = {
         "format_version": FORMAT_VERSION,
         "command": command,
         **{name: value for name, value in values.items() if name not in _CIRCUMSTANCES},
-        **_plain(recorded),
+        **recorded,
         "ran_with": {name: value for name, value in values.items() if name in _CIRCUMSTANCES},
         "versions": {"python": platform.python_version()}
         | {library: installed_version(library) for library in LIBRARIES},
     }
     heading = f"# Repeat this run with: deepsplit {command} --config config.yaml --out FOLDER\n"
-    return heading + yaml.safe_dump(content, sort_keys=False, allow_unicode=True)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Path):
-        return str(value.absolute())
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return value
+    return heading + yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
 def _read(
@@ -151,6 +152,8 @@ def _read(
             )
         repeatable = get_origin(declared.model_fields[name].annotation) in (list, tuple)
         stored[name] = [value] if repeatable and isinstance(value, str) else value
+    if (version := int(as_text.get("format_version", FORMAT_VERSION))) < FORMAT_VERSION:
+        upgrade_config(command, version, stored, settings)
     return stored, settings
 
 

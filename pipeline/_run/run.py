@@ -8,22 +8,23 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from copy import copy
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from configs.errors import InputError
 from features.files import atomic_folder, writing, written_by_us
+from features.workers import Item, Result, Workers, cores, in_threads, report_progress
 from pipeline._options import Options, Parallel, Training
 from pipeline._report import Report, printable
-from pipeline._run import cluster, config, parallel
-from pipeline._run.parallel import Item, Result
+from pipeline._run import cluster, config
 from pipeline._run.terminal import Terminal
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from configs.settings import Settings
+    from configs.settings import Regime, Settings
     from evaluation.experiment import Measured, Trial
 
 _KIND = "run"
@@ -36,13 +37,15 @@ class Run:
         self, command: str, arguments: Options, overrides: dict[str, Any], out: Path, folder: Path
     ) -> None:
         self.command = command
-        self.out = out
+        self.out = self._whole = out
         self.folder = folder
         self.overrides = overrides
         """The `settings` of the --config file."""
         self.metrics: dict[str, Any] = {}
         """Becomes metrics.json, with the time of each stage added."""
         self.terminal = Terminal(arguments.quiet)
+        self.afterwards = ExitStack()
+        """What is entered here exits once the run is in place, or has failed."""
         self._arguments = arguments
         self._seconds: dict[str, float] = {}
         self._recorded: dict[str, Any] = {}
@@ -50,24 +53,24 @@ class Run:
         self._client: Any = None
         self._started = time.perf_counter()
 
-    def settings(self, track: Any) -> Settings:
+    def settings(self, regime: Regime) -> Settings:
         """The preset's settings under those of --config, as config.yaml will record them."""
         from configs.settings import load_settings
 
         assert isinstance(self._arguments, Training)
         try:
-            settings = load_settings(self._arguments.preset, track, self.overrides)
+            settings = load_settings(self._arguments.preset, regime, self.overrides)
         except InputError as error:
             raise InputError(f"{self._arguments.config}: {error}") from error
         self.record(settings=settings.model_dump(mode="json"))
         return settings
 
-    def estimator_options(self, track: Any) -> dict[str, Any]:
+    def estimator_options(self, regime: Regime) -> dict[str, Any]:
         """The shared options, as an estimator's keyword arguments."""
         assert isinstance(self._arguments, Training)
         return {
             "preset": self._arguments.preset,
-            "settings": self.settings(track),
+            "settings": self.settings(regime),
             "n_members": self._arguments.members,
             "epochs": self._arguments.epochs,
             "random_state": self._arguments.seed,
@@ -86,6 +89,29 @@ class Run:
         yield
         self._seconds[name] = self._seconds.get(name, 0.0) + time.perf_counter() - started
 
+    @contextmanager
+    def within(self, name: str) -> Iterator[Run]:
+        """A run of its own, in this subfolder."""
+        part = copy(self)
+        part.out, part.folder, part.metrics = self.out / name, self.folder / name, {}
+        part._seconds, part._started = {}, time.perf_counter()
+        part.folder.mkdir(parents=True)
+        yield part
+        part._finish()
+
+    def beside(self, given: Path | None, name: str) -> Path:
+        """A folder that outlives the run: the one `given`, or else `name` beside --out."""
+        out = Path(os.path.realpath(self._whole))
+        folder = given or out.parent / name
+        if Path(os.path.realpath(folder)).is_relative_to(out) and not self._arguments.in_place:
+            raise InputError(f"{folder} is in the run's folder. Give the {name} one beside it.")
+        return folder
+
+    @property
+    def workers(self) -> Workers:
+        """For measuring files, under --jobs or on the --cluster."""
+        return Workers(self.map, remote=self._client is not None)
+
     def map(
         self,
         function: Callable[[Item], Result],
@@ -102,7 +128,7 @@ class Run:
         """
         jobs = self._arguments.jobs if isinstance(self._arguments, Parallel) else 1
         if jobs is None and at_once:
-            jobs = min(at_once, parallel.cores())
+            jobs = min(at_once, cores())
         shares, lock = [0.0] * len(items), threading.Lock()
         with self.terminal.progress(label, len(items)) as advance:
 
@@ -111,8 +137,10 @@ class Run:
                     advance(share - shares[position])
                     shares[position] = share
 
-            for position, result in parallel.map_unordered(
-                function, items, jobs=jobs, client=self._client, watch=reached
+            for position, result in (
+                cluster.map_remotely(self._client, function, items)
+                if self._client
+                else in_threads(function, items, jobs, reached)
             ):
                 reached(position, 1.0)
                 yield position, result
@@ -124,12 +152,13 @@ class Run:
         from evaluation.experiment import run_trials
 
         for trial in trials:
-            trial.estimator.set_params(verbose=parallel.report_progress)
+            trial.estimator.set_params(verbose=report_progress)
         return run_trials(trials, partial(self.map, label=label, at_once=at_once))
 
     def say(self, line: str) -> None:
         """Adds to the summary, which goes to stdout once the run is in place."""
-        self._summary.append(printable(line))
+        if line:
+            self._summary.append(printable(line))
 
     def write_csv(self, name: str, frame: pd.DataFrame) -> None:
         from pipeline._run.formats import write_csv
@@ -179,12 +208,13 @@ def open_run(
     """Checks --out and --cluster, yields the run, and puts it in place if the block succeeds."""
     out = arguments.out or Path("runs", command)
     _refuse_to_replace_inputs(arguments, out)
-    with ExitStack() as stack:
+    with ExitStack() as afterwards, ExitStack() as stack:
         if arguments.in_place:
             with writing(out):
                 out.mkdir(parents=True, exist_ok=True)
         folder = out if arguments.in_place else stack.enter_context(atomic_folder(out, _KIND))
         run = Run(command, arguments, overrides or {}, out, folder)
+        run.afterwards = afterwards
         stack.enter_context(run.terminal.collecting_warnings())
         if isinstance(arguments, Parallel) and arguments.cluster:
             run._client = stack.enter_context(cluster.connect(arguments.cluster))

@@ -9,7 +9,6 @@ import pandas as pd
 
 from configs.errors import InputError, InputWarning, listing
 from evaluation.dataset import Dataset
-from evaluation.participants import visit_of
 from evaluation.task import Task
 from features.names import fold, label
 from features.tables.column import RawColumn
@@ -48,21 +47,33 @@ def read_target(values: pd.Series | RawColumn, as_classes: bool, place: str) -> 
 
 def check_target(task: Task, train: Dataset, test: Dataset) -> None:
     if task.head == "numbers":
-        if 2 <= len(values := np.unique(train.y)) <= _FEW_VALUES and not np.any(values % 1):
+        if len(values := np.unique(train.y)) == 1:
+            raise InputError(
+                f"The target {task.target!r} is {label(values[0])} in every training {task.noun}, "
+                "so there is nothing to learn. Check --target."
+            )
+        if len(values) <= _FEW_VALUES and not np.any(values % 1):
             _warn(
                 f"The target {task.target!r} has only the values {', '.join(map(label, values))}. "
                 "If they stand for classes, add --classes."
             )
         return
     counts = pd.Series(train.units).groupby(train.y).nunique()
-    place, unit = f"The target {task.target!r}", task.noun if train.groups is None else "group"
+    place, unit = f"The target {task.target!r}", task.noun if train.groups is None else task.person
     if not 2 <= len(counts) <= _MOST_CLASSES:
         found = "only one class" if len(counts) == 1 else f"{len(counts):,} classes"
         raise InputError(
             f"{place} has {found} in training: {listing(counts.index)}. It takes 2 to "
             f"{_MOST_CLASSES}. Check --target."
         )
-    if len(rare := counts[counts < max(task.folds, 2)]):
+    if task.leave_out:
+        sites = pd.Series(train.sites).groupby(train.y).nunique()
+        if len(alone := sites.index[sites < 2]):
+            raise InputError(
+                f"{place} is {listing(alone)} at only one {task.leave_out}, so a model of the "
+                "others could not give it. Merge or remove that class, or use --folds."
+            )
+    elif len(rare := counts[counts < max(task.folds, 2)]):
         needs = f"{task.folds} folds need {task.folds}" if task.folds else "it takes 2"
         raise InputError(
             f"{place} has too few training {unit}s of {listing(rare.index)} ({rare.min()}): "
@@ -93,7 +104,8 @@ def _check_participants(task: Task, train: Dataset) -> None:
     """A diagnosis may change between visits. A table's groups, such as batches, may be mixed."""
     if train.participants is None:
         return
-    visit = visit_of(train)
+    visit = None if train.facts is None else train.facts.get("visit")
+    visit = None if visit is None else visit.to_numpy(object)
     keys = [train.participants] if visit is None else [train.participants, visit]
     labels = pd.Series(train.y).groupby(keys, dropna=visit is None).nunique()
     if not len(mixed := labels[labels > 1]):
@@ -104,7 +116,7 @@ def _check_participants(task: Task, train: Dataset) -> None:
         f"Some participants have more than one {task.target}: {listing(who)}. The first has "
         f"{listing(first)}. Correct the labels or, if they changed, add a `visit` column."
     )
-    if task.track == "speech":
+    if task.inputs or task.track == "speech":
         raise InputError(message)
     if len(mixed) < len(labels) / 4 and not task.ordered:
         _warn(message)

@@ -1,7 +1,7 @@
 """The first stage of the flow, and the only one that knows a table from a corpus of speech."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from configs.settings import Regime
 from evaluation.outcome import Outcome
 from pipeline._report import Report
 from pipeline._run import Run
@@ -22,6 +23,8 @@ class Target(NamedTuple):
     bounds: tuple[float, float] | None = None
     cutoff: float | None = None
     """The usual one for this score, if it has one."""
+    whole_scores: bool | None = None
+    """Whether the training targets were whole numbers, for a model with no screening rule."""
 
 
 @dataclass
@@ -70,45 +73,58 @@ class Reader(ABC):
     """What it says the estimates are made from, such as "speech"."""
     people: np.ndarray | None = None
     """Whose each row is, where the layout itself says so."""
+    id_column: str | None = None
+    times: pd.Series | None = None
+    """If the rows are a log, which is tested on its latest."""
     is_test: np.ndarray | None = None
     """The rows that the data itself sets apart for testing."""
+    test_share: float | None = None
+    """Where it sets none apart, the share to hold out; None to cross-validate."""
+    forecasts_all = False
+    """Rows without a target are forecast, even if they are not set apart for testing."""
+    fewest_rows, fewest_people = 8, 8
+    """That training takes."""
+    regime: Regime = "few_rows"
     facts: pd.DataFrame | None = None
     """What describes the cohort, such as age; and `case`, a diagnosis as 1 or 0."""
     excluded: Mapping[str, Sequence[str]] = {}
     """By the reason, the IDs that never became rows."""
     familiar: np.ndarray | None = None
     """Of new rows, those that the reader can tell were in training, whatever their names."""
+    trained_target = "mmse"
+    """Of new rows, the name of the model's target."""
 
     @abstractmethod
     def column(self, name: str, flag: str, as_text: bool = False) -> pd.Series:
-        """The column that `flag` names, as numbers, dates or text. Refuses an unknown name."""
+        """The column that `flag` names, as numbers, dates or text. Refuses an unknown name.
+
+        Its name is as the data spells it, and its index is what messages call each row.
+        """
 
     @abstractmethod
     def target(self, name: str, as_classes: bool | None) -> Target:
         """With `as_classes` None the cells decide. New rows may have no such column."""
 
     @abstractmethod
-    def fingerprints(self, taken: Collection[str]) -> pd.Series:
+    def fingerprints(self, taken: Mapping[str, str]) -> pd.Series:
         """Digests of the content, indexed by position. Rows that share one are copies.
 
-        A row may have none, or several. `taken` names the columns that have a role.
+        A row may have none, or several. `taken` has the columns with a role, and their flags.
         """
 
     @abstractmethod
-    def measure(self, run: Run, training: np.ndarray, taken: Collection[str]) -> Inputs:
+    def measure(self, run: Run, training: np.ndarray, taken: Mapping[str, str]) -> Inputs:
         """Chooses the sources by the `training` rows, a mask. For a saved model it is all False.
 
         It is called once for each target, and measures nothing twice.
         """
 
-    @abstractmethod
     def report(self, run: Run, target: str) -> Report:
-        """The report, with its title and nothing else."""
+        """A study's report, with its title and nothing else."""
+        return Report(f"Forecasts of {target}", f"From {self.path.name}")
 
-    @abstractmethod
-    def save(self, run: Run, outcome: Outcome) -> None:
+    def save(self, run: Run, outcome: Outcome) -> None:  # noqa: B027
         """Adds to model/, or beside it, whatever `predict` needs to read new rows alike."""
 
-    @abstractmethod
-    def describe(self, run: Run, report: Report, outcome: Outcome) -> None:
+    def describe(self, run: Run, report: Report, outcome: Outcome) -> None:  # noqa: B027
         """Adds this kind of data's own files, notices and section of the report."""

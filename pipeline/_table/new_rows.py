@@ -1,87 +1,94 @@
-"""A later table, read as the training table was."""
+"""`predict`'s reader for tables: a later file, read as the training table was."""
 
 import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import ValidationError
+from pydantic import BaseModel
 
 from configs.errors import InputError, InputWarning, listing, suggestion
-from features.cache import CacheEntry
 from features.columns import CODED_CATEGORIES, encode
 from features.layout import UNSEEN, Column
-from features.names import fold
 from features.schema import Schema
+from features.sources.history import HISTORY
 from features.tables.column import RawColumn
+from features.tables.notation import Notation
 from features.tables.reader import Table, read_table
-from pipeline._options import PredictOptions
-from pipeline._report import Report
+from features.tables.times import read_times
+from pipeline._options import Columns, PredictOptions
 from pipeline._run import Run
-from pipeline._study import Dataset, Task, apply_model, check_study
-from pipeline._table.roles import Roles, check_range
+from pipeline._study.measure import known_sources
+from pipeline._study.reader import Inputs, Reader, Target
+from pipeline._study.roles import Roles
+from pipeline._study.saved import read_saved
+from pipeline._table.columns import empty_column, read_as, target_of, values_of
 
-_GROUPS = "groups.npz"
+FILE = "table.json"
 
 
-def predict_table(
-    run: Run,
-    arguments: PredictOptions,
-    report: Report,
-    folder: Path,
-    saved: Mapping[str, Any],
-    load_model: Callable[[], Any],
-) -> None:
-    """Forecasts --data with the model in `folder`, which is loaded once the input is checked."""
-    for flag in ("speaker", "language", "add", "transcripts"):
-        if getattr(arguments, flag):
-            raise InputError(f"--{flag} is for recordings, but this model takes a table. Drop it.")
-    schema = table_schema(folder, saved)
-    without = check_study(arguments, (source.name for source in schema.sources))
-    trained = Roles.saved_in(folder)
-    with run.stage("read", f"Reading {arguments.data}"):
-        table = read_table(arguments.data, trained.notation, missing=arguments.missing)
-        roles = trained.found_in(table, "target", "id", "group")
-        roles.id, roles.target = arguments.id or roles.id, arguments.target or roles.target
-        roles.audit = None
-        if trained.id and not roles.id:
-            message = f"{table.path} has no column {trained.id!r}, so the IDs count rows from 0."
-            warnings.warn(message, InputWarning, stacklevel=2)
-        rows = roles.rows(
-            table, read_like(table, schema, without), saved["estimator"].endswith("Classifier")
+class SavedTable(BaseModel):
+    """Column names as the training table spells them, and how it wrote numbers and dates."""
+
+    target: str | None = None
+    id: str | None = None
+    time: Columns = ()
+    notation: Notation | None = None
+
+    @classmethod
+    def saved_in(cls, model_folder: Path) -> Self:
+        """Empty if the model was saved from Python."""
+        return read_saved(model_folder / FILE, cls, cls())
+
+
+class NewRows(Reader):
+    def __init__(self, run: Run, arguments: PredictOptions, folder: Path, model: Any) -> None:
+        for flag in ("speaker", "language", "add", "transcripts", "labels"):
+            if getattr(arguments, flag):
+                raise InputError(f"--{flag} is for recordings, but this model takes a table.")
+        self._arguments, self._schema = arguments, table_schema(folder, model)
+        saved = SavedTable.saved_in(folder)
+        if Roles.saved_in(folder).history:  # the flow works it out
+            sources = tuple(source for source in self._schema.sources if source.name != HISTORY)
+            self._schema = self._schema.model_copy(update={"sources": sources})
+        self._without = known_sources(list(model.sources_), arguments.without)
+        self._table = table = read_table(arguments.data, saved.notation, missing=arguments.missing)
+        self.path, self.names, self.trained_target = table.path, table.names, saved.target or ""
+        self.ids = np.arange(len(table))
+        if arguments.id or (saved.id and saved.id in table):
+            self.ids = table[arguments.id or str(saved.id)].text().to_numpy(object)
+        elif saved.id:
+            _warn(f"{table.path} has no column {saved.id!r}, so the IDs count rows from 0.")
+        if saved.time and all(name in table for name in saved.time):
+            self.times = read_times(table, saved.time)
+
+    def column(self, name: str, flag: str, as_text: bool = False) -> pd.Series:
+        return values_of(self._table[name], as_text)
+
+    def target(self, name: str, as_classes: bool | None) -> Target:
+        if self._arguments.target or (name and name in self._table):
+            return Target(name, target_of(self._table[name], as_classes))
+        return Target(name or "target", np.full(len(self._table), np.nan))
+
+    def fingerprints(self, taken: Collection[str]) -> pd.Series:
+        return pd.Series([], dtype=object)
+
+    def measure(self, run: Run, training: np.ndarray, taken: Mapping[str, str]) -> Inputs:
+        return Inputs(read_like(self._table, self._schema, self._without), {})
+
+
+def table_schema(folder: Path, model: Any) -> Schema:
+    schema = getattr(model, "schema_", None)
+    if isinstance(model, Mapping) and "schema" in model["description"]:  # TEMPORARY
+        schema = Schema.model_validate(model["description"]["schema"])
+    if not isinstance(schema, Schema) or any(source.steps for source in schema.sources):
+        raise InputError(
+            f"The model in {folder} takes neither a table nor recordings. "
+            "Use it from Python, through deepsplit.load."
         )
-        _withhold_familiar_scores(folder, rows, roles)
-    del table
-    task = Task(target=roles.target or trained.target or "target", ordered=bool(trained.time))
-    apply_model(run, arguments, report, task, load_model(), rows, trained_in=folder)
-
-
-def save_groups(folder: Path, train: Dataset) -> None:
-    """Keeps a hash of each training group's name, so that `predict` can know it again."""
-    CacheEntry(folder / _GROUPS).write({"hashes": np.unique(_hashes(train.groups))})
-
-
-def _withhold_familiar_scores(folder: Path, rows: Dataset, roles: Roles) -> None:
-    """Under --time, later rows of the same machines or people are just what is to be scored."""
-    if not roles.group or roles.time:
-        return
-    trained = CacheEntry(folder / _GROUPS).read().get("hashes", ())
-    if (familiar := np.isin(_hashes(rows.groups), trained) & rows.labelled).any():
-        rows.y = np.where(familiar, np.nan, rows.y)
-        warnings.warn(
-            f"{familiar.sum():,} rows belong to groups of {roles.group!r} that the model was "
-            f"trained on, such as {listing(pd.unique(rows.groups[familiar])[:3])}. They are "
-            "forecast, but not scored, since that would flatter it.",
-            InputWarning,
-            stacklevel=2,
-        )
-
-
-def _hashes(groups: np.ndarray) -> np.ndarray:
-    codes, names = pd.factorize(groups, use_na_sentinel=False)
-    return pd.util.hash_array(np.array([fold(name) for name in names], object))[codes]
+    return schema
 
 
 def read_like(table: Table, schema: Schema, without: Collection[str] = ()) -> pd.DataFrame:
@@ -93,55 +100,40 @@ def read_like(table: Table, schema: Schema, without: Collection[str] = ()) -> pd
                 is_unused = column.empty or source.name in without
                 columns[column.name] = _read(table[column.name], column, is_unused)
             elif source.name in without:
-                columns[column.name] = _empty(table.rows, column)
+                columns[column.name] = empty_column(table.rows, column.kind)
             else:
-                spare = set(table.names).difference(column.name for column in schema.columns)
-                nearest = suggestion(column.name, sorted(spare))
-                raise InputError(
-                    f"{table.path} has no column {column.name!r}, which the model needs. "
-                    + (f"{nearest} " if nearest.endswith("?") else "")
-                    + f"Add it, with empty cells if unknown, or give --without {source.name!r}."
-                )
+                needed = [column.name for column in schema.columns]
+                raise absent_column(table, column.name, needed, source.name)
     return pd.DataFrame(columns, index=table.rows, copy=False)
+
+
+def absent_column(table: Table, name: str, needed: Collection[str], source: str) -> InputError:
+    nearest = suggestion(name, sorted(set(table.names).difference(needed)))
+    return InputError(
+        f"{table.path} has no column {name!r}, which the model needs. "
+        + (f"{nearest} " if nearest.endswith("?") else "")
+        + "Add it, with empty cells if unknown"
+        + (f", or give --without {source!r}." if source else ".")
+    )
 
 
 def _read(cells: RawColumn, column: Column, is_unused: bool) -> pd.Series:
     try:
-        if column.kind == "number":
-            values = cells.numbers()
-        else:
-            values = cells.dates() if column.kind == "date" else cells.categories(column.categories)
-        check_range(values, cells.file)
+        values = read_as(cells, column.kind, column.categories)
     except InputError:
         if is_unused:  # a dead sensor may well write nonsense
-            return _empty(cells.rows, column)
+            return empty_column(cells.rows, column.kind)
         raise
     all_coded = column.kind == "category" and len(column.categories) < CODED_CATEGORIES
     if not all_coded or is_unused:
         return values
     if len(unseen := values[encode(values.to_frame(), [column])[:, 0] == UNSEEN].unique()):
-        warnings.warn(
+        _warn(
             f"{cells.file}, column {cells.name!r} has categories that training never met: "
-            f"{listing(unseen)}. Their rows are forecast all the same.",
-            InputWarning,
-            stacklevel=2,
+            f"{listing(unseen)}. Their rows are forecast all the same."
         )
     return values
 
 
-def _empty(rows: pd.Index, column: Column) -> pd.Series:
-    kinds = {"number": "float64", "date": "datetime64[us]", "category": "category"}
-    return pd.Series(np.nan, index=rows).astype(kinds[column.kind])
-
-
-def table_schema(folder: Path, saved: Mapping[str, Any]) -> Schema:
-    try:
-        schema = Schema.model_validate(saved["description"]["schema"])
-    except (KeyError, TypeError, ValidationError):
-        schema = None
-    if schema is None or any(source.steps for source in schema.sources):
-        raise InputError(
-            f"The model in {folder} takes neither a table nor recordings. "
-            "Use it from Python, through deepsplit.load."
-        )
-    return schema
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)

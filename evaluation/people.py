@@ -1,0 +1,62 @@
+"""Rows that must share a side of every split, and signs that a column names such rows."""
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+_FEWEST_PEOPLE = 8
+_FEWEST_PAIRS = 20
+_SAME = 0.02  # of the difference between any two rows
+_SMOOTH = 0.3
+
+
+def join_groups(rows: int, *keys: pd.Series) -> np.ndarray | None:
+    """A number for each row, shared by rows that any key links; None if no two are linked.
+
+    Each key is indexed by the rows' positions, and a missing value links nothing.
+    """
+    links = [
+        key.index.to_series().groupby(key.to_numpy(), sort=False).transform("first")
+        for key in (key.dropna() for key in keys)
+    ]
+    if not any((link != link.index).any() for link in links):
+        return None
+    pairs = pd.concat(link for link in links if len(link))
+    graph = coo_array((np.ones(len(pairs)), (pairs.index, pairs)), shape=(rows, rows))
+    return connected_components(graph, directed=False)[1]
+
+
+def is_constant_within(trait: pd.Series, column: pd.Series) -> bool:
+    """Whether a trait, such as age, stays the same within a column's values, as in a person's rows.
+
+    A trait that is a smooth function of a number does too, so that does not count.
+    """
+    known = trait.notna().to_numpy() & column.notna().to_numpy()
+    trait, column = trait[known], column[known]
+    codes = pd.factorize(column, sort=True)[0]
+    counts = np.bincount(codes)
+    is_repeated = counts > 1
+    if is_repeated.sum() < _FEWEST_PEOPLE or 2 * counts[is_repeated].sum() < len(codes):
+        return False
+    is_number = trait.dtype.kind == "f"
+    order = np.argsort(codes, kind="stable")
+    values = (trait.to_numpy() if is_number else pd.factorize(trait)[0])[order]
+    is_pair = np.diff(codes[order]) == 0
+    if is_number:
+        steps, by_chance = np.diff(values) ** 2, 2 * values.var()
+    else:
+        steps, by_chance = (
+            np.diff(values) != 0,
+            1 - np.sum((np.bincount(values) / len(values)) ** 2),
+        )
+    # A trait that is nearly always the same would agree by chance.
+    differing = np.mean(values != pd.Series(values).mode()[0])
+    if is_pair.sum() < _FEWEST_PAIRS or differing * is_pair.sum() < _FEWEST_PAIRS / 4:
+        return False
+    if steps[is_pair].mean() > _SAME * by_chance:
+        return False
+    if column.dtype.kind not in "iufM" or steps[~is_pair].mean() > _SMOOTH * by_chance:
+        return True
+    # People are often numbered class by class, and then listed one after another.
+    return not is_number and np.count_nonzero(np.diff(codes)) < len(counts)

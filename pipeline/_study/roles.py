@@ -1,0 +1,217 @@
+"""The second stage of the flow: which columns say whose a row is, and when and where it was."""
+
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import BaseModel
+
+from configs.errors import InputError, InputWarning
+from evaluation.dataset import Dataset
+from evaluation.people import is_constant_within, join_groups
+from evaluation.visits import visit_times
+from features.names import Names, fold
+from features.people import are_names, covariate_of, names_a_person, names_a_unit
+from features.sources.history import last_scores
+from pipeline._options import StudyOptions
+from pipeline._run.migrations import old_roles
+from pipeline._study.reader import Reader, Target
+from pipeline._study.saved import read_saved
+
+FILE = "roles.json"
+
+_MOST_SEARCHED = 20_000  # rows
+
+
+class Roles(BaseModel):
+    """Columns as the training data spells them. They are saved with the model, for `predict`."""
+
+    person: str | None = None
+    group: str | None = None
+    """That of --group, if it is not the person's."""
+    visit: str | None = None
+    history: bool = False
+    change_factor: float = 1.0
+
+    @classmethod
+    def saved_in(cls, model_folder: Path) -> Self:
+        """No roles if the model was saved from Python."""
+        return read_saved(model_folder / FILE, cls, cls(**old_roles(model_folder)))
+
+    def found_in(self, reader: Reader) -> Self:
+        """Without the columns that these rows lack."""
+        names = Names(reader.names)
+        columns = self.model_dump(include={"person", "group", "visit"}, exclude_none=True)
+        absent = [role for role, name in columns.items() if names.find(name) is None]
+        return self.model_copy(update=dict.fromkeys(absent))
+
+
+def find_roles(arguments: StudyOptions, reader: Reader) -> tuple[Roles, dict[str, str]]:
+    """The roles; and the columns that are no inputs because they have one, each with its flag."""
+    flags = {"--visit": arguments.visit, "--leave-out": arguments.leave_out}
+    flags |= {
+        "--audit": arguments.audit,
+        "--group": None if is_ungrouped(arguments) else arguments.group,
+    }
+    named = {flag: str(reader.column(n, flag, True).name) for flag, n in flags.items() if n}
+    targets, taken = Names(arguments.target), dict.fromkeys(arguments.target, "--target")
+    for flag, name in named.items():
+        if targets.find(name) is not None:
+            raise InputError(f"{name!r} is both --target and {flag}. Choose another.")
+        taken[name] = flag
+    person = _find_person(arguments, reader, named.get("--group"))
+    if person:
+        for name in (person, *_people_columns(arguments, reader)):
+            taken.setdefault(name, "says whose row it is")
+    if (arguments.visit or arguments.history) and not person and reader.people is None:
+        raise InputError(
+            f"{'--history' if arguments.history else '--visit'} follows each person, but no column "
+            f"of {reader.path} says whose each row is. Name it with --group COLUMN."
+        )
+    group = named["--group"] if named.get("--group", person) != person else None
+    roles = Roles(person=person, group=group, visit=named.get("--visit"), history=arguments.history)
+    return roles, taken
+
+
+def is_ungrouped(arguments: StudyOptions) -> bool:
+    return fold(arguments.group) == "none" and arguments.group is not None
+
+
+def rows_of(reader: Reader, roles: Roles, target: Target) -> Dataset:
+    """All that is known of each row but its inputs."""
+    people = reader.column(roles.person, "", True) if roles.person else reader.people
+    facts = pd.DataFrame(index=range(len(reader.ids)))
+    rows = Dataset(None, reader.ids, target.y, participants=people, facts=facts)
+    if reader.times is not None:
+        facts["time"] = reader.times.to_numpy()
+    if people is not None:
+        _add_visits(reader, roles, rows, facts)
+    elif reader.inputs:  # each recording is somebody's
+        rows.participants = rows.ids.astype(object)
+    return rows
+
+
+def find_groups(
+    arguments: StudyOptions, reader: Reader, roles: Roles, rows: Dataset, taken: Mapping[str, str]
+) -> np.ndarray | None:
+    """Numbers the rows so that those of one person or --group, and copies, share a number."""
+    if is_ungrouped(arguments) or (reader.times is not None and not arguments.group):
+        return None
+    keys = [reader.fingerprints(taken)]
+    if arguments.group:
+        column = reader.column(arguments.group, "--group", True)
+        require_filled(reader, column, "--group", rows.labelled)
+        keys.append(pd.Series(column.to_numpy(object)))
+    elif not roles.person and reader.people is None:
+        _refuse_hidden_people(reader, rows, join_groups(len(rows), *keys), taken)
+    if rows.participants is not None:
+        keys.append(pd.Series(rows.participants))
+    return join_groups(len(rows), *keys)
+
+
+def require_filled(reader: Reader, column: pd.Series, flag: str, rows: np.ndarray) -> None:
+    if (empty := column.isna().to_numpy() & rows).any():
+        more = f" (and {empty.sum() - 1:,} more)" if empty.sum() > 1 else ""
+        raise InputError(
+            f"{reader.path}, column {column.name!r}, row {column.index[empty.argmax()]}{more} is "
+            f"empty, but {flag} needs a value in every row that has a target. Fill it in, or "
+            "delete the row."
+        )
+
+
+def _find_person(arguments: StudyOptions, reader: Reader, group: str | None) -> str | None:
+    """The column that names a person, or a unit such as a machine, who has several rows."""
+    if is_ungrouped(arguments) or reader.people is not None:
+        return None
+    if reader.times is not None and not (arguments.visit or arguments.history):
+        return group  # a machine's later rows are just what is to be forecast
+    people = _people_columns(arguments, reader)
+    if group:
+        groups = reader.column(group, "--group", True).to_numpy(object)
+        by_person = (
+            pd.Series(groups).groupby(reader.column(n, "", True).to_numpy(object)) for n in people
+        )
+        within = [n for n, each in zip(people, by_person, strict=True) if each.nunique().max() == 1]
+        return group if group in people or not within else within[0]
+    units = filter(names_a_unit, _but_targets(arguments, reader))
+    others = (name for name in (reader.id_column, *units) if name and _repeats(reader, name))
+    return people[0] if people else next(others, None)
+
+
+def _people_columns(arguments: StudyOptions, reader: Reader) -> list[str]:
+    """Those with most values come first."""
+    named = filter(names_a_person, _but_targets(arguments, reader))
+    found = [name for name in named if _repeats(reader, name)]
+    return sorted(found, key=lambda name: -reader.column(name, "", True).nunique())
+
+
+def _but_targets(arguments: StudyOptions, reader: Reader) -> list[str]:
+    targets = Names(arguments.target)
+    return [name for name in reader.names if targets.find(name) is None]
+
+
+def _repeats(reader: Reader, name: str) -> bool:
+    values = reader.column(name, "", True).reset_index(drop=True).dropna().astype(str)
+    if values.is_unique or not are_names(values):
+        return False
+    if reader.is_test is None or names_a_person(name):
+        return True
+    # Two files may each count their rows from the start.
+    sides = values.groupby(reader.is_test[values.index])
+    return not all(side.is_unique and side.iloc[0] in ("0", "1") for _, side in sides)
+
+
+def _refuse_hidden_people(
+    reader: Reader, rows: Dataset, copies: np.ndarray | None, taken: Mapping[str, str]
+) -> None:
+    distinct = np.arange(len(rows)) if copies is None else np.unique(copies, return_index=True)[1]
+    distinct, skipped = np.sort(distinct)[:_MOST_SEARCHED], Names(taken)
+    ages = [name for name in reader.names if covariate_of(name) == "age"]
+    traits = {"the target": pd.Series(rows.y[distinct])}
+    traits |= {repr(name): reader.column(name, "").iloc[distinct] for name in ages[:1]}
+    suspects = []
+    for name in reader.names:
+        if skipped.find(name) is None and name not in ages:
+            column = reader.column(name, "").iloc[distinct]
+            same = [what for what, trait in traits.items() if is_constant_within(trait, column)]
+            suspects += [(column.dtype.kind == "O", name, what) for what in same]
+    if suspects:
+        _, name, what = max(suspects, key=lambda suspect: suspect[0])  # text, if any
+        raise InputError(
+            f"{reader.path}: rows with the same {name!r} have the same value of {what}, as one "
+            "person's rows do. Testing on people who are in training too would flatter the model. "
+            f"Give --group {name!r} to keep such rows together, or --group none if the rows are "
+            "independent."
+        )
+
+
+def _add_visits(reader: Reader, roles: Roles, rows: Dataset, facts: pd.DataFrame) -> None:
+    """Without --visit, a column called visit or date serves; of both, the dates give the order."""
+    usual = [name for name in ("visit", "date") if Names(reader.names).find(name) is not None]
+    columns = [reader.column(name, "--visit") for name in ([roles.visit] if roles.visit else usual)]
+    columns = [column for column in columns if roles.visit or column.notna().any()]
+    if not columns and roles.history and reader.times is not None:
+        columns = [reader.times]
+    if not columns:
+        return
+    names = columns[0].reset_index(drop=True)
+    facts["visit"] = names
+    if columns[-1].dtype.kind == "M" and len(columns) > 1 and columns[-1].notna().all():
+        dates = columns[-1].reset_index(drop=True)
+        first = dates.groupby([rows.participants, names.to_numpy(object)]).transform("min")
+        columns = [first.fillna(dates)]
+    try:
+        rows.visits = visit_times(columns[0])
+    except InputError as error:
+        message = f"{reader.path}, column {names.name!r}: {error}"
+        if roles.visit or roles.history:
+            raise InputError(message) from None
+        warnings.warn(f"{message} No changes between visits are given.", InputWarning, stacklevel=2)
+        return
+    if roles.history:
+        require_filled(reader, columns[0], "--history", rows.labelled)
+    if (last := last_scores(rows.participants, rows.visits, rows.y)).notna().any():
+        facts["last"], rows.tables["carry_forward"] = last, last.to_frame()
