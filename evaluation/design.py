@@ -1,4 +1,4 @@
-"""What a baseline sees: the model's own features, or a table that the track supplies."""
+"""What a baseline sees: the model's own features, or a table that the reader supplies."""
 
 from typing import Any
 

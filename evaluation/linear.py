@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import TimeSeriesSplit
 
+from evaluation.baselines import by_head
 from evaluation.classification import class_nll
 from evaluation.dataset import Dataset
 from evaluation.splits import cross_validation
@@ -24,46 +25,57 @@ _OVERFITTED = 1.1  # times the least log loss; weaker penalties are slow to fit,
 _LEAST_PROBABILITY = 1e-6  # of a class that the rows fitted to lack
 
 
-def linear_forecast(task: Task, train: Dataset, seen: np.ndarray, new: np.ndarray) -> Any:
-    """Ridge or logistic regression of `train.y` on `seen`, asked about `new`.
-
-    Inner folds pick its penalty. Their errors give its sigma, or calibrate its prediction sets.
-    """
+def ridge_forecast(task: Task, train: Dataset, seen: np.ndarray, new: np.ndarray) -> Forecast:
+    """From `seen` to `train.y`, asked about `new`. Inner folds give its penalty and its sigma."""
     seen, new = seen.astype(float), new.astype(float)
-    most = np.clip(_TUNING_WORK / seen.shape[1] ** 2, *_TUNING_ROWS)
-    tuning = sample_rows(len(train), int(most), task.seed)
-    splits = _inner_splits(task, Dataset(None, train.ids, train.y, train.groups)[tuning])
-    splits = [(tuning[fit], tuning[held]) for fit, held in splits]
-    truth = np.concatenate([train.y[held] for _, held in splits])
-    if task.head == "classes":
-        classes, codes = np.unique(train.y, return_inverse=True)
-        paths = [_logistic(seen[fit], codes[fit], seen[held], len(classes)) for fit, held in splits]
-        tried = []
-        for penalty, *parts in zip(_LOGISTIC_PENALTIES, *paths, strict=True):
-            held_out = np.concatenate(parts)
-            tried.append((class_nll(np.searchsorted(classes, truth), held_out), penalty, held_out))
-            least, best, calibrating = min(tried, key=lambda each: each[0])
-            if tried[-1][0] > _OVERFITTED * least:
-                break
-        proba = next(_logistic(seen, codes, new, len(classes), np.array([best])))
-        return ClassForecast.from_proba(proba, classes, calibrating, truth)
+    splits, truth = _inner_splits(task, train, seen.shape[1], _FOLDS)
     estimates = [_ridge(seen[fit], train.y[fit], seen[held]) for fit, held in splits]
     mse = np.mean((np.concatenate(estimates) - truth[:, None]) ** 2, axis=0)
     ridge = Ridge(_PENALTIES[mse.argmin()]).fit(seen, train.y)
     return gaussian(task, train, ridge.predict(_clipped(new, seen)), np.sqrt(mse.min()))
 
 
-def gaussian(task: Task, train: Dataset, means: np.ndarray, sigma: float) -> Forecast:
+def logistic_forecast(
+    task: Task, train: Dataset, seen: np.ndarray, new: np.ndarray
+) -> ClassForecast:
+    """The same for classes. The inner folds calibrate its prediction sets."""
+    seen, new = seen.astype(float), new.astype(float)
+    splits, truth = _inner_splits(task, train, seen.shape[1], _LOGISTIC_FOLDS)
+    classes, codes = np.unique(train.y, return_inverse=True)
+    paths = [_logistic(seen[fit], codes[fit], seen[held], len(classes)) for fit, held in splits]
+    tried = []
+    for penalty, *parts in zip(_LOGISTIC_PENALTIES, *paths, strict=True):
+        held_out = np.concatenate(parts)
+        tried.append((class_nll(np.searchsorted(classes, truth), held_out), penalty, held_out))
+        least, best, calibrating = min(tried, key=lambda each: each[0])
+        if tried[-1][0] > _OVERFITTED * least:
+            break
+    proba = next(_logistic(seen, codes, new, len(classes), np.array([best])))
+    return ClassForecast.from_proba(proba, classes, calibrating, truth)
+
+
+linear_forecast = by_head(numbers=ridge_forecast, classes=logistic_forecast)
+
+
+def gaussian(task: Task, train: Dataset, means: np.ndarray, sigma: Any) -> Forecast:
     """Sigma has a floor, or a constant target would get an infinite density."""
-    sigma = max(sigma, 1e-12 * np.abs(train.y).max(), 1e-30)
+    sigma = np.maximum(sigma, max(1e-12 * np.abs(train.y).max(), 1e-30))
     return Forecast.from_members(means, sigma, task.bounds)
 
 
-def _inner_splits(task: Task, train: Dataset) -> list[tuple[np.ndarray, np.ndarray]]:
-    """They keep groups whole or, if the rows are ordered in time, only look forwards."""
-    if task.ordered and len(train) >= 2 * _FOLDS:  # the earliest fits would be too starved
-        return list(TimeSeriesSplit(_FOLDS - 1).split(train.y))[_FOLDS // 2 - 1 :]
-    return cross_validation(train, _LOGISTIC_FOLDS if train.has_classes else _FOLDS, task.seed)
+def _inner_splits(
+    task: Task, train: Dataset, columns: int, folds: int
+) -> tuple[list[tuple[np.ndarray, np.ndarray]], np.ndarray]:
+    """Splits that keep groups whole or only look forwards in time, and their held-out targets."""
+    most = np.clip(_TUNING_WORK / columns**2, *_TUNING_ROWS)
+    rows = sample_rows(len(train), int(most), task.seed)
+    if task.ordered and len(rows) >= 2 * _FOLDS:  # the earliest fits would be too starved
+        splits = list(TimeSeriesSplit(_FOLDS - 1).split(rows))[_FOLDS // 2 - 1 :]
+    else:
+        tuning = Dataset(None, train.ids, train.y, train.groups)[rows]
+        splits = cross_validation(tuning, folds, task.seed)
+    splits = [(rows[fit], rows[held]) for fit, held in splits]
+    return splits, np.concatenate([train.y[held] for _, held in splits])
 
 
 def _ridge(seen: np.ndarray, y: np.ndarray, new: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What a model must beat. Each file here defines one `BASELINE`, and is found by being here."""
+"""What a model must beat. Any `Baseline` in a file of this folder is found by being here."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,6 +28,20 @@ class Baseline:
 
 
 def baselines() -> dict[str, Baseline]:
-    """By the name of its file, which is also its key in metrics.json."""
-    names = (module.name for module in iter_modules(__path__))
-    return {name: import_module(f"{__name__}.{name}").BASELINE for name in names}
+    """By their keys in metrics.json: the variable's name, or for `BASELINE` the file's."""
+    found = {
+        module.name if name == "BASELINE" else name.lower(): value
+        for module in iter_modules(__path__)
+        for name, value in vars(import_module(f"{__name__}.{module.name}")).items()
+        if isinstance(value, Baseline)
+    }
+    return dict(sorted(found.items()))
+
+
+def by_head(**functions: Callable[..., Any]) -> Callable[..., Any]:
+    """One function of a task and more, from one for `numbers` and one for `classes`."""
+    return lambda task, *rest: functions[task.head](task, *rest)
+
+
+def only_for(head: str) -> Callable[[Task, Dataset], bool]:
+    return lambda task, train: task.head == head

@@ -1,9 +1,11 @@
+"""Trees. The latest training rows choose how many and calibrate them; then they learn all rows."""
+
 from typing import Any
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from evaluation.baselines import Baseline
+from evaluation.baselines import Baseline, by_head
 from evaluation.classification import class_nll
 from evaluation.dataset import Split
 from evaluation.design import model_design
@@ -15,16 +17,19 @@ from models.forecast.classes import ClassForecast
 _VALIDATION_SHARE = 0.2
 
 
-def forecast(task: Task, split: Split, model: Any) -> Any:
-    """The latest training rows choose the number of trees and calibrate; then it learns all."""
+def _number(task: Task, split: Split, model: Any) -> Any:
     train, seen, new = model_design(task, split, model)
     cut, y = round((1 - _VALIDATION_SHARE) * len(train)), train.y
-    if task.head == "numbers":
-        trees = HistGradientBoostingRegressor(max_iter=300, early_stopping=False)
-        stages = trees.set_params(random_state=task.seed).fit(seen[:cut], y[:cut]).staged_predict
-        errors = [rmse(y[cut:], estimates) for estimates in stages(seen[cut:])]
-        trees.set_params(max_iter=1 + int(np.argmin(errors))).fit(seen, y)
-        return gaussian(task, train, trees.predict(new), min(errors))
+    trees = HistGradientBoostingRegressor(max_iter=300, early_stopping=False)
+    stages = trees.set_params(random_state=task.seed).fit(seen[:cut], y[:cut]).staged_predict
+    errors = [rmse(y[cut:], estimates) for estimates in stages(seen[cut:])]
+    trees.set_params(max_iter=1 + int(np.argmin(errors))).fit(seen, y)
+    return gaussian(task, train, trees.predict(new), min(errors))
+
+
+def _class(task: Task, split: Split, model: Any) -> Any:
+    train, seen, new = model_design(task, split, model)
+    cut, y = round((1 - _VALIDATION_SHARE) * len(train)), train.y
     classes, codes = np.unique(y, return_inverse=True)
     # A class first met in the latest rows must be known to the earlier fit too.
     fit = np.union1d(np.arange(cut), np.unique(codes, return_index=True)[1])
@@ -39,6 +44,6 @@ BASELINE = Baseline(
     "gradient boosting",
     "Trees on the same features: the usual choice for a log, though they cannot follow a trend "
     "beyond their training range.",
-    forecast,
+    by_head(numbers=_number, classes=_class),
     applies=lambda task, train: task.ordered,
 )

@@ -58,3 +58,28 @@ def test_features_are_finite_and_scaled_by_training_rows_alone():
     _, seen, _ = model_design(Task(), Split(rows, None, rows), model)
     np.testing.assert_allclose(seen[:, [0, 1, -1]], [[2, 3, 1], [8, 9, 0]])
     np.testing.assert_allclose(seen[:, 2:-1] * 3**0.5, np.arange(12).reshape(2, 6))
+
+
+def carried(y, last, new_last, **task):
+    def rows(y, last):
+        tables = {"carry_forward": pd.DataFrame({"last": last})}
+        return Dataset(None, np.arange(len(last)), y, tables=tables)
+
+    train, baseline = rows(y, last), baselines()["carry_forward"]
+    assert baseline.applies(Task(), train) and not baseline.applies(Task(), Dataset(None, [0]))
+    return baseline.forecast(Task(**task), Split(train, None, rows(None, new_last)), None)
+
+
+def test_the_last_score_is_carried_forward_and_a_first_visit_is_guessed():
+    y = np.array([30.0, 27, 20, 24, 24])
+    forecast = carried(y, [np.nan, 30, np.nan, 20, np.nan], [12, np.nan, 29])
+    np.testing.assert_allclose(forecast.mean, [12, 25, 29])
+    usual, guess = np.sqrt((9 + 16) / 2), np.sqrt(14 * 1.2)
+    np.testing.assert_allclose(forecast.sigma, [usual, guess, usual])
+
+
+def test_the_last_class_is_as_likely_as_it_was_to_last():
+    last = np.repeat(["AD", "control"], 500).astype(object)
+    y = np.where(np.arange(1000) % 5, last, last[::-1])
+    forecast = carried(y, last, ["AD", None, "control", "unknown"], head="classes")
+    np.testing.assert_allclose(forecast.proba["AD"], [0.8, 0.5, 0.2, 0.5], atol=0.002)
