@@ -74,7 +74,7 @@ def _study(
     outcome = fit_and_report(run, arguments, report, task, train, test, reader.regime)
     roles = roles.model_copy(update={"change_factor": outcome.change_factor})
     run.write_json(f"model/{FILE}", roles.model_dump())
-    save_trained_on(run.folder, reader, roles, plan.train, reader.fingerprints(taken))
+    save_trained_on(run.folder, reader, roles, plan.train, plan.fingerprints)
     reader.save(run, outcome)
     reader.describe(run, report, outcome)
     run.write_report(report)

@@ -95,12 +95,17 @@ def rows_of(reader: Reader, roles: Roles, target: Target) -> Dataset:
 
 
 def find_groups(
-    arguments: StudyOptions, reader: Reader, roles: Roles, rows: Dataset, taken: Mapping[str, str]
+    arguments: StudyOptions,
+    reader: Reader,
+    roles: Roles,
+    rows: Dataset,
+    fingerprints: pd.Series,
+    taken: Mapping[str, str],
 ) -> np.ndarray | None:
     """Numbers the rows so that those of one person or --group, and copies, share a number."""
     if is_ungrouped(arguments) or (reader.times is not None and not arguments.group):
         return None
-    keys = [reader.fingerprints(taken)]
+    keys = [fingerprints]
     if arguments.group:
         column = reader.column(arguments.group, "--group", True)
         require_filled(reader, column, "--group", rows.labelled)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -33,13 +33,15 @@ class Plan:
     train: np.ndarray
     """Positions in `rows`; for a log, in order of time."""
     test: np.ndarray
+    fingerprints: pd.Series = field(default_factory=pd.Series)
 
 
 def plan_study(
     arguments: StudyOptions, reader: Reader, roles: Roles, taken: Mapping[str, str], target: Target
 ) -> Plan:
     rows = rows_of(reader, roles, target)
-    rows.groups = find_groups(arguments, reader, roles, rows, taken)
+    fingerprints = reader.fingerprints(taken)
+    rows.groups = find_groups(arguments, reader, roles, rows, fingerprints, taken)
     if arguments.audit:
         rows.audit = reader.column(arguments.audit, "--audit", True).to_numpy(object)
     is_followed = rows.visits is not None or names_a_person(roles.person or "")
@@ -67,6 +69,7 @@ def plan_study(
             f"{reader.path} shows none. Name the column that orders the visits with --visit."
         )
     plan = _divide(arguments, reader, task, rows)
+    plan.fingerprints = fingerprints
     grouping = _describe_groups(arguments, reader, roles, rows)
     plan.task = replace(plan.task, split=f"{plan.task.split} {grouping}".strip())
     check_target(plan.task, rows[plan.train], rows[plan.test])

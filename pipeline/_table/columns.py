@@ -6,11 +6,12 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError, InputWarning, suggestion
 from features.outliers import usable_targets
 from features.people import is_id_name, names_a_person
 from features.tables.column import RawColumn
 from features.tables.grid import UNNAMED
+from features.tables.reader import Table
 from pipeline._study.labels import read_target
 
 _FEWEST_ROWS = 10  # with fewer, any of these patterns could be chance
@@ -36,16 +37,30 @@ def values_of(column: RawColumn, as_text: bool) -> pd.Series:
         return column.categories()
 
 
-def read_as(column: RawColumn, kind: str, categories: Collection[str] = ()) -> pd.Series:
-    """As a "number", a "date" or a "category", as it was in the training table."""
+def read_as(
+    column: RawColumn, kind: str, categories: Collection[str] = (), year: int | None = None
+) -> pd.Series:
+    """As a "number", a "date", a "category" or "text", as it was in the training table."""
     if kind == "number":
         return in_range(column.numbers(), column.file)
-    return column.dates() if kind == "date" else column.categories(categories)
+    if kind == "text":  # where it is not just a word for missing
+        return column.text().where(column.categories().notna())
+    return column.dates(near=year) if kind == "date" else column.categories(categories)
 
 
 def empty_column(rows: pd.Index, kind: str) -> pd.Series:
-    kinds = {"number": "float64", "date": "datetime64[us]", "category": "category"}
+    kinds = {"number": "float64", "date": "datetime64[us]", "category": "category", "text": "str"}
     return pd.Series(np.nan, index=rows).astype(kinds[kind])
+
+
+def absent_column(table: Table, name: str, needed: Collection[str], source: str) -> InputError:
+    nearest = suggestion(name, sorted(set(table.names).difference(needed)))
+    return InputError(
+        f"{table.path} has no column {name!r}, which the model needs. "
+        + (f"{nearest} " if nearest.endswith("?") else "")
+        + "Add it, with empty cells if unknown"
+        + (f", or give --without {source!r}." if source else ".")
+    )
 
 
 def kind_of(values: pd.Series) -> str:

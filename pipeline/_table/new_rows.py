@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from configs.errors import InputError, InputWarning, listing, suggestion
-from features.columns import CODED_CATEGORIES, encode
+from configs.errors import InputError, InputWarning, listing
 from features.layout import UNSEEN, Column
 from features.schema import Schema
+from features.sources.columns import CODED_CATEGORIES, encode
 from features.sources.history import HISTORY
 from features.tables.column import RawColumn
 from features.tables.notation import Notation
@@ -24,7 +24,8 @@ from pipeline._study.measure import known_sources
 from pipeline._study.reader import Inputs, Reader, Target
 from pipeline._study.roles import Roles
 from pipeline._study.saved import read_saved
-from pipeline._table.columns import empty_column, read_as, target_of, values_of
+from pipeline._table.columns import absent_column, empty_column, read_as, target_of, values_of
+from pipeline._table.inputs import measure_files
 
 FILE = "table.json"
 
@@ -76,14 +77,17 @@ class NewRows(Reader):
         return pd.Series([], dtype=object)
 
     def measure(self, run: Run, training: np.ndarray, taken: Mapping[str, str]) -> Inputs:
-        return Inputs(read_like(self._table, self._schema, self._without), {})
+        X, fitted = read_like(self._table, self._schema, self._without), self._schema.fitted
+        return Inputs(
+            measure_files(run, self._arguments, self.path, X, fitted) if fitted else X, {}
+        )
 
 
 def table_schema(folder: Path, model: Any) -> Schema:
     schema = getattr(model, "schema_", None)
     if isinstance(model, Mapping) and "schema" in model["description"]:  # TEMPORARY
         schema = Schema.model_validate(model["description"]["schema"])
-    if not isinstance(schema, Schema) or any(source.steps for source in schema.sources):
+    if not isinstance(schema, Schema) or any(s.steps and not s.reads for s in schema.sources):
         raise InputError(
             f"The model in {folder} takes neither a table nor recordings. "
             "Use it from Python, through deepsplit.load."
@@ -93,39 +97,30 @@ def table_schema(folder: Path, model: Any) -> Schema:
 
 def read_like(table: Table, schema: Schema, without: Collection[str] = ()) -> pd.DataFrame:
     """The model's columns, each of the kind that it was in training. Others are not read."""
-    columns = {}
+    columns, needed = {}, [name for source in schema.sources for name in source.input_names]
     for source in schema.sources:
-        for column in source.columns:
-            if column.name in table:
-                is_unused = column.empty or source.name in without
-                columns[column.name] = _read(table[column.name], column, is_unused)
-            elif source.name in without:
-                columns[column.name] = empty_column(table.rows, column.kind)
+        plain = {} if source.reads else {column.name: column for column in source.columns}
+        for name in source.input_names:
+            column, is_hidden = plain.get(name), source.name in without
+            if name not in table and not is_hidden:
+                raise absent_column(table, name, needed, source.name)
+            if name not in table or (is_hidden and source.reads):
+                columns[name] = empty_column(table.rows, column.kind if column else "text")
+            elif column is None:
+                columns[name] = read_as(table[name], "text")
             else:
-                needed = [column.name for column in schema.columns]
-                raise absent_column(table, column.name, needed, source.name)
+                columns[name] = _read(table[name], column, column.empty or is_hidden)
     return pd.DataFrame(columns, index=table.rows, copy=False)
-
-
-def absent_column(table: Table, name: str, needed: Collection[str], source: str) -> InputError:
-    nearest = suggestion(name, sorted(set(table.names).difference(needed)))
-    return InputError(
-        f"{table.path} has no column {name!r}, which the model needs. "
-        + (f"{nearest} " if nearest.endswith("?") else "")
-        + "Add it, with empty cells if unknown"
-        + (f", or give --without {source!r}." if source else ".")
-    )
 
 
 def _read(cells: RawColumn, column: Column, is_unused: bool) -> pd.Series:
     try:
-        values = read_as(cells, column.kind, column.categories)
+        values = read_as(cells, column.kind, column.categories, column.year)
     except InputError:
         if is_unused:  # a dead sensor may well write nonsense
             return empty_column(cells.rows, column.kind)
         raise
-    all_coded = column.kind == "category" and len(column.categories) < CODED_CATEGORIES
-    if not all_coded or is_unused:
+    if column.kind != "category" or is_unused or len(column.categories) >= CODED_CATEGORIES:
         return values
     if len(unseen := values[encode(values.to_frame(), [column])[:, 0] == UNSEEN].unique()):
         _warn(

@@ -53,6 +53,10 @@ class TableOptions(StudyOptions):
     image_model: str | None = None
     """The pretrained encoder for photos: a Hugging Face id or a folder."""
 
+    @property
+    def has_sources_file(self) -> bool:
+        return self.sources.casefold() not in ("auto", "each")
+
     @model_validator(mode="before")
     @classmethod
     def _demo_target(cls, given: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from evaluation.outcome import Outcome
 from features.clustering import MAX_AUTO_SOURCES, FeatureTree
+from features.division import Entry, columns_of
 from pipeline._report import Report, counted, joined, span
 from pipeline._table.columns import kind_of
 
@@ -51,9 +52,9 @@ def add_table(
 def _columns(outcome: Outcome, left_out: Mapping[str, str]) -> pd.DataFrame:
     X = outcome.train.X
     used = [
-        (name, source, kind_of(X[name]), _values(X[name]), X[name].isna().mean())
-        for source, names in outcome.task.sources.items()
-        for name in names
+        (name, source, *_reading(entry, X[name]), X[name].isna().mean())
+        for source, entry in outcome.task.sources.items()
+        for name in columns_of(entry)
     ]
     others = [
         (name, None, "not an input", reason, np.nan)
@@ -61,6 +62,12 @@ def _columns(outcome: Outcome, left_out: Mapping[str, str]) -> pd.DataFrame:
         if name not in X
     ]
     return pd.DataFrame(used + others, columns=["Column", "Source", "Read as", "Values", "Empty"])
+
+
+def _reading(entry: Entry, values: pd.Series) -> tuple[str, str]:
+    if isinstance(entry, list):
+        return kind_of(values), _values(values)
+    return entry.kind, entry.description
 
 
 def _values(values: pd.Series) -> str:
