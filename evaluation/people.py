@@ -7,8 +7,9 @@ from scipy.sparse.csgraph import connected_components
 
 _FEWEST_PEOPLE = 8
 _FEWEST_PAIRS = 20
-_SAME = 0.02  # of the difference between any two rows
-_SMOOTH = 0.3
+_MOST_CLASSES = 100
+_SAME = 0.01  # of the trait's variance, within a value's rows
+_SMOOTH = 0.6  # of the same, between neighbouring values; 2 is usual for people
 
 
 def join_groups(rows: int, *keys: pd.Series) -> np.ndarray | None:
@@ -39,24 +40,20 @@ def is_constant_within(trait: pd.Series, column: pd.Series) -> bool:
     is_repeated = counts > 1
     if is_repeated.sum() < _FEWEST_PEOPLE or 2 * counts[is_repeated].sum() < len(codes):
         return False
-    is_number = trait.dtype.kind == "f"
-    order = np.argsort(codes, kind="stable")
-    values = (trait.to_numpy() if is_number else pd.factorize(trait)[0])[order]
-    is_pair = np.diff(codes[order]) == 0
-    if is_number:
-        steps, by_chance = np.diff(values) ** 2, 2 * values.var()
-    else:
-        steps, by_chance = (
-            np.diff(values) != 0,
-            1 - np.sum((np.bincount(values) / len(values)) ** 2),
-        )
+    is_number, pairs = trait.dtype.kind == "f", len(codes) - len(counts)
+    values = trait.to_numpy() if is_number else pd.factorize(trait)[0]
     # A trait that is nearly always the same would agree by chance.
     differing = np.mean(values != pd.Series(values).mode()[0])
-    if is_pair.sum() < _FEWEST_PAIRS or differing * is_pair.sum() < _FEWEST_PAIRS / 4:
+    if pairs < _FEWEST_PAIRS or differing * pairs < _FEWEST_PAIRS / 4:
         return False
-    if steps[is_pair].mean() > _SAME * by_chance:
+    if not is_number:  # as indicators, of the commonest few
+        values = values[:, None] == np.argsort(-np.bincount(values))[:_MOST_CLASSES]
+    table = pd.DataFrame(values, dtype=float)
+    means, spread = table.groupby(codes).mean().to_numpy(), table.var().sum()
+    if np.sum((table.to_numpy() - means[codes]) ** 2) / pairs > _SAME * spread:
         return False
-    if column.dtype.kind not in "iufM" or steps[~is_pair].mean() > _SMOOTH * by_chance:
+    is_smooth = np.mean(np.sum(np.diff(means, axis=0) ** 2, axis=1)) < _SMOOTH * spread
+    if column.dtype.kind not in "iufM" or not is_smooth:
         return True
     # People are often numbered class by class, and then listed one after another.
     return not is_number and np.count_nonzero(np.diff(codes)) < len(counts)

@@ -31,7 +31,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|#")
 _ROW_NAMES = re.compile("row(names?|num(ber)?)?")
 
 _FEWEST_NUMBERED, _FEWEST_NAMED = 3, 8
-_CHANCE_OF_A_TWIN = 0.05
+_CHANCE_OF_A_TWIN, _BEYOND_CHANCE = 0.05, 3
 _MOST_COPIES, _LARGEST_SHARE_OF_COPIES = 10, 0.02
 
 
@@ -85,11 +85,13 @@ def find_copies(table: pd.DataFrame) -> np.ndarray:
         return codes
     twins = np.full(len(first), float(len(first)))  # expected, were the columns independent
     for _, column in table.iloc[first].items():
-        values = pd.factorize(column, use_na_sentinel=False)[0]
-        twins *= np.bincount(values)[values] / len(first)
+        values = pd.factorize(column)[0] + 1  # empty cells, which come together, show nothing
+        twins *= np.where(values, np.bincount(values)[values] / len(first), 1)
     most = max(_MOST_COPIES, _LARGEST_SHARE_OF_COPIES * len(table))
-    is_copy = ((twins < _CHANCE_OF_A_TWIN) & (counts <= most))[codes]
-    return pd.factorize(np.where(is_copy, codes, -1 - np.arange(len(table))))[0]
+    is_rare = (twins < _CHANCE_OF_A_TWIN) & (counts <= most)
+    if np.sum(is_rare & (counts > 1)) <= _BEYOND_CHANCE * twins[is_rare].sum():
+        return np.arange(len(table))
+    return pd.factorize(np.where(is_rare[codes], codes, -1 - np.arange(len(table))))[0]
 
 
 def _words(name: str) -> list[str]:

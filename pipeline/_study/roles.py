@@ -175,8 +175,8 @@ def _refuse_hidden_people(
     distinct = np.arange(len(rows)) if copies is None else np.unique(copies, return_index=True)[1]
     distinct, skipped = np.sort(distinct)[:_MOST_SEARCHED], Names(taken)
     ages = [name for name in reader.names if covariate_of(name) == "age"]
-    traits = {"the target": pd.Series(rows.y[distinct])}
-    traits |= {repr(name): reader.column(name, "").iloc[distinct] for name in ages[:1]}
+    traits = {repr(name): reader.column(name, "").iloc[distinct] for name in ages[:1]}
+    traits["the target"] = pd.Series(rows.y[distinct])
     suspects = []
     for name in reader.names:
         if skipped.find(name) is None and name not in ages:

@@ -162,10 +162,10 @@ def _withhold_scores_of_training_people(reader: Reader, plan: Plan) -> None:
     if not len(seen := scored[np.isin(rows.groups[scored], rows.groups[plan.train])]):
         return
     names = rows.ids if rows.participants is None else rows.participants
-    finding = (
-        f"belong to {task.person}s who are in training too, or copy a training {task.noun}, such "
-        f"as {listing(pd.unique(names[seen])[:3])}"
-    )
+    finding = f"are copies of training {task.noun}s"
+    if rows.participants is not None:
+        finding = f"belong to {task.person}s that are in training too, or {finding}"
+    finding += f", such as {listing(pd.unique(names[seen])[:3])}"
     if len(seen) == len(scored):
         raise InputError(
             f"{reader.path}: all the test {task.noun}s {finding}, so none can be scored. Keep each "
