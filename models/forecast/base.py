@@ -22,6 +22,7 @@ class BaseForecast:
         suspect: The source to distrust for its novelty, or "".
         suspect_column: The column to check, or "".
         dissenter: The source to distrust for its dissent, or "".
+        set_aside: The sources that were left out of the forecast as suspect, joined by ";", or "".
     """
 
     novelty: pd.DataFrame
@@ -31,6 +32,7 @@ class BaseForecast:
     suspect: np.ndarray
     suspect_column: np.ndarray
     dissenter: np.ndarray
+    set_aside: np.ndarray
     _score_set: np.ndarray  # which of `_scores` calibrates each row
     _scores: tuple[Any, ...] = (np.empty(0),)
 
@@ -77,7 +79,7 @@ class BaseForecast:
         columns = self._columns() | prefixed_columns("novelty", self.novelty)
         if len(self.missing.columns):
             columns |= {"suspect": self.suspect, "suspect_column": self.suspect_column}
-            columns["missing"] = joined_names(self.missing)
+            columns |= {"set_aside": self.set_aside, "missing": joined_names(self.missing)}
         return pd.DataFrame(columns, index=self.missing.index)
 
     def __len__(self) -> int:
@@ -115,7 +117,7 @@ def without_sources(index: pd.Index) -> dict[str, Any]:
     """The fields of a `BaseForecast` that knows nothing of sources."""
     frames = dict.fromkeys(["novelty", "missing", "conflict", "dissent"], pd.DataFrame(index=index))
     nobody = np.full(len(index), "", object)
-    return frames | dict.fromkeys(["suspect", "suspect_column", "dissenter"], nobody)
+    return frames | dict.fromkeys(["suspect", "suspect_column", "dissenter", "set_aside"], nobody)
 
 
 def prefixed_columns(prefix: str, frame: pd.DataFrame) -> dict[str, np.ndarray]:
