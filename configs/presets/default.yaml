@@ -41,6 +41,7 @@ usual:
   recalibrate: true
   pca: {}
   cross_fit_pca: true
+  linear: true
 
 # Laid over the above, for few rows of many values each.
 few_rows:
@@ -55,5 +56,4 @@ few_rows:
     weight_decay: 0.5
     averaging: 0.02
   cross_fit_pca: false
-  linear: true
   pca: {acoustic: 21}

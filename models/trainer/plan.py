@@ -25,6 +25,7 @@ class TrainingSet:
     continuous: Sequence[int] = ()  # how many of each source's leading columns are plain numbers
     spreads: Sequence[np.ndarray] = ()  # the standard deviations of those, in their own units
     names: Sequence[str] = ()  # of the sources
+    row_weights: np.ndarray | None = None  # the user's, before any classes were balanced
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:

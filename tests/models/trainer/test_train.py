@@ -4,7 +4,9 @@ import pytest
 
 from configs.errors import InputError
 from models.layers import MemberDense, RowsFirst
-from models.trainer import Objective, Schedule, TrainingSet, train, train_in_rounds
+from models.trainer.loop import train
+from models.trainer.plan import Objective, Schedule, TrainingSet
+from models.trainer.rounds import train_in_rounds
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(64, 3)).astype("float32")
