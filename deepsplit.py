@@ -18,6 +18,16 @@ if TYPE_CHECKING:
     from features.speech.corpora.table import read_corpus
     from features.speech.source import SpeechSource
     from features.speech.transformer import SpeechFeatures
+    from models.divergent.methods import (
+        BootstrapClassifier,
+        BootstrapRegressor,
+        DivergentClassifier,
+        DivergentRegressor,
+        MCDropoutClassifier,
+        MCDropoutRegressor,
+        SeparateEnsembleClassifier,
+        SeparateEnsembleRegressor,
+    )
     from models.divergent.trunk import build_den
     from models.export import export_model
     from models.forecast.classes import ClassForecast
@@ -25,13 +35,9 @@ if TYPE_CHECKING:
     from models.heads.classes.outputs import BranchCrossentropy, SplitCrossentropy
     from models.heads.numbers.outputs import BranchMSE, BranchNLL, SplitNLL, as_distribution
     from models.methods.anchored import AnchoredEnsembleRegressor
-    from models.methods.bootstrap import BootstrapClassifier, BootstrapRegressor
     from models.methods.deep_ensemble import DeepEnsembleClassifier, DeepEnsembleRegressor
     from models.methods.deep_split import DeepSplitClassifier, DeepSplitRegressor
-    from models.methods.divergent import DivergentClassifier, DivergentRegressor
-    from models.methods.dropout import MCDropoutClassifier, MCDropoutRegressor
     from models.methods.per_source import AEPCRegressor, DEPCRegressor
-    from models.methods.separate import SeparateEnsembleClassifier, SeparateEnsembleRegressor
     from models.networks.split import build_deep_split
     from models.storage import load
     from models.streams import Monitor, MonitorForecast
@@ -98,8 +104,8 @@ _KERAS_HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name.endswith(("Regressor", "Classifier")) and name in _registry.estimator_names():
-        return _registry.estimator_named(name)
+    if name.endswith(("Regressor", "Classifier")) and name in _registry.estimators():
+        return _registry.estimators()[name]
     for home, names in (_HOMES | _KERAS_HOMES).items():
         if name in names:
             if home in _KERAS_HOMES:
@@ -114,4 +120,4 @@ def __dir__() -> list[str]:
 
 # With Keras loaded the slow part is done, so let its own loader know our layers.
 if "keras" in sys.modules and _backend.keras_backend() == "tensorflow":
-    _registry.import_methods()
+    _backend.register_layers()

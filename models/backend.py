@@ -1,9 +1,11 @@
-"""Keras's global settings, which a user may have changed for other work."""
+"""Keras, which only training and export need, and its global settings, which a user may change."""
 
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
 
 from configs.errors import InputError
 
@@ -21,6 +23,17 @@ def require_tensorflow() -> None:
             f"deepsplit runs on TensorFlow, but Keras's backend is {backend!r}. Set "
             "KERAS_BACKEND=tensorflow before Keras is imported."
         )
+
+
+def is_keras_model(value: Any) -> bool:
+    return "keras" in sys.modules and isinstance(value, sys.modules["keras"].Model)
+
+
+def register_layers() -> None:
+    """Tells Keras of every layer and loss that a saved file may name."""
+    require_tensorflow()
+    for module in ("networks.split", "networks.anchored", "divergent.trunk", "storage.old_layers"):
+        import_module(f"models.{module}")
 
 
 @contextmanager

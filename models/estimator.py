@@ -3,35 +3,44 @@
 import os
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, ClassVar, Self
 
-import keras
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel
-from rich.console import Console
-from rich.progress import Progress
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from configs.errors import InputError, InputWarning
-from features.outliers import usable_targets
 from features.schema import Schema
+from models.arrays import Arrays, Tensor, prefixed, section
 from models.backend import float32
-from models.heads.base import Arrays, Head, prefixed, section
+from models.heads.base import Head
 from models.heads.classes.head import Classes
 from models.heads.numbers.head import Numbers
 from models.inputs import checks
 from models.inputs.rows import TrainingRows, index_of
-from models.registry import estimator_names
+from models.registry import estimators
 from models.storage import Saved, write_model
 
 Report = Callable[[float], None]
 
 _CHECK_ROWS = 100  # kept in memory, never saved, for an export to check itself on
 _MOST_EPOCHS = 1_000_000
+
+
+class Method:
+    """A way to make and train an ensemble's members, as the commands and reports know it."""
+
+    name: str
+    title: str
+    family: str
+    rank = 100  # its place in lists
+    kind = "unified"  # see `build_network`
+    score = ""  # what its `history_` holds, if the settings do not decide that
 
 
 class Estimator(BaseEstimator, ABC):
@@ -41,6 +50,7 @@ class Estimator(BaseEstimator, ABC):
     _head_type: ClassVar[type[Head]]
     _settings_type: ClassVar[type[BaseModel]]
     _fewest_rows: ClassVar[int]
+    _model: Any  # what was fitted, with the trained members as its `network`
 
     @float32()
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -62,8 +72,7 @@ class Estimator(BaseEstimator, ABC):
         index = index_of(X, raw)
         name, y = getattr(y, "name", None), self._head_type.checked(y, len(index))
         weights = checks.checked_weights(sample_weight, len(y))
-        if isinstance(self, Regressor):
-            weights = weights * usable_targets(pd.Series(y, index, name=name))
+        weights = weights * self._head_type.usable(pd.Series(y, index, name=name))
         rows = TrainingRows.of(raw, y, weights, groups, self.cv, index)
         if len(rows.y) < self._fewest_rows:
             raise InputError(
@@ -71,6 +80,7 @@ class Estimator(BaseEstimator, ABC):
                 f"least is {self._fewest_rows}. Add rows."
             )
         head = self._head_type.learn(rows.y)
+        import_module("models.trainer.loop")  # before TensorFlow's first op, for XLA's cache
         with self._progress() as report:
             held = self._fit(inputs, head, rows, checks.seed_of(self.random_state), report)
             report(1.0)
@@ -80,30 +90,29 @@ class Estimator(BaseEstimator, ABC):
         self.check_rows_ = ({name: values[some] for name, values in rows.raw.items()}, rows.y[some])
         return self
 
-    def save(self, path: str | os.PathLike[str] | None = None, *, folder: Any = None) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder that `deepsplit.load` reads. It leaves out `held_out_` and `cv`."""
         check_is_fitted(self)
-        if (path is None) == (folder is None):
-            raise InputError("Give `save` one folder to write.")
         # A user's subclass loads as the estimator that it extends, since loading runs no code.
-        known = estimator_names()
-        ours: Any = [k for k in type(self).__mro__ if known.get(k.__name__) == k.__module__]
+        ours: Any = [kind for kind in type(self).__mro__ if kind in estimators().values()]
         if not ours:
             raise InputError(
                 f"{type(self).__name__} could not be loaded again. Put it in models/methods/, or "
                 "derive it from one of deepsplit's estimators."
             )
         description, arrays = self._head.to_parts()
-        description["parameters"] = {
-            name: _plain(name, getattr(self, name)) for name in ours[0]._get_param_names()
-        }
+        parameters = {name: getattr(self, name) for name in ours[0]._get_param_names()}
+        # What would need code to be rebuilt is left out.
+        seed = self.random_state if np.isscalar(self.random_state) else None
+        plain = {"cv": None, "verbose": self.verbose is True, "random_state": seed}
+        description["parameters"] = parameters | plain
         description["settings"] = self.settings_.model_dump(mode="json")
         arrays |= prefixed("history", dict(self.history_.items()))
         if hasattr(self, "held_out_rows_"):
             arrays["held_out_rows"] = self.held_out_rows_
-        saved = Saved(ours[0].__name__, description, {}, arrays)
+        saved = Saved(ours[0].__name__, description, {"network": self._model.network}, arrays)
         self._store(saved)
-        write_model(folder if path is None else path, saved)
+        write_model(path, saved)
 
     def export(
         self,
@@ -118,8 +127,22 @@ class Estimator(BaseEstimator, ABC):
         check_is_fitted(self)
         return export_model(self, path, quantize, X, y)
 
-    def raw_inputs(self, X: Any) -> Any:
-        """`X`, checked, as the float32 values that `serving_` and the exported file take."""
+    @property
+    def network_(self) -> Any:
+        """The trained members as a Keras model, from standardised inputs to their outputs."""
+        check_is_fitted(self)
+        return self._model.network.keras
+
+    @property
+    def serving_(self) -> Any:
+        """`serve` as a Keras model."""
+        network = self.network_
+        from models.layers import as_keras_model
+
+        return as_keras_model(self.serve, self.input_shapes_, network)
+
+    def raw_inputs(self, X: Any) -> Arrays:
+        """`X`, checked, as the float32 values by name that `serve` and the exported file take."""
         check_is_fitted(self)
         X = checks.checked_inputs(X)
         is_table = isinstance(X, np.ndarray) and X.ndim == 2 and self._table(self._inputs)
@@ -129,6 +152,9 @@ class Estimator(BaseEstimator, ABC):
                 f"{self.n_features_in_} features as input."
             )
         return self._inputs.encode(X)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_head" in vars(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -165,9 +191,16 @@ class Estimator(BaseEstimator, ABC):
         if callable(self.verbose) or not self.verbose:
             yield self.verbose or (lambda share: None)
             return
+        from rich.console import Console
+        from rich.progress import Progress
+
         with Progress(console=Console(stderr=True), transient=True) as bar:
             task = bar.add_task("Training", total=1.0)
             yield lambda share: bar.update(task, completed=share)
+
+    @abstractmethod
+    def serve(self, raw: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """The outputs of an exported file, for arrays or tensors as `raw_inputs` gives them."""
 
     @abstractmethod
     def _learn_inputs(self, X: Any) -> tuple[Any, Arrays]:
@@ -175,11 +208,11 @@ class Estimator(BaseEstimator, ABC):
 
     @abstractmethod
     def _fit(self, inputs: Any, head: Any, rows: TrainingRows, seed: int, report: Report) -> Any:
-        """Sets `settings_` and `history_`, and gives the numbers of the rows held out."""
+        """Sets `_model`, `settings_` and `history_`, and gives the numbers of the rows held out."""
 
     @abstractmethod
     def _store(self, saved: Saved) -> None:
-        """Adds the inputs' description and the networks."""
+        """Adds the inputs' description, and the fitted arrays."""
 
     @abstractmethod
     def _rebuild(self, saved: Saved, head: Any) -> Any:
@@ -188,11 +221,6 @@ class Estimator(BaseEstimator, ABC):
 
 class Regressor(RegressorMixin, Estimator):
     _head_type = Numbers
-
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The mean for each row; with `return_std`, also its total standard deviation."""
-        forecast = self._quick_forecast(X)
-        return (forecast.mean, forecast.sigma) if return_std else forecast.mean
 
     @property
     def target_scale_(self) -> float:
@@ -226,14 +254,3 @@ def warn_if_diverged(head: Head, members: np.ndarray, targets: np.ndarray) -> No
             InputWarning,
             stacklevel=4,
         )
-
-
-def _plain(name: str, value: Any) -> Any:
-    """A parameter as JSON can hold it. One that would need code to be rebuilt is left out."""
-    if name == "verbose":
-        return value is True
-    if name == "random_state":
-        return value if np.isscalar(value) else None
-    if name == "cv" or isinstance(value, keras.Model):
-        return None
-    return value.model_dump(mode="json") if isinstance(value, BaseModel) else value

@@ -41,3 +41,13 @@ def sample_rows(rows: int, most: int, seed: int = 0) -> np.ndarray:
     if rows <= most:
         return np.arange(rows)
     return np.sort(np.random.default_rng(seed).choice(rows, most, replace=False))
+
+
+class Seeds:
+    """Hands each layer a seed of its own, leaving the global generators untouched."""
+
+    def __init__(self, seed: int | None) -> None:
+        self._rng = np.random.default_rng(seed)
+
+    def __call__(self) -> int:
+        return int(self._rng.integers(2**31 - 1))

@@ -4,20 +4,29 @@ A function takes Keras tensors or NumPy arrays, and answers in kind. Members lie
 """
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
+from models.arrays import Tensor, activate, is_keras, namespace
 
-Tensor = Any
+MIN_SIGMA = 1e-4
 
 
-def namespace(values: Tensor) -> Any:
-    """NumPy for an array, else `keras.ops`. Scoring a forecast thus never loads TensorFlow."""
-    if isinstance(values, np.ndarray | np.generic):
-        return np
-    from keras import ops
+class Outputs(NamedTuple):
+    """A network's output for a number, (rows, members, 2 + sources), by name.
 
-    return ops
+    Each part has three axes. A trunk gives no source sigmas.
+    """
+
+    mean: Tensor
+    noise: Tensor
+    sigmas: Tensor
+
+    @classmethod
+    def of(cls, outputs: Tensor) -> "Outputs":
+        return cls(*namespace(outputs).split(outputs, [1, 2], axis=-1))
+
+    def errors(self, targets: Tensor) -> Tensor:
+        return namespace(self.mean).reshape(targets, (-1, 1, 1)) - self.mean
 
 
 def split_gaussian(mean: Tensor, sigmas: Tensor) -> Any:
@@ -65,10 +74,14 @@ def log_softmax(logits: Tensor) -> Tensor:
     return shifted - xp.log(xp.sum(xp.exp(shifted), axis=-1, keepdims=True))
 
 
+def softmax(logits: Tensor) -> Tensor:
+    xp = namespace(logits)
+    return activate("softmax", logits) if is_keras(logits) else xp.exp(log_softmax(logits))
+
+
 def mean_probabilities(logits: Tensor, temperature: float = 1.0) -> Tensor:
     """DEN, equation 3: (rows, members, classes) logits to the members' mean probabilities."""
-    xp = namespace(logits)
-    return xp.mean(xp.exp(log_softmax(logits / temperature)), axis=1)
+    return namespace(logits).mean(softmax(logits / temperature), axis=1)
 
 
 def entropy(probabilities: Tensor) -> Tensor:
@@ -83,6 +96,17 @@ def mutual_information(members: Tensor) -> Tensor:
     return entropy(xp.mean(members, axis=1)) - xp.mean(entropy(members), axis=1)
 
 
+def pool_logits(logits: Tensor, temperature: float = 1.0) -> dict[str, Tensor]:
+    """The members' mean `probabilities`, their `entropy`, and the mutual `information`."""
+    members = softmax(logits * (1 / temperature))
+    probabilities = namespace(members).mean(members, axis=1)
+    return {
+        "probabilities": probabilities,
+        "entropy": entropy(probabilities),
+        "information": mutual_information(members),
+    }
+
+
 def squared_norm(rows: Tensor) -> Tensor:
     """(rows, 1). Of whitened rows, it is the squared Mahalanobis distance."""
     return namespace(rows).sum(rows * rows, axis=-1, keepdims=True)
@@ -90,6 +114,5 @@ def squared_norm(rows: Tensor) -> Tensor:
 
 def softplus(x: Tensor) -> Tensor:
     """log(1 + e^x), in a form that stays finite once converted to TFLite."""
-    from keras import ops
-
-    return ops.relu(x) + ops.log1p(ops.exp(-ops.abs(x)))
+    xp = namespace(x)
+    return activate("relu", x) + xp.log1p(xp.exp(-xp.abs(x)))

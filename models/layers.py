@@ -1,22 +1,29 @@
-"""Layers that hold every member of an ensemble at once, each with weights of its own.
+"""Keras layers that hold every member of an ensemble at once, each with weights of its own.
 
-Inside a network a tensor is (members, rows, units), so that one batched product serves all
-members. A (rows, units) tensor is shared: every member reads the same values.
+They make the weights and say what shape comes out. What they compute is in `forward.py`.
 """
 
 import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from models.formulas import Tensor
+from configs.settings import NetworkSettings
+from models import forward
+from models.arrays import Tensor
+from models.backend import float32
+from models.folds import Seeds
 
 Shape = tuple[int | None, ...]
 
 # Saved files name a layer by its class, so a registered class keeps its name and its fields.
 register = keras.saving.register_keras_serializable(package="deepsplit")
+
+_OUTPUT_GAIN = 0.1  # members start near the target's mean and spread, not at random guesses
 
 
 class Layer(keras.layers.Layer):
@@ -57,16 +64,6 @@ class Elementwise(Layer):
         return input_shape
 
 
-class Seeds:
-    """Hands each layer a seed of its own, leaving the global generators untouched."""
-
-    def __init__(self, seed: int | None) -> None:
-        self._rng = np.random.default_rng(seed)
-
-    def __call__(self) -> int:
-        return int(self._rng.integers(2**31 - 1))
-
-
 def uniform(rng: np.random.Generator, limit: float) -> Any:
     return lambda shape, dtype: np.asarray(rng.uniform(-limit, limit, shape), dtype)
 
@@ -102,13 +99,7 @@ class MemberDense(Layer):
             self.bias = self.add_weight(name="bias", shape=shape, initializer="zeros")
 
     def call(self, inputs: Tensor) -> Tensor:
-        if len(inputs.shape) == 2:
-            outputs = ops.einsum("bi,mio->mbo", inputs, self.kernel)
-        else:
-            outputs = ops.matmul(inputs, self.kernel)
-        if self.use_bias:
-            outputs = outputs + self.bias
-        return keras.activations.get(self.activation)(outputs)
+        return forward.member_dense(self, inputs)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (self.n_members, input_shape[-2], self.units)
@@ -129,14 +120,7 @@ class SourceDense(MemberDense):
         return input_shape[-2:-1]
 
     def call(self, inputs: Tensor) -> Tensor:
-        if len(inputs.shape) == 3:
-            inputs = ops.tile(inputs[None], (self.n_members, 1, 1, 1))
-        outputs = ops.matmul(ops.swapaxes(inputs, 1, 2), self.kernel)
-        if self.use_bias:
-            outputs = outputs + ops.swapaxes(self.bias, 1, 2)
-        # Activated as one long row, since XLA does not vectorise so short a last axis.
-        flat = keras.activations.get(self.activation)(ops.reshape(outputs, (-1,)))
-        return ops.swapaxes(ops.reshape(flat, [size or -1 for size in outputs.shape]), 1, 2)
+        return forward.source_dense(self, inputs)
 
 
 @register
@@ -148,10 +132,60 @@ class MemberBatchNorm(Elementwise):
         self.norm.build((None, (input_shape[0] or 0) * (input_shape[2] or 0)))
 
     def call(self, inputs: Tensor, training: bool = False) -> Tensor:
-        members, _, units = inputs.shape
-        side_by_side = ops.reshape(ops.transpose(inputs, (1, 0, 2)), (-1, members * units))
-        normalised = self.norm(side_by_side, training=training)
-        return ops.transpose(ops.reshape(normalised, (-1, members, units)), (1, 0, 2))
+        return forward.member_batch_norm(self, inputs, lambda x: self.norm(x, training=training))
+
+
+@register
+class MemberLSTM(Layer):
+    """An LSTM per member: (rows, steps, channels) to its last state, (members, rows, units).
+
+    It is a loop, which compiles quickly, unless the batch is one row: a converted model is
+    several times faster unrolled.
+    """
+
+    units: int
+    n_members: int
+    seed: int | None = None
+
+    def build(self, input_shape: Shape) -> None:
+        rng, units, channels = np.random.default_rng(self.seed), self.units, input_shape[-1] or 0
+        self.kernel = self.add_weight(
+            name="kernel",
+            shape=(self.n_members, channels, 4 * units),
+            initializer=uniform(rng, (6 / (channels + 4 * units)) ** 0.5),
+        )
+        orthogonal = np.linalg.qr(rng.normal(size=(self.n_members, 4 * units, units))).Q
+        self.recurrent_kernel = self.add_weight(
+            name="recurrent_kernel",
+            shape=(self.n_members, units, 4 * units),
+            initializer=lambda shape, dtype: orthogonal.mT.astype(dtype),
+        )
+        # Gates lie in Keras's order (input, forget, cell, output); the forget gate starts open.
+        open_forget = np.repeat([0, 1, 0, 0], units)
+        self.bias = self.add_weight(
+            name="bias",
+            shape=(self.n_members, 1, 4 * units),
+            initializer=lambda shape, dtype: np.broadcast_to(open_forget, shape).astype(dtype),
+        )
+
+    def call(self, inputs: Tensor) -> Tensor:
+        if inputs.shape[0] == 1:
+            return forward.member_lstm(self, inputs)
+        steps = inputs.shape[1]
+        kernel = ops.concatenate([self.kernel, self.recurrent_kernel], axis=1)
+        bias = ops.convert_to_tensor(self.bias)
+        by_step = ops.transpose(inputs, (1, 0, 2))
+
+        def advance(step: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, ...]:
+            seen = ops.tile(by_step[step][None], (self.n_members, 1, 1))
+            gates = ops.matmul(ops.concatenate([seen, hidden], axis=-1), kernel) + bias
+            return step + 1, *forward.lstm_step(gates, cell)
+
+        zeros = ops.zeros((self.n_members, ops.shape(inputs)[0], self.units))
+        return ops.while_loop(lambda step, *_: step < steps, advance, (0, zeros, zeros), steps)[1]
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (self.n_members, input_shape[0], self.units)
 
 
 @register
@@ -159,7 +193,7 @@ class RowsFirst(Layer):
     """(members, rows, units) to (rows, members, units), the order Keras wants of an output."""
 
     def call(self, inputs: Tensor) -> Tensor:
-        return ops.transpose(inputs, (1, 0, 2))
+        return forward.rows_first(self, inputs)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[1], input_shape[0], input_shape[2])
@@ -167,3 +201,49 @@ class RowsFirst(Layer):
 
 def concatenated(tensors: list[Tensor], name: str, axis: int = -1) -> Tensor:
     return keras.layers.Concatenate(axis, name=name)(tensors) if len(tensors) > 1 else tensors[0]
+
+
+@dataclass(frozen=True)
+class Builder:
+    """Makes the layers of one network, each with the member axis and a seed of its own."""
+
+    n_members: int
+    settings: NetworkSettings
+    seeds: Seeds
+
+    def dense(self, x: Tensor, units: int, name: str, by_source: bool = False) -> Tensor:
+        layer, activation = SourceDense if by_source else MemberDense, self.settings.activation
+        return layer(units, self.n_members, activation, seed=self.seeds(), name=name)(x)
+
+    def output(self, x: Tensor, units: int, name: str) -> Tensor:
+        l2, seed = self.settings.head_l2, self.seeds()
+        layer = SourceDense if len(x.shape) == 4 else MemberDense
+        return layer(units, self.n_members, gain=_OUTPUT_GAIN, l2=l2, seed=seed, name=name)(x)
+
+
+class _Function(keras.Model):
+    def __init__(self, function: Callable[[Any], Any], network: keras.Model) -> None:
+        super().__init__(name="forward")
+        self.function, self.network, self.built = function, network, True
+
+    def call(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        return self.function(inputs)
+
+    def compute_output_spec(self, inputs: dict[str, Tensor]) -> dict[str, Tensor]:
+        row = {name: np.zeros((1, *x.shape[1:]), "float32") for name, x in inputs.items()}
+        return {
+            name: keras.KerasTensor((None, *x.shape[1:]), x.dtype.name.replace("64", "32"))
+            for name, x in self.function(row).items()
+        }
+
+
+@float32()
+def as_keras_model(
+    function: Callable[[Any], Any], shapes: Mapping[str, Any], network: keras.Model
+) -> keras.Model:
+    """A forward function of arrays by name, which calls `network`, as one Keras model."""
+    inputs = {name: keras.Input(tuple(shape)) for name, shape in shapes.items()}
+    outputs = _Function(function, network)(inputs)
+    for name, tensor in inputs.items():
+        tensor.name = name  # which a layer's name could not always be
+    return keras.Model(inputs, outputs, name="serving")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from models.formulas import Tensor, namespace
+from models.arrays import Tensor, as_float, is_keras, namespace
 
 
 def is_missing(values: Tensor) -> Tensor:
@@ -17,9 +17,8 @@ def is_missing(values: Tensor) -> Tensor:
 
 def presence(sources: Sequence[Tensor]) -> Tensor:
     """(rows, sources): booleans for arrays, and 1 or 0 for tensors."""
-    xp = namespace(sources[0])
-    gone = xp.concatenate([is_missing(values) for values in sources], axis=1)
-    return ~gone if xp is np else 1 - xp.cast(gone, "float32")
+    gone = namespace(sources[0]).concatenate([is_missing(values) for values in sources], axis=1)
+    return 1 - as_float(gone) if is_keras(gone) else ~gone
 
 
 def blank(values: Tensor, gone: Tensor) -> Tensor:
@@ -34,16 +33,9 @@ def blanked(sources: Sequence[Tensor], gone: Tensor) -> list[Tensor]:
     return [blank(values, gone[:, i : i + 1]) for i, values in enumerate(sources)]
 
 
-def suspect_flags(suspect: Tensor, present: Tensor) -> Tensor:
-    """(rows, sources): each row's suspect, unless it is the only source present."""
-    xp = namespace(present)
-    named = xp.equal(suspect[:, None], np.arange(present.shape[1], dtype="int32"))
-    return xp.logical_and(named, present * xp.sum(present, axis=1, keepdims=True) > 1)
-
-
 def zero_nan(values: Tensor) -> Tensor:
     xp = namespace(values)
-    return xp.where(xp.isnan(values), 0.0, values)
+    return xp.where(xp.isnan(values), np.float32(0), values)
 
 
 def own_sources(n_members: int, n_sources: int) -> np.ndarray:
@@ -61,6 +53,4 @@ def pattern_flags(present: Tensor) -> Tensor:
 
 def pattern_of(present: np.ndarray) -> np.ndarray:
     """Rows calibrated alike: 0 if whole, 1 + i with source i missing, then with several."""
-    absent = ~present
-    count = absent.sum(axis=1)
-    return np.select([count == 0, count == 1], [0, 1 + absent.argmax(axis=1)], 1 + absent.shape[1])
+    return pattern_flags(as_float(present)).argmax(axis=1)

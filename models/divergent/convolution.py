@@ -7,8 +7,10 @@ import numpy as np
 from keras import ops
 
 from configs.den import DenNetworkSettings, WarpSettings
-from models.formulas import Tensor
-from models.layers import Elementwise, Seeds, register
+from models.arrays import Tensor
+from models.folds import Seeds
+from models.forward import patch_product
+from models.layers import Elementwise, register
 
 _KERNEL = 4
 _SMALLEST_WARPED = 8  # pixels a side
@@ -50,21 +52,7 @@ class PatchConv2D(keras.layers.Conv2D):
         plain = (self.groups, self.dilation_rate, self.data_format) == (1, (1, 1), "channels_last")
         if not (training and plain):
             return super().call(images)
-        steps = self.compute_output_shape(images.shape)[1:3]
-        margins, windows = [], []
-        for side, count, size, stride in zip(
-            images.shape[1:3], steps, self.kernel_size, self.strides, strict=True
-        ):
-            span = (count - 1) * stride + 1
-            lacking = max(span + size - 1 - side, 0)
-            margins.append((lacking // 2, lacking - lacking // 2))
-            windows.append([slice(start, start + span, stride) for start in range(size)])
-        padded = ops.pad(images, [(0, 0), *margins, (0, 0)])
-        patches = ops.concatenate([padded[:, i, j] for i, j in itertools.product(*windows)], -1)
-        kernel = ops.reshape(self.kernel, (-1, self.filters))
-        outputs = ops.matmul(ops.reshape(patches, (-1, kernel.shape[0])), kernel)
-        outputs = outputs + self.bias if self.use_bias else outputs
-        return self.activation(ops.reshape(outputs, (-1, *steps, self.filters)))
+        return self.activation(patch_product(self, images))
 
 
 @register

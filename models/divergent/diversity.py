@@ -3,9 +3,11 @@
 import math
 
 import keras
+import numpy as np
 from keras import ops
 
-from models.formulas import Tensor
+from models import forward
+from models.arrays import Tensor
 from models.layers import Elementwise, Layer, Shape, register
 
 
@@ -49,12 +51,7 @@ class MemberViews(Layer):
     n_members: int
 
     def call(self, inputs: Tensor) -> Tensor:
-        width, seen = inputs.shape[-1], self.compute_output_shape(inputs.shape)[-1]
-        ring = ops.concatenate([inputs, inputs], axis=-1)
-        starts = [member * width // self.n_members for member in range(self.n_members)]
-        # Not `stack`, which XNNPACK hands back to TFLite's slower kernels.
-        views = ops.concatenate([ring[:, start : start + seen] for start in starts])
-        return ops.reshape(views, (self.n_members, -1, seen))
+        return forward.member_views(self, inputs)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         seen = math.ceil((1 - self.hidden_share) * (input_shape[-1] or 0))
@@ -78,3 +75,31 @@ class TakeTurns(Elementwise):
         learning = ops.equal(ops.arange(members, dtype="float32"), self.turn)[:, None, None]
         self.turn.assign(ops.mod(self.turn + 1, members))
         return ops.where(learning, inputs, ops.stop_gradient(inputs))
+
+
+@register
+class MemberMasks(Layer):
+    """Hides a fixed share of the units from each member, giving (members, rows, units).
+
+    The masks are weights, so predictions repeat and an exported model keeps its spread.
+    """
+
+    rate: float
+    n_members: int
+    seed: int | None = None
+
+    def build(self, input_shape: Shape) -> None:
+        width = input_shape[-1] or 0
+        kept = max(1, round((1 - self.rate) * width))
+        one = np.where(np.arange(width) < kept, width / kept, 0)
+        masks = np.random.default_rng(self.seed).permuted(
+            np.tile(one, (self.n_members, 1, 1)), axis=-1
+        )
+        self.masks = self.add_statistic("masks", *masks.shape)
+        self.masks.assign(masks)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return forward.member_masks(self, inputs)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (self.n_members, *input_shape[-2:])

@@ -9,13 +9,14 @@ from keras import initializers, layers, ops
 
 from configs.den import DenNetworkSettings, DenSettings, Track, WarpSettings, load_den_settings
 from configs.errors import InputError
+from models.arrays import Tensor
 from models.backend import float32
 from models.divergent.convolution import PatchConv2D, augmented, image_branch
-from models.divergent.diversity import HashedDropout, MemberViews, TakeTurns
-from models.formulas import Tensor
+from models.divergent.diversity import HashedDropout, MemberMasks, MemberViews, TakeTurns
+from models.folds import Seeds
 from models.heads.numbers.outputs import MeanAndNoise
 from models.inputs.checks import MAX_MEMBERS, checked_classes, checked_count
-from models.layers import MemberDense, RowsFirst, Seeds, concatenated
+from models.layers import MemberDense, RowsFirst, concatenated
 
 Trunk: TypeAlias = str | keras.Model
 
@@ -136,6 +137,21 @@ def build_divergent(
     if n_classes is None:
         hidden = MeanAndNoise(name="mean_and_noise")(hidden)
     return keras.Model(inputs, RowsFirst(name="rows_first")(hidden), name="den")
+
+
+def with_fixed_masks(network: keras.Model, n_members: int, seeds: Seeds) -> keras.Model:
+    """A network trained with dropout as an ensemble: each member is one draw of the masks."""
+    hidden = inputs = keras.Input(network.input.shape[1:], name="inputs")
+    for layer in network.layers[1:]:
+        if isinstance(layer, HashedDropout):
+            hidden = MemberMasks(layer.rate, n_members, seed=seeds(), name=layer.name)(hidden)
+        elif isinstance(layer, keras.Model):
+            hidden = layer(hidden)
+        else:  # a copy, because Keras reports a layer's shape from the first call of it
+            copy = type(layer).from_config(layer.get_config())
+            hidden = copy(hidden)
+            copy.set_weights(layer.get_weights())
+    return keras.Model(inputs, hidden, name="den")
 
 
 def join_members(networks: Sequence[keras.Model]) -> keras.Model:

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from configs.errors import InputError
+from models.arrays import Arrays
 from models.folds import sample_rows
-
-Raw = dict[str, np.ndarray]
 
 _MOST_ROWS, _MOST_CELLS = 2_000, 2_000_000
 _EXTREME = 1_000  # standard deviations
@@ -18,13 +17,14 @@ _FEW = 8  # rows of each awkward kind
 class CheckRows(NamedTuple):
     """Real rows as the exported file takes them, and their targets if known."""
 
-    inputs: Raw
+    inputs: Arrays
     targets: np.ndarray | None = None
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any = None, most: int = _MOST_ROWS) -> Self:
         """A sample of rows given as to the model's `predict`."""
-        inputs = by_name(model.raw_inputs(X) if hasattr(model, "raw_inputs") else X)
+        inputs = model.raw_inputs(X) if hasattr(model, "raw_inputs") else X
+        inputs = inputs if isinstance(inputs, Mapping) else {"inputs": inputs}
         inputs = {name: np.asarray(part, "float32") for name, part in inputs.items()}
         rows = count_rows(inputs)
         if not rows:
@@ -37,20 +37,15 @@ class CheckRows(NamedTuple):
         return cls({name: values[some] for name, values in inputs.items()}, targets)
 
 
-def by_name(inputs: Any) -> dict[str, Any]:
-    """Sources as they are, and a trunk's one input under the name that the file gives it."""
-    return dict(inputs) if isinstance(inputs, Mapping) else {"inputs": inputs}
-
-
-def count_rows(inputs: Raw) -> int:
+def count_rows(inputs: Arrays) -> int:
     return len(next(iter(inputs.values())))
 
 
-def joined(parts: list[Raw]) -> Raw:
+def joined(parts: list[Arrays]) -> Arrays:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def with_gaps(inputs: Raw) -> Raw:
+def with_gaps(inputs: Arrays) -> Arrays:
     """A few of the rows with empty cells, one without each source, and one with nothing."""
     rng, count = np.random.default_rng(0), len(inputs)
     rows = np.arange(_FEW + count + 1) % count_rows(inputs)
@@ -62,7 +57,7 @@ def with_gaps(inputs: Raw) -> Raw:
     return gapped
 
 
-def far_out(usual: Raw) -> Raw:
+def far_out(usual: Arrays) -> Arrays:
     """Rows 1,000 s.d. out: in every cell, and then in one cell of each source."""
     rng, extreme = np.random.default_rng(0), {}
     for name, values in usual.items():
@@ -74,7 +69,7 @@ def far_out(usual: Raw) -> Raw:
     return extreme
 
 
-def differences(wanted: Raw, found: Raw, scale: float) -> dict[str, float]:
+def differences(wanted: Arrays, found: Arrays, scale: float) -> dict[str, float]:
     """Each output's largest difference; infinite where only one of the two is finite.
 
     An output in the target's units is measured in the target's standard deviation `scale`, or in

@@ -3,7 +3,7 @@
 import logging
 import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,33 +13,23 @@ from ai_edge_litert.tools import flatbuffer_utils
 
 from configs.errors import InputError
 from models.backend import float32
-from models.export.check import by_name
 
 _CONVERTING = threading.Lock()  # the converter keeps its errors in one global
 
 
-def input_shapes(model: keras.Model) -> dict[str, tuple[int, ...]]:
-    """One row's shape for each input, by name."""
-    return {name: tuple(tensor.shape[1:]) for name, tensor in by_name(model.input).items()}
-
-
-def call_by_name(model: keras.Model, inputs: Mapping[str, Any]) -> dict[str, Any]:
-    return model(dict(inputs) if isinstance(model.input, Mapping) else inputs["inputs"])
-
-
 @float32()
-def to_flatbuffer(model: keras.Model, int8: bool = False, rows: int = 1) -> bytes:
+def to_flatbuffer(model: keras.Model, int8: bool = False) -> bytes:
     """With `int8`, large weights are stored in 8 bits and their products computed in integers."""
-    shapes = input_shapes(model)
+    shapes = {name: tuple(tensor.shape[1:]) for name, tensor in model.input.items()}
     weights = [(variable, variable.numpy()) for variable in model.variables]
 
     def serve(*inputs: Any) -> dict[str, Any]:
         # The converter does not freeze Keras 3 variables, and would leave them uninitialised.
         with keras.StatelessScope([(variable, tf.constant(w)) for variable, w in weights]):
-            return call_by_name(model, dict(zip(shapes, inputs, strict=True)))
+            return model(dict(zip(shapes, inputs, strict=True)))
 
     # TensorFlow would mangle a name with a space or an accent, so `_name_tensors` sets them.
-    specs = [tf.TensorSpec((rows, *s), name=f"input_{i}") for i, s in enumerate(shapes.values())]
+    specs = [tf.TensorSpec((1, *s), name=f"input_{i}") for i, s in enumerate(shapes.values())]
     function = tf.function(serve, autograph=False).get_concrete_function(*specs)
     converter = tf.lite.TFLiteConverter.from_concrete_functions([function], tf.Module())
     converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]

@@ -9,8 +9,9 @@ import numpy as np
 
 from configs.errors import InputError
 from features.files import atomic_file
+from models.arrays import Arrays
 from models.backend import float32
-from models.export.check import CheckRows, Raw, count_rows, differences, far_out, joined, with_gaps
+from models.export.check import CheckRows, count_rows, differences, far_out, joined, with_gaps
 from models.export.description import describe, refuse_to_replace_another
 from models.export.lite import LiteModel
 from models.export.quantisation import compare_precisions
@@ -22,7 +23,7 @@ _INVENTED_ROWS = 64
 _LARGEST = 1e30  # leaves float32 room for the estimates of extreme rows
 _TOLERANCES = (0.01, 0.1)  # on ordinary and extreme rows; rounding gives 1e-6, a fault about 1
 _ONLY_FINITE = (1e300, 1e300)
-_LENIENCE = {"ood_score": 50}  # it takes the log of a disagreement that may be mere rounding
+_SLACK = {"ood_score": 50}  # it takes the log of a disagreement that may be mere rounding
 
 
 @dataclass(frozen=True)
@@ -104,16 +105,16 @@ def _is_int8(quantize: str | None) -> bool:
 def _convert_and_check(
     subject: "Served", path: Path, int8: bool, real: CheckRows | None
 ) -> tuple[ExportResult, bytes, str]:
-    from models.export.conversion import call_by_name, to_flatbuffer
+    from models.export.conversion import to_flatbuffer
 
     invented = subject.invent(_INVENTED_ROWS)
     usual = invented if real is None else _fitting(real.inputs, invented)
     parts = [usual] if real is None else [usual, invented]
     parts += [with_gaps(usual)] if subject.takes_gaps else []
     ordinary, rows = sum(map(count_rows, parts)), joined([*parts, far_out(invented)])
-    wanted = {name: np.asarray(v) for name, v in call_by_name(subject.model, rows).items()}
+    wanted = {name: np.asarray(v) for name, v in subject.model(rows).items()}
 
-    def compare(found: Raw) -> list[dict[str, float]]:
+    def compare(found: Arrays) -> list[dict[str, float]]:
         return [
             differences(_cut(wanted, part), _cut(found, part), subject.scale)
             for part in (slice(ordinary), slice(ordinary, None))
@@ -149,7 +150,7 @@ def _convert_and_check(
     return result, lite.content, text
 
 
-def _fitting(real: Raw, invented: Raw) -> Raw:
+def _fitting(real: Arrays, invented: Arrays) -> Arrays:
     """The real rows in the model's order, if they have its shapes."""
     found, needed = ({name: v.shape[1:] for name, v in raw.items()} for raw in (real, invented))
     if found != needed:
@@ -160,14 +161,14 @@ def _fitting(real: Raw, invented: Raw) -> Raw:
     return {name: real[name] for name in needed}
 
 
-def _cut(outputs: Raw, rows: slice) -> Raw:
+def _cut(outputs: Arrays, rows: slice) -> Arrays:
     return {name: values[rows] for name, values in outputs.items()}
 
 
 def _refuse_beyond(tolerances: tuple[float, float], *errors: dict[str, float]) -> None:
     for kind, tolerance, found in zip(("ordinary", "extreme"), tolerances, errors, strict=True):
         for name, error in found.items():
-            if error / _LENIENCE.get(name, 1) > tolerance:
+            if error / _SLACK.get(name, 1) > tolerance:
                 fault = f"differs by {error:.3g}" if np.isfinite(error) else "is not finite"
                 raise InputError(
                     f"The converted model does not repeat the Keras model: on {kind} inputs, "

@@ -1,4 +1,4 @@
-"""Runs a TFLite file as a device would: with LiteRT, on one thread, a batch at a time."""
+"""Runs a TFLite file as a device would: with LiteRT, on one thread, a row at a time."""
 
 import math
 import os
@@ -25,7 +25,6 @@ class LiteModel:
             self._interpreter.get_output_details(),
         )
         self.input_shapes = {tensor["name"]: tuple(tensor["shape"][1:]) for tensor in inputs}
-        self._batch = int(inputs[0]["shape"][0])
         self._inputs = {tensor["name"]: tensor["index"] for tensor in inputs}
         self._outputs = {tensor["name"]: tensor["index"] for tensor in outputs}
 
@@ -54,16 +53,16 @@ class LiteModel:
     def predict(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The outputs for raw rows, both by name."""
         rows = len(next(iter(inputs.values())))
-        answers = [self.caller(inputs, row)() for row in range(0, max(rows, 1), self._batch)]
+        answers = [self.caller(inputs, row)() for row in range(max(rows, 1))]
         return {name: np.concat([each[name] for each in answers])[:rows] for name in answers[0]}
 
     def caller(
         self, inputs: Mapping[str, np.ndarray] | None = None, row: int = 0
     ) -> Callable[[], dict[str, np.ndarray]]:
-        """Runs one batch of these rows, or of zeros, copying inputs in and outputs out."""
-        batch = {n: np.zeros((self._batch, *s), "float32") for n, s in self.input_shapes.items()}
+        """Runs one of these rows, or zeros, copying inputs in and outputs out."""
+        batch = {n: np.zeros((1, *s), "float32") for n, s in self.input_shapes.items()}
         for name, room in batch.items() if inputs else ():
-            given = (inputs or {})[name][row : row + self._batch]
+            given = (inputs or {})[name][row : row + 1]
             room[: len(given)] = np.reshape(given, (-1, *room.shape[1:]))
         return partial(self._run, batch)
 

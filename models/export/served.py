@@ -6,17 +6,22 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
 
 from configs.errors import InputError
-from models.export.check import Raw, by_name
-from models.export.conversion import input_shapes
+from models.arrays import Arrays, Tensor, as_float
 from models.forecast.conformal import LEVEL, gaussian_quantile
-from models.heads.classes.outputs import ClassHead, PoolClasses
-from models.heads.numbers.outputs import GaussianHead
-from models.heads.numbers.pooling import InTargetUnits, PoolNumbers, Summary
-from models.layers import RowsFirst
+from models.formulas import pool_logits
+from models.heads.classes.outputs import ClassHead
+from models.heads.numbers.head import Numbers
+from models.heads.numbers.outputs import GaussianHead, MeanAndNoise
+from models.heads.numbers.pooling import Pooling, in_target_units, pool_gaussians
+from models.heads.numbers.target import TargetScale
+from models.layers import RowsFirst, as_keras_model
+from models.missing import presence
+from models.network import KerasNetwork
 from models.networks.source_layers import FillMissing
+
+Forward = Callable[[Mapping[str, Tensor]], dict[str, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Served:
     name: str
     model: keras.Model  # raw inputs to the file's outputs
     details: dict[str, Any]  # for model.json; "inputs" has an entry for each input that needs one
-    invent: Callable[[int], Raw]  # this many made-up rows of a usual size
+    invent: Callable[[int], Arrays]  # this many made-up rows of a usual size
     takes_gaps: bool
     scale: float = 1.0  # the target's standard deviation
 
@@ -38,13 +43,11 @@ def served(model: Any) -> Served:
             "a Keras model from build_deep_split or build_den."
         )
     serving, details = model.serving_, model.description_for_export()
-    if not isinstance(serving.input, Mapping):
-        details["inputs"] = {"inputs": details["inputs"]}
     return Served(
         type(model).__name__,
         serving,
         details,
-        lambda rows: by_name(model.typical_inputs(rows)),
+        model.typical_inputs,
         takes_gaps=all("columns" in part for part in details["inputs"].values()),
         scale=getattr(model, "target_scale_", 1.0),
     )
@@ -55,48 +58,62 @@ def _network(network: keras.Model) -> Served:
     kinds = {type(layer) for layer in network.layers}
     details: dict[str, Any] = {"inputs": {}}
     if kinds & {GaussianHead, ClassHead} and isinstance(network.input, Mapping):
-        serving = _serve_split_network(network)
-        details["sources"] = list(serving.input)
+        shapes = _source_shapes(network)
+        forward, details["sources"] = _of_split_network(network, list(shapes)), list(shapes)
     elif RowsFirst in kinds:
-        serving = _serve_trunk(network)
+        shapes = {"inputs": network.input.shape[1:]}
+        forward = _of_trunk(network, MeanAndNoise in kinds)
     else:
         raise InputError(
             f"The Keras model {network.name!r} is not from build_deep_split or build_den, so its "
             "outputs are unknown. Export the builder's own model."
         )
 
-    def invent(rows: int) -> Raw:
-        rng, shapes = np.random.default_rng(0), input_shapes(serving)
+    def invent(rows: int) -> Arrays:
+        rng = np.random.default_rng(0)
         return {name: rng.standard_normal((rows, *shapes[name]), np.float32) for name in shapes}
 
+    serving = as_keras_model(forward, shapes, network)
     return Served(network.name, serving, details, invent, takes_gaps="sources" in details)
 
 
-def _serve_split_network(network: keras.Model) -> keras.Model:
-    """Nothing is calibrated, so the interval is the Gaussian one."""
+def _source_shapes(network: keras.Model) -> dict[str, tuple[int, ...]]:
     # A model that was saved and loaded may list its inputs in another order than its sigmas.
     (fill,) = (layer for layer in network.layers if isinstance(layer, FillMissing))
-    by_tensor = {id(tensor): name for name, tensor in network.input.items()}
-    inputs = {by_tensor[id(tensor)]: tensor for tensor in keras.tree.flatten(fill.input)}
-    count, present = len(inputs), fill.output[-1]
-    if len(network.output.shape) == 4:
-        return keras.Model(inputs, _pool_logits(network.output[:, :, 0]), name="serving")
-    summary = Summary(count, network.output.shape[1], name="summary")
+    names = {id(tensor): name for name, tensor in network.input.items()}
+    return {names[id(tensor)]: tensor.shape[1:] for tensor in keras.tree.flatten(fill.input)}
+
+
+def _of_split_network(network: keras.Model, sources: list[str]) -> Forward:
+    """Nothing is calibrated, so the interval is the Gaussian one."""
+    run, count = KerasNetwork(network), len(sources)
     unchanged = [1.0] * (count + 1) + [0.0] * (count + 2) + [gaussian_quantile(LEVEL)]
-    summary.calibration.assign(np.tile(unchanged, (count + 2, 1)))
-    outputs = InTargetUnits(0.0, 1.0, name="units")(summary(network.output, present), present)
-    return keras.Model(inputs, outputs, name="serving")
+    head = Numbers(pooling=Pooling(np.array([unchanged] * (count + 2), "float32")))
+
+    def forward(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        outputs, present = run(dict(inputs)), as_float(presence([inputs[name] for name in sources]))
+        if len(outputs.shape) == 4:
+            return _of_logits(outputs[:, :, 0])
+        return head.serve(head.pool(outputs, present), present, (-np.inf, np.inf))
+
+    return forward
 
 
-def _serve_trunk(network: keras.Model) -> keras.Model:
-    inputs = keras.Input(network.input.shape[1:], name="inputs")
-    is_number = any(layer.name == "mean_and_noise" for layer in network.layers)
-    pool = PoolNumbers() if is_number else _pool_logits
-    return keras.Model(inputs, pool(network(inputs)), name="serving")
+def _of_trunk(network: keras.Model, is_number: bool) -> Forward:
+    run = KerasNetwork(network)
+
+    def forward(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        outputs = run(inputs["inputs"])
+        if not is_number:
+            return _of_logits(outputs)
+        answers = pool_gaussians(outputs[..., 0], outputs[..., 1])
+        return in_target_units(answers | {"quantile": gaussian_quantile(LEVEL)}, TargetScale())
+
+    return forward
 
 
-def _pool_logits(logits: Any) -> dict[str, Any]:
+def _of_logits(logits: Tensor) -> dict[str, Tensor]:
     """Nothing is calibrated, and `ood_score` is mutual information."""
-    outputs = PoolClasses()(logits)
-    outputs["ood_score"] = ops.squeeze(outputs.pop("information"), -1)
+    outputs = pool_logits(logits)
+    outputs["ood_score"] = outputs.pop("information")
     return outputs

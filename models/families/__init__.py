@@ -1,1 +1,1 @@
-"""The two ways to wire a method to its inputs: a branch for each source, or one shared trunk."""
+"""Ensembles with a branch for each source: estimators, the fitted model and its explanations."""

@@ -1,53 +1,58 @@
 """Estimators with a branch for each source, which can do without one and say which to distrust."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
-import keras
 import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from configs.errors import InputError, InputWarning, suggestion
 from configs.settings import Settings, load_settings
+from features.names import Names
 from features.schema import Schema, Sources
-from models.encoding import SourceEncoder, fit_encoder
-from models.estimator import Classifier, Estimator, Regressor, Report, warn_if_diverged
-from models.families.answerer import by_position
-from models.families.answering import Answering, checked_set_aside
-from models.families.predictor import Predictor
-from models.families.probing import probe_patterns, probe_swapped
+from models.arrays import Arrays, Tensor, as_float, in_chunks, prefixed, section
+from models.encoding import Encoder, fit_encoder
+from models.estimator import Classifier, Estimator, Method, Regressor, Report, warn_if_diverged
+from models.families.explanation import contributions
+from models.families.model import SourceModel, by_position
 from models.folds import sample_rows
 from models.forecast.conformal import LEVEL
-from models.heads.base import Arrays, SourceHead, prefixed, section
-from models.inputs.checks import checked_bounds
-from models.inputs.rows import TrainingRows
-from models.missing import own_sources, presence
-from models.sizing import sized, track_for
-from models.storage import Saved
+from models.formulas import log_softmax
+from models.heads.base import SourceHead
+from models.held_out import by_pattern, with_a_swap
+from models.inputs.checks import checked_bounds, checked_set_aside
+from models.inputs.rows import TrainingRows, index_of
+from models.members.fitting import fit_members
+from models.missing import blanked, own_sources, presence
+from models.network import Network
+from models.sizing import regime_for, sized
+from models.storage import Saved, fingerprint
 from models.streams import Monitor
 from models.streams.normal import summarise_run
-from models.trainer import Objective, Schedule, TrainingSet, train
-from models.trust.conflict import Conflict, fit_conflict
+from models.trainer.plan import Objective, Schedule, TrainingSet
+from models.trust.conflict import fit_conflict
 from models.trust.dissent import fit_shifts, shift_dissent
-from models.trust.intake import Intake, fit_intake
+from models.trust.novelty import fit_novelty, unjudged
 
 _MOST_COMPARED, _MOST_SHIFTED = 12, 2_000  # sources and rows, for a number's dissent
+_EXPLAINED_SUBSETS = 256  # about the most that a row is run on
 
 
-class SourceMethod:
-    """How an ensemble over sources is built and trained."""
+class SourceMethod(Method):
+    """How an ensemble over sources is built and trained. It imports Keras only once it trains."""
 
-    kind = "unified"  # see `build_network`
+    family = "sources"
+    stacks = False  # closed-form members may stand beside the network
     sample_variance = False  # divide the disagreement by one less than the number of members
 
     def train(
         self, data: TrainingSet, head: SourceHead, settings: Settings
-    ) -> tuple[keras.Model, pd.DataFrame]:
-        """A network from `data.inputs` to the head's outputs, trained, and its history."""
+    ) -> tuple[Any, pd.DataFrame]:
+        """A Keras model from `data.inputs` to the head's outputs, trained, and its history."""
         raise NotImplementedError
 
     def objective(self, head: SourceHead, settings: Settings) -> Objective:
@@ -66,15 +71,13 @@ class SourceMethod:
             plan.averaging,
             plan.checks,
             plan.stop_together and self.kind != "per_source",
-            plan.lenience * data.relative_error,
+            plan.tolerance * data.relative_error,
         )
 
-    def resume(
-        self, network: keras.Model, data: TrainingSet, head: SourceHead, settings: Settings
-    ) -> None:
+    def resume(self, network: Any, data: TrainingSet, head: SourceHead, settings: Settings) -> None:
         """Train on, more gently, with the held-out rows among the rest."""
-        if getattr(last := network.layers[-1], "is_closed_form", False):
-            network = keras.Model(network.input, last.input[0], name=network.name)
+        from models.trainer.loop import train
+
         everything = replace(data, weights=data.weights + data.held_out, held_out=0 * data.held_out)
         schedule = self.schedule(data, settings)
         gentler = replace(
@@ -87,7 +90,7 @@ class SourceMethod:
         return settings.training.holdout or 0.0
 
 
-class SourceEstimator(Estimator, Answering):
+class SourceEstimator(Estimator):
     method: ClassVar[SourceMethod]
     _settings_type, _fewest_rows = Settings, 5
 
@@ -114,39 +117,113 @@ class SourceEstimator(Estimator, Answering):
         self.false_alarm_rate, self.trust, self.set_aside = false_alarm_rate, trust, set_aside
         self.random_state, self.verbose = random_state, verbose
 
+    def predict_dist(
+        self,
+        X: Any,
+        without: str | Iterable[str] = (),
+        set_aside: bool | str | None = None,
+        conflict: bool = True,
+    ) -> Any:
+        """The whole forecast, with what each source says and how novel it is.
+
+        Args:
+            without: Sources to treat as missing.
+            set_aside: Leave out each row's suspect source, and with "all" that of its suspect
+                column too. By default, as the estimator was set.
+            conflict: False leaves `conflict` and a number's `dissent` empty, which is faster.
+        """
+        raw = self._without(self.raw_inputs(X), without)
+        return self.forecast_raw(raw, index_of(X, raw), set_aside, conflict)
+
+    def forecast_raw(
+        self,
+        raw: Arrays,
+        index: pd.Index | None = None,
+        set_aside: bool | str | None = None,
+        conflict: bool = True,
+    ) -> Any:
+        """`predict_dist` for rows as `raw_inputs` gives them."""
+        answers = self._model.answer(raw, self._setting_aside(set_aside), conflict)
+        index = index_of(None, raw) if index is None else index
+        present, bounds = presence(list(raw.values())), checked_bounds(self.bounds)
+        return self._model.forecast(answers, present, index, bounds, self.false_alarm_rate)
+
+    def serve(
+        self, raw: Mapping[str, Tensor], set_aside: bool | str | None = None, without: Any = None
+    ) -> dict[str, Tensor]:
+        """The outputs of an exported file, for arrays or tensors as `raw_inputs` gives them.
+
+        `without`, (rows, sources), flags sources to leave out.
+        """
+        model, set_aside = self._model, self._setting_aside(set_aside)
+        answers = model.forward([raw[name] for name in model.names], set_aside, without)
+        outputs = self._head.serve(answers, answers["used"], checked_bounds(self.bounds))
+        return outputs | {name: answers[name] for name in ("novelty", "suspect")}
+
+    def explain(
+        self, X: Any, by: str = "source", label: Any = None, without: str | Iterable[str] = ()
+    ) -> pd.DataFrame:
+        """`base`, the estimate from no source, and what each source adds. Rows sum to the estimate.
+
+        This explains the model, not the world: a source may count for what it is merely tied to.
+
+        Args:
+            by: "source", or "column" to divide each source's part among its columns.
+            label: For classes, whose probability to explain. By default it is the second of two
+                classes, and of more each row's likeliest.
+            without: Sources to treat as missing.
+        """
+        if by not in ("source", "column"):
+            raise InputError(f"by is 'source' or 'column'; not {by!r}.")
+        raw, schema = self._without(self.raw_inputs(X), without), self.schema_
+        names = [part.name for part in (schema.sources if by == "source" else schema.columns)]
+        options = (self._setting_aside(None), label, checked_bounds(self.bounds), by == "column")
+        table = in_chunks(
+            lambda parts: contributions(self._model, dict(zip(raw, parts, strict=True)), *options),
+            list(raw.values()),
+            _EXPLAINED_SUBSETS,
+        )
+        columns = ["base", *("base_" if name == "base" else name for name in names)]
+        return pd.DataFrame(table, index_of(X, raw), columns)
+
     def calibrate(self, X: Any, y: Any) -> Self:
         """Learn the conformal scores from rows that took no part in `fit`. Nothing else changes.
 
         If these rows and a new one are exchangeable, its interval or set then holds its target with
         at least the chance asked for, on average over both. That does not cover `set_aside`.
         """
-        features, predictor = list(self.source_features(X).values()), self._predictor
+        features, model = list(self.source_features(X).values()), self._model
         targets = self._head.encode(self._head.checked(y, len(features[0])))
         has_input = presence(features).any(axis=1, keepdims=True)
         if not has_input.any():
             raise InputError("No row has any source. Give `calibrate` rows with inputs.")
-        held_by = np.repeat(has_input, predictor.summary.n_members, axis=1)
-        predictor.conform(
-            probe_patterns(predictor, features, targets, np.ones(len(targets)), held_by, seed=0)
-        )
+        members = model.members([part[:1] for part in features]).shape[1]
+        held_by, weights = np.repeat(has_input, members, axis=1), np.ones(len(targets))
+        model.conform(by_pattern(model.members, features, targets, weights, held_by, seed=0))
         return self
 
-    @property
-    def serving_(self) -> keras.Model:
-        """One Keras model from raw sources, by name, to the outputs of an exported file."""
-        check_is_fitted(self)
-        bounds = checked_bounds(self.bounds)
-        return self._predictor.as_model(bool(self.set_aside), bounds, named=True)
+    def source_features(self, X: Any) -> Arrays:
+        """What the network sees of each source: standardised, encoded and perhaps reduced."""
+        raw = self.raw_inputs(X)
+        return dict(zip(raw, self._model.features(list(raw.values())), strict=True))
 
     @property
-    def network_(self) -> keras.Model:
-        """The trained members, between standardised features and the standardised target."""
+    def schema_(self) -> Schema:
         check_is_fitted(self)
-        return self._predictor.network
+        return self._inputs
+
+    @property
+    def sources_(self) -> dict[str, list[str]]:
+        return {s.name: [column.name for column in s.columns] for s in self.schema_.sources}
+
+    @property
+    def input_shapes_(self) -> dict[str, tuple[int, ...]]:
+        """Of one row of each input of an exported file."""
+        return {source.name: source.shape for source in self.schema_.sources}
 
     def description_for_export(self) -> dict[str, Any]:
         """What a user of the exported file must know."""
-        sources, has_novelty = self.schema_.sources, bool(self._predictor.intake.detectors)
+        sources, has_novelty = self.schema_.sources, self._model.novelty is not None
         return self._head.describe() | {
             "sources": [source.name for source in sources],
             "inputs": {s.name: s.model_dump(mode="json", include={"columns"}) for s in sources},
@@ -156,11 +233,17 @@ class SourceEstimator(Estimator, Answering):
 
     def typical_inputs(self, rows: int, seed: int = 0) -> Arrays:
         """Invented raw rows with the training rows' mean and spread."""
-        rng, encoders = np.random.default_rng(seed), self._predictor.intake.encoders
+        rng, encoders = np.random.default_rng(seed), self._model.encoders
         return {name: e.invent(rows, rng) for name, e in zip(self.sources_, encoders, strict=True)}
 
-    def _quick_forecast(self, X: Any) -> Any:
-        return self.predict_dist(X, conflict=False)
+    def _without(self, raw: Arrays, names: str | Iterable[str]) -> Arrays:
+        gone, known = np.zeros((1, len(raw)), bool), Names(raw)
+        for name in [names] if isinstance(names, str) else names:
+            gone[0, known.require(name, f"The model has no source {name!r}.")] = True
+        return dict(zip(raw, blanked(list(raw.values()), gone), strict=True)) if gone.any() else raw
+
+    def _setting_aside(self, value: bool | str | None) -> bool | str:
+        return checked_set_aside(self.set_aside if value is None else value)
 
     def _learn_inputs(self, X: Any) -> tuple[Schema, Arrays]:
         if not 0 < self.false_alarm_rate < 1:
@@ -174,8 +257,8 @@ class SourceEstimator(Estimator, Answering):
     ) -> np.ndarray:
         sources, members, method = inputs.sources, int(self.n_members), self.method
         bounds = checked_bounds(self.bounds)
-        track = track_for(self.preset, [source.shape for source in sources], len(rows.y))
-        settings = load_settings(self.preset, track, self.settings)
+        regime = regime_for(self.preset, [source.shape for source in sources], len(rows.y))
+        settings = load_settings(self.preset, regime, self.settings)
         encoders, features = _fit_encoders(inputs, rows, settings, seed)
         continuous = [0 if e.components or len(e.shape) > 1 else len(e.numbers) for e in encoders]
         widest = max(part.shape[-1] for part in features)
@@ -197,73 +280,76 @@ class SourceEstimator(Estimator, Answering):
             report,
             rows.groups,
             continuous,
+            spreads=[e.spreads[:count] for e, count in zip(encoders, continuous, strict=True)],
+            names=list(rows.raw),
+            row_weights=rows.weights,
         )
-        network, history = method.train(data, head, settings)
+        network, history, stack, shares = fit_members(method, data, head, settings)
+        model = SourceModel(inputs, head, encoders, Network.of(network), stack)
+        judged = self._fit_trust(model, rows, seed)
 
-        intake, conflict, judged = self._fit_trust(inputs, encoders, rows, seed)
-        summary = head.summary(network, data, settings, method)
-        predictor = Predictor(inputs, head, intake, network, summary, conflict, {})
         # With nothing held out, training rows still show what losing a source costs.
-        probed = (predictor, features, targets, rows.weights / rows.weights.mean())
-        probes = probe_patterns(*probed, holds if holds.any() else trains, seed)
-        warn_if_diverged(head, probes[0].outputs, probes[0].targets)
+        known = (model.members, features, targets, rows.weights / rows.weights.mean())
+        held_out = by_pattern(*known, holds if holds.any() else trains, seed)
+        warn_if_diverged(head, held_out[0].outputs, held_out[0].targets)
         if not holds.any():
-            probes[0] = probes[0].take(np.arange(0))
-        head.calibrate(summary, probes, partial(probe_swapped, *probed, holds, seed), settings)
-        predictor.conform(probes)
+            held_out[0] = held_out[0].take(np.arange(0))
+        head.calibrate(held_out, partial(with_a_swap, *known, holds, seed), data, settings, method)
+        model.conform(held_out)
 
         held = np.flatnonzero(holds.any(axis=1))
-        outputs = predictor.members([part[held] for part in features])
-        answers = predictor.summarise(outputs, present[held], holds[held])
-        answers |= {name: values[held] for name, values in judged.items()}
-        can_compare = self.trust and settings.network.hiding and 1 < len(sources) <= _MOST_COMPARED
-        if can_compare and not head.n_classes and len(held):
-            some = sample_rows(len(held), _MOST_SHIFTED, seed)
-            judged_rows, shifts = held[some], np.full(present[held].shape, np.nan)
-            shifts[some] = predictor.source_shifts(
-                [part[judged_rows] for part in features], present[judged_rows], holds[judged_rows]
+        features, present, holds = [part[held] for part in features], present[held], holds[held]
+        answers = head.pool(model.members(features), as_float(present), as_float(holds))
+        answers |= {name: values[held] for name, values in judged.items()} | {"used": present}
+        can_compare = self.trust and settings.network.source_dropout and len(held)
+        if can_compare and "sigma" in answers and 1 < len(sources) <= _MOST_COMPARED:
+            some, shifts = (
+                sample_rows(len(held), _MOST_SHIFTED, seed),
+                np.full(present.shape, np.nan),
             )
-            predictor.shifts = fit_shifts(shifts)
-            answers["dissent"] = shift_dissent(shifts, predictor.shifts)
-        self.held_out_ = predictor.forecast(
-            answers, present[held], rows.index[held], bounds, self.false_alarm_rate
+            shifts[some] = model.source_shifts([part[some] for part in features], holds[some])
+            model.shifts = fit_shifts(shifts)
+            answers["dissent"] = shift_dissent(shifts, model.shifts)
+        self.held_out_ = model.forecast(
+            answers, present, rows.index[held], bounds, self.false_alarm_rate
         )
         if self.refit and len(held):
             method.resume(network, replace(data, progress=lambda share: None), head, settings)
-        self._predictor, self.settings_, self.history_ = predictor, settings, history
+            model.network = Network.of(network)
+        self._model, self.settings_, self.history_ = model, settings, history
+        self.stack_weights_ = shares
+        self.fingerprint_ = fingerprint(
+            {s.name: [c.name for c in s.columns] for s in sources}, model.network.weights.values()
+        )
         return held
 
-    def _fit_trust(
-        self, schema: Schema, encoders: list[SourceEncoder], rows: TrainingRows, seed: int
-    ) -> tuple[Intake, Conflict | None, Arrays]:
-        """The detectors, and what they make of each training row without having seen it."""
+    def _fit_trust(self, model: SourceModel, rows: TrainingRows, seed: int) -> Arrays:
+        """Gives the model its detectors, and what they make of each row without having seen it."""
+        sources, options = (
+            model.schema.sources,
+            (rows.raw, rows.groups, self.false_alarm_rate, seed),
+        )
         if not self.trust:
-            nothing = {
-                "novelty": np.full((len(rows.y), 1), np.nan),
-                "suspect": np.full(len(rows.y), -1),
-            }
-            return Intake(encoders, name="intake"), None, nothing
-        options = (rows.raw, rows.groups, self.false_alarm_rate, seed)
-        intake, judged = fit_intake(schema.sources, encoders, *options)
-        if any(source.steps is not None for source in schema.sources):
-            return intake, None, judged
-        conflict, scores = fit_conflict(schema.sources, *options)
-        return intake, conflict, judged | {"conflict": scores}
+            return unjudged(np.zeros((len(rows.y), len(sources))))
+        model.novelty, judged = fit_novelty(sources, model.encoders, *options)
+        if all(source.steps is None for source in sources):
+            model.conflict, judged["conflict"] = fit_conflict(sources, *options)
+        return judged
 
     def _store(self, saved: Saved) -> None:
         saved.description["schema"] = self.schema_.model_dump(mode="json")
+        saved.description.update(stack_weights=self.stack_weights_, fingerprint=self.fingerprint_)
         if isinstance(self.sources, Mapping):
             saved.description["parameters"]["sources"] = self.sources_
-        saved.networks["ensemble"] = self._predictor.as_model()
-        saved.arrays.update(prefixed("dissent", self._predictor.shifts))
-        if conflict := self._predictor.conflict:
-            saved.arrays.update(prefixed("conflict", conflict.arrays))
+        saved.arrays.update(self._model.arrays())
 
     def _rebuild(self, saved: Saved, head: SourceHead) -> Schema:
-        schema = Schema.model_validate(saved.description["schema"])
-        conflict = Conflict(arrays) if (arrays := section("conflict", saved.arrays)) else None
-        self._predictor = Predictor.from_model(
-            schema, head, saved.networks["ensemble"], conflict, section("dissent", saved.arrays)
+        description = saved.description
+        schema = Schema.model_validate(description["schema"])
+        self._model = SourceModel.from_arrays(schema, head, saved.networks["network"], saved.arrays)
+        self.stack_weights_, self.fingerprint_ = (
+            description["stack_weights"],
+            description["fingerprint"],
         )
         self.bounds = None if self.bounds is None else (self.bounds[0], self.bounds[1])
         return schema
@@ -274,10 +360,11 @@ class SourceRegressor(Regressor, SourceEstimator):
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The mean for each row; with `return_std`, also its total standard deviation."""
-        if return_std or self.set_aside == "all":
-            return super().predict(X, return_std)
-        raw, set_aside = self.raw_inputs(X), checked_set_aside(self.set_aside)
-        answers = self._predictor.run(list(raw.values()), bool(set_aside), only=("mean", "used"))
+        if return_std:
+            forecast = self.predict_dist(X, conflict=False)
+            return forecast.mean, forecast.sigma
+        raw = self.raw_inputs(X)
+        answers = self._model.answer(raw, self._setting_aside(None))
         return self._head.means(answers, checked_bounds(self.bounds))
 
     def monitor(self, level: float = LEVEL, normal: Any = None, max_delay: int = 10_000) -> Monitor:
@@ -319,7 +406,8 @@ class SourceClassifier(Classifier, SourceEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes). A row with no source gets the training rows' shares, with a warning."""
-        proba = self._quick_forecast(X).proba.to_numpy(copy=True)
+        raw = self.raw_inputs(X)
+        proba = self._model.answer(raw, self._setting_aside(None))["probabilities"]
         if (empty := np.isnan(proba[:, 0])).any():
             warnings.warn(
                 f"{empty.sum()} row(s) of X, first row {empty.argmax()}, have no source at all. "
@@ -327,7 +415,7 @@ class SourceClassifier(Classifier, SourceEstimator):
                 InputWarning,
                 stacklevel=2,
             )
-            proba[empty] = np.exp(self._predictor.summary.read()["log_prior"])
+            proba[empty] = np.exp(log_softmax(as_float(self._head.fusion["log_prior"])))
         return proba
 
     def _learn_inputs(self, X: Any) -> tuple[Schema, Arrays]:
@@ -343,12 +431,12 @@ def _components(settings: Settings, source: str) -> int | None:
 
 def _fit_encoders(
     schema: Schema, rows: TrainingRows, settings: Settings, seed: int
-) -> tuple[list[SourceEncoder], list[np.ndarray]]:
+) -> tuple[list[Encoder], list[np.ndarray]]:
     # The presets name a speech source, which need not be among these.
     known = {
         *rows.raw,
         *(name.partition("_")[0] for name in rows.raw),
-        *load_settings(track="speech").pca,
+        *load_settings(regime="few_rows").pca,
     }
     for name in settings.pca.keys() - known:
         raise InputError(f"Setting pca names no source: {name!r}. {suggestion(name, rows.raw)}")

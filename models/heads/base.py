@@ -1,50 +1,18 @@
-"""What an estimator asks of its head."""
-
-from __future__ import annotations
+"""What an estimator asks of its head. Only `objective` and `source_outputs` need Keras."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
+import pandas as pd
 
 from configs.den import DenSettings
 from configs.settings import Settings
-from models.formulas import Tensor
+from models.arrays import Arrays, Tensor
+from models.held_out import HeldOut
+from models.trainer.plan import Objective, TrainingSet
 
-if TYPE_CHECKING:
-    import keras
-
-    from models.branches.builder import Builder
-    from models.trainer import Objective, TrainingSet
-
-Arrays = dict[str, np.ndarray]
 Bounds = tuple[float, float]
-
-
-class Probe(NamedTuple):
-    """What the network made of some held-out rows."""
-
-    outputs: np.ndarray  # (rows, members, ...)
-    present: np.ndarray  # (rows, sources)
-    held_by: np.ndarray  # (rows, members): those that held the row out
-    targets: np.ndarray
-    weights: np.ndarray
-
-    @classmethod
-    def joined(cls, probes: Sequence[Probe]) -> Probe:
-        return cls(*map(np.concatenate, zip(*probes, strict=True)))
-
-    def take(self, rows: np.ndarray) -> Probe:
-        return Probe(*(part[rows] for part in self))
-
-
-def prefixed(prefix: str, arrays: Mapping[Any, np.ndarray]) -> Arrays:
-    return {f"{prefix}.{name}": values for name, values in arrays.items()}
-
-
-def section(prefix: str, arrays: Arrays) -> Arrays:
-    """The inverse of `prefixed`, in the order saved."""
-    return {k.partition(".")[2]: v for k, v in arrays.items() if k.startswith(f"{prefix}.")}
 
 
 class Head(Protocol):
@@ -57,6 +25,10 @@ class Head(Protocol):
     @staticmethod
     def checked(y: Any, rows: int) -> np.ndarray:
         """The user's targets as an array, or an InputError."""
+
+    @staticmethod
+    def usable(y: pd.Series) -> np.ndarray:
+        """Which rows' targets can be learnt from."""
 
     @classmethod
     def learn(cls, y: np.ndarray) -> Self:
@@ -87,7 +59,7 @@ class SourceHead(Head, Protocol):
 
     def source_outputs(
         self,
-        build: Builder,
+        build: Any,
         fused: Tensor,
         branches: Mapping[str, Tensor],
         usable: Tensor,
@@ -95,48 +67,43 @@ class SourceHead(Head, Protocol):
     ) -> Tensor:
         """The network's last layers, giving (rows, members, ...). A unified one has no branches."""
 
-    def with_closed_form(
-        self, network: keras.Model, data: TrainingSet, settings: Settings
-    ) -> keras.Model:
-        """The trained network, with any models solved in closed form that the settings call for."""
-
     def balance(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The rows' weights in training."""
 
-    def summary(
-        self, network: keras.Model, data: TrainingSet, settings: Settings, method: Any
-    ) -> Any:
-        """The layer that pools the members, from (outputs, present, held_by) to answers by name."""
-
     def calibrate(
         self,
-        summary: Any,
-        probes: Sequence[Probe],
-        swapped: Callable[[], Probe],
+        held_out: Sequence[HeldOut],
+        swapped: Callable[[], HeldOut],
+        data: TrainingSet,
         settings: Settings,
+        method: Any,
     ) -> None:
-        """Fit that layer to held-out rows, given a probe for each `pattern_of`.
+        """Fit `pool` to held-out rows, given for each `pattern_of`.
 
-        `swapped` gives one more, whose rows each have a source of another row.
+        `swapped` gives more such rows, which each have a source of another row.
         """
 
-    def conform(
-        self, summary: Any, answers: Arrays, targets: np.ndarray, patterns: np.ndarray
-    ) -> None:
+    def pool(self, outputs: Tensor, present: Tensor, held_by: Any = None) -> dict[str, Tensor]:
+        """The members' outputs as calibrated answers. `held_by` limits rows to some members."""
+
+    def conform(self, answers: Arrays, targets: np.ndarray, patterns: np.ndarray) -> None:
         """Keep each pattern's conformal scores of held-out rows, from which any level is read."""
 
     @property
     def unit(self) -> float:
-        """What one unit of `estimates` is worth to a user."""
+        """One unit of `estimates`, in the user's units."""
 
     def estimates(self, answers: Tensor) -> Tensor:
-        """(rows, outputs) from the layer's answers: the standardised mean, or probabilities."""
+        """(rows, outputs) from those answers: the standardised mean, or probabilities."""
 
-    def explained(self, summary: Any, bounds: Bounds) -> Callable[[np.ndarray], np.ndarray]:
+    def explained(self, estimates: np.ndarray, bounds: Bounds) -> np.ndarray:
         """From `estimates` to what a user is given. NaN becomes the estimate from no source."""
 
-    def serve(self, pooled: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
-        """The layer's answers as the outputs of an exported file."""
+    def output_to_explain(self, estimates: np.ndarray, label: Any) -> np.ndarray:
+        """For each row, the position among its `estimates` of the one to explain."""
 
-    def forecast(self, summary: Any, answers: Arrays, trust: dict[str, Any], bounds: Bounds) -> Any:
-        """The layer's answers, and the fields on what to trust, as a forecast."""
+    def serve(self, answers: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
+        """The answers as the outputs of an exported file."""
+
+    def forecast(self, answers: Arrays, trust: dict[str, Any], bounds: Bounds) -> Any:
+        """The answers, and the fields on what to trust, as a forecast."""

@@ -93,6 +93,12 @@ def checked_bounds(bounds: Any) -> tuple[float, float]:
     raise InputError(f"bounds must be (low, high), such as (0, 30) or (0, None); not {bounds!r}.")
 
 
+def checked_set_aside(value: Any) -> bool | str:
+    if isinstance(value, str) and value != "all":
+        raise InputError(f"set_aside is True, False or 'all'; not {value!r}.")
+    return value or False
+
+
 def seed_of(random_state: Any) -> int:
     """None draws a fresh seed, without touching NumPy's global generator."""
     if random_state is None or isinstance(random_state, np.random.Generator):

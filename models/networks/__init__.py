@@ -1,1 +1,1 @@
-"""The two architectures: a branch for each source, and a trunk that all members share."""
+"""The Keras networks with a branch for each source. Only training and export import them."""

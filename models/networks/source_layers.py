@@ -6,9 +6,9 @@ import keras
 import tensorflow as tf
 from keras import ops
 
-from models.formulas import Tensor
+from models import forward
+from models.arrays import Tensor
 from models.layers import Layer, Shape, register
-from models.missing import blanked, own_sources, presence, suspect_flags, zero_nan
 
 
 @register
@@ -16,17 +16,17 @@ class FillMissing(Layer):
     """A list of sources to the same with zeros for NaN, and their `presence`."""
 
     def call(self, sources: list[Tensor]) -> tuple[list[Tensor], Tensor]:
-        return [zero_nan(values) for values in sources], presence(sources)
+        return forward.fill_missing(self, sources)
 
     def compute_output_shape(self, shapes: list[Shape]) -> tuple[list[Shape], Shape]:
         return list(shapes), (shapes[0][0], len(shapes))
 
 
 @register
-class HideSources(Layer):
+class SourceDropout(Layer):
     """Presence (rows, sources) to what each member may use, (members, rows, sources).
 
-    In training each member hides sources on a share `rate` of rows: mostly one, at times several,
+    In training each member loses sources on a share `rate` of rows: mostly one, at times several,
     never all.
     """
 
@@ -40,7 +40,7 @@ class HideSources(Layer):
         self.seeds = keras.random.SeedGenerator(self.seed, name="seeds")
 
     def call(self, present: Tensor, training: bool = False) -> Tensor:
-        present = ops.tile(ops.expand_dims(present, 0), (self.n_members, 1, 1))
+        present = forward.for_each_member(self, present)
         count = present.shape[-1]
         if not training or count == 1:
             return present
@@ -66,12 +66,12 @@ class HideSources(Layer):
 
 @register
 class OwnSource(Layer):
-    """Like `HideSources`, but a member only ever sees its one of `own_sources`."""
+    """Like `SourceDropout`, but a member only ever sees its one of `own_sources`."""
 
     n_members: int
 
     def call(self, present: Tensor) -> Tensor:
-        return ops.expand_dims(present, 0) * own_sources(self.n_members, present.shape[-1])[:, None]
+        return forward.own_source(self, present)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (self.n_members, *input_shape)
@@ -84,9 +84,7 @@ class Gate(Layer):
     flags: bool
 
     def call(self, branches: list[Tensor], usable: Tensor) -> Tensor:
-        switches = ops.split(usable, len(branches), axis=-1)
-        gated = [units * switch for units, switch in zip(branches, switches, strict=True)]
-        return ops.concatenate([*gated, 1 - usable] if self.flags else gated, axis=-1)
+        return forward.gate(self, branches, usable)
 
     def compute_output_shape(self, branches_shape: list[Any], usable_shape: Any) -> Shape:
         width = sum(shape[-1] + self.flags for shape in branches_shape)
@@ -94,29 +92,24 @@ class Gate(Layer):
 
 
 @register
-class UsableSources(Layer):
-    """Features and the suspect to the features to use, and their `presence`.
+class StackSources(Layer):
+    width: int
 
-    With `set_aside` the suspect source is blanked, unless it is the only one present.
-    """
+    def call(self, sources: list[Tensor]) -> Tensor:
+        return forward.stack_sources(sources, self.width)
 
-    set_aside: bool = False
-
-    def call(self, features: list[Tensor], suspect: Tensor) -> tuple[list[Tensor], Tensor]:
-        present = presence(features)
-        if not self.set_aside:
-            return features, present
-        aside = suspect_flags(suspect, present)
-        return blanked(features, aside), present - ops.cast(aside, "float32")
-
-    def compute_output_spec(self, features: list[Tensor], flags: Tensor) -> Tensor:
-        same = [keras.KerasTensor(values.shape) for values in features]
-        return same, keras.KerasTensor((features[0].shape[0], len(features)))
+    def compute_output_shape(self, shapes: list[Shape]) -> Shape:
+        return (shapes[0][0], len(shapes), self.width)
 
 
 @register
-class WithoutSources(UsableSources):
-    """The same, given (rows, sources) flags for those to leave out in place of the suspect."""
+class StackedGate(Layer):
+    """`Gate` for (members, rows, sources, units)."""
 
-    def call(self, features: list[Tensor], unwanted: Tensor) -> tuple[list[Tensor], Tensor]:
-        return blanked(features, unwanted > 0), presence(features) * (1 - unwanted)
+    flags: bool
+
+    def call(self, branches: Tensor, usable: Tensor) -> Tensor:
+        return forward.stacked_gate(self, branches, usable)
+
+    def compute_output_shape(self, branches_shape: Any, usable_shape: Any) -> Shape:
+        return (*branches_shape[:2], branches_shape[2] * (branches_shape[3] + self.flags))

@@ -9,19 +9,24 @@ import numpy as np
 
 from configs.errors import InputError
 from configs.settings import load_settings
+from models.arrays import Tensor
 from models.backend import float32
-from models.branches.builder import Builder
-from models.branches.dense import dense_branch
-from models.branches.sequence import sequence_branch
-from models.branches.stacked import StackedGate, StackSources, stacked_branches
-from models.formulas import Tensor
+from models.folds import Seeds
 from models.heads.base import SourceHead
 from models.heads.classes.head import Classes
 from models.heads.numbers.head import Numbers
 from models.inputs.checks import MAX_MEMBERS, checked_classes, checked_count
-from models.layers import Seeds, concatenated
-from models.networks.source_layers import FillMissing, Gate, HideSources, OwnSource
-from models.sizing import USUAL_HIDING, USUAL_UNITS, filled, track_for
+from models.layers import Builder, concatenated
+from models.networks.branches import dense_branch, sequence_branch, stacked_branches
+from models.networks.source_layers import (
+    FillMissing,
+    Gate,
+    OwnSource,
+    SourceDropout,
+    StackedGate,
+    StackSources,
+)
+from models.sizing import USUAL_SOURCE_DROPOUT, USUAL_UNITS, filled, regime_for
 
 Branch = Callable[[Tensor, Builder, str, float, int], Tensor]
 
@@ -48,7 +53,7 @@ def build_deep_split(
         preset: "default" or "paper". With a sequence among the sources, "paper" is the paper's
             speech network.
         settings: Laid over the preset, such as `{"network": {"fusion_units": [128]}}`.
-        seed: Fixes the starting weights and the hiding of sources.
+        seed: Fixes the starting weights and the source dropout.
 
     Returns:
         A model from a dict of arrays by source to (rows, members, 2 + sources): each member's
@@ -67,8 +72,10 @@ def build_deep_split(
             raise InputError(
                 f"Source {name!r} has shape {shape!r}. Give (columns,) or (steps, channels)."
             )
-    network = load_settings(preset, track_for(preset, shapes.values()), settings).network
-    network = filled(network, {"hiding": USUAL_HIDING, "branch_units": (USUAL_UNITS,)})
+    network = load_settings(preset, regime_for(preset, shapes.values()), settings).network
+    network = filled(
+        network, {"source_dropout": USUAL_SOURCE_DROPOUT, "branch_units": (USUAL_UNITS,)}
+    )
     return build_network(shapes, Builder(n_members, network, Seeds(seed)), head)
 
 
@@ -96,13 +103,13 @@ def build_network(
     usable, branches = _usable(present, build, kind), {}
     if kind != "split" and settings.hidden_units and all(len(x.shape) == 2 for x in values):
         # The published baselines are one ordinary layer across all the columns they see.
-        joined = join_sources(values, usable, bool(settings.hiding))
+        joined = join_sources(values, usable, bool(settings.source_dropout))
         hidden = build.dense(joined, settings.hidden_units, "hidden_dense")
     else:
         widths = [x.shape[-1] for x in values]
         for x, count, label in zip(values, continuous or widths, _labels(shapes), strict=True):
             branches[label] = branch(x, build, label, x.shape[-1] / sum(widths), count)
-        hidden = join_sources(list(branches.values()), usable, bool(settings.hiding))
+        hidden = join_sources(list(branches.values()), usable, bool(settings.source_dropout))
     return _fused(inputs, hidden, branches if kind == "split" else {}, usable, present, build, head)
 
 
@@ -111,7 +118,7 @@ def build_stacked(
 ) -> keras.Model:
     """The same network with its sources as an axis. It takes them `stacked`, and `present`."""
     inputs = {name: keras.Input(tuple(shape), name=name) for name, shape in shapes.items()}
-    present, flags = inputs["present"], bool(build.settings.hiding)
+    present, flags = inputs["present"], bool(build.settings.source_dropout)
     usable, branches = (
         _usable(present, build, kind),
         stacked_branches(inputs["stacked"], build, numbers),
@@ -132,8 +139,8 @@ def taking_sources(stacked: keras.Model, shapes: Mapping[str, Sequence[int]]) ->
 def _usable(present: Tensor, build: Builder, kind: str) -> Tensor | None:
     if kind == "per_source":
         return OwnSource(build.n_members, name="own_source")(present)
-    if rate := build.settings.hiding:
-        return HideSources(rate, build.n_members, build.seeds(), name="hide_sources")(present)
+    if rate := build.settings.source_dropout:
+        return SourceDropout(rate, build.n_members, build.seeds(), name="source_dropout")(present)
     return None
 
 

@@ -1,4 +1,4 @@
-"""A saved model: a folder of JSON, `.keras` and `.npz`. Loading it unpickles and runs nothing."""
+"""A saved model: a folder of JSON and arrays. Loading it unpickles and runs nothing."""
 
 import hashlib
 import json
@@ -8,15 +8,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic_core import to_jsonable_python
 
 from configs.errors import InputError
 from features.files import atomic_folder, digest, writing
-from models.backend import float32
-from models.registry import estimator_named, import_methods
-from models.storage.formats import Saved, from_format_1
+from models.arrays import prefixed, section
+from models.network import KerasNetwork, Network
+from models.registry import estimators
+from models.storage.saved import Saved, load_keras
 
-FORMAT_VERSION = 2
-_DESCRIPTION, _ARRAYS = "estimator.json", "arrays.npz"
+FORMAT_VERSION = 3
+_DESCRIPTION, _NETWORK, _ARRAYS = "estimator.json", "network.json", "arrays.npz"
 _CURE = "Restore the folder from a copy, or train the model again."
 
 
@@ -25,16 +27,18 @@ def write_model(folder: str | os.PathLike[str], saved: Saved) -> None:
     estimator, description, networks, arrays = saved
     with atomic_folder(folder, "model") as draft, writing(folder):
         for name, network in networks.items():
-            network.save(draft / f"{name}.keras")
+            if isinstance(network, KerasNetwork):
+                network.keras.save(draft / f"{name}.keras")
+            else:
+                (draft / _NETWORK).write_text(json.dumps(network.config), encoding="utf-8")
+                arrays = arrays | prefixed("network", network.weights)
         np.savez_compressed(draft / _ARRAYS, allow_pickle=False, **arrays)
-        files = [_ARRAYS, *(f"{name}.keras" for name in networks)]
         content = {
             "format_version": FORMAT_VERSION,
             "estimator": estimator,
-            "sha256": {name: digest(draft / name) for name in files},
-            "description": description,
+            "sha256": {file.name: digest(file) for file in sorted(draft.iterdir())},
+            "description": to_jsonable_python(description, fallback=lambda array: array.tolist()),
         }
-        content = json.loads(json.dumps(content, default=_plain))
         text = json.dumps(content | {"checksum": _checksum(content)}, indent=1)
         (draft / _DESCRIPTION).write_text(text, encoding="utf-8")
 
@@ -46,33 +50,26 @@ def load(path: str | os.PathLike[str]) -> Any:
     Given a monitor's folder, that monitor.
     """
     if Path(path).suffix == ".keras" and Path(path).is_file():
-        import_methods()
         if not zipfile.is_zipfile(path):
             raise InputError(f"{path} is cut short, or is no Keras file. Restore it from a copy.")
-        return _load_network(Path(path), compile=True)
+        return load_keras(Path(path), compile=True)
     if (Path(path).expanduser() / "monitor.json").is_file():
         from models.streams import Monitor
 
         return Monitor.restore(path, load(Path(path) / "model"))
     folder, content = inspect_model(path)
     try:
-        arrays = read_arrays(folder)
-        import_methods()
-        networks = {
-            name.removesuffix(".keras"): _load_network(folder / name)
-            for name in content["sha256"]
-            if name.endswith(".keras")
-        }
-        saved = Saved(content["estimator"], content["description"], networks, arrays)
-        saved = from_format_1(saved) if content["format_version"] == 1 else saved
-        return estimator_named(saved.estimator)._restore(saved)
+        saved = _read(folder, content)
+        if saved.estimator not in estimators():
+            raise ValueError(f"there is no estimator {saved.estimator!r}")
+        return estimators()[saved.estimator]._restore(saved)
     except (ValueError, TypeError, KeyError, IndexError, AttributeError, OSError) as error:
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
         raise InputError(f"The model in {folder} cannot be rebuilt ({cause}). {_CURE}") from error
 
 
 def inspect_model(path: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
-    """A model's own folder and its JSON, checked whole, without loading TensorFlow."""
+    """A model's own folder and its JSON, checked whole."""
     given = Path(path).expanduser()
     folder = next((f for f in (given, given / "model") if (f / _DESCRIPTION).is_file()), None)
     if folder is None:
@@ -106,25 +103,22 @@ def inspect_model(path: str | os.PathLike[str]) -> tuple[Path, dict[str, Any]]:
     return folder, content
 
 
-def read_arrays(folder: Path) -> dict[str, np.ndarray]:
+def _read(folder: Path, content: dict[str, Any]) -> Saved:
     with np.load(folder / _ARRAYS, allow_pickle=False) as stored:
-        return dict(stored)
+        saved = Saved(content["estimator"], content["description"], {}, dict(stored))
+    files = [folder / name for name in content["sha256"] if name.endswith(".keras")]
+    if content["format_version"] < FORMAT_VERSION:
+        from models.storage.migrations import migrated
+
+        return migrated(saved, {file.stem: file for file in files})
+    saved.networks.update({file.stem: KerasNetwork(load_keras(file)) for file in files})
+    if _NETWORK in content["sha256"]:
+        config = json.loads((folder / _NETWORK).read_bytes())
+        saved.networks["network"] = Network(config, section("network", saved.arrays))
+    return saved
 
 
 def _checksum(content: dict[str, Any]) -> str:
     """Of the values, so that an editor's indentation or line ends change nothing."""
     rest = {key: value for key, value in content.items() if key != "checksum"}
     return hashlib.sha256(json.dumps(rest, sort_keys=True).encode()).hexdigest()
-
-
-@float32()
-def _load_network(file: Path, compile: bool = False) -> Any:
-    import keras
-
-    return keras.saving.load_model(file, compile=compile, safe_mode=True)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    raise TypeError(f"{value!r} cannot be saved as JSON")

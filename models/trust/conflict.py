@@ -11,13 +11,12 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from features.layout import Column, SourceLayout
+from models.arrays import Arrays
 from models.folds import chunks, deal_folds, sample_rows
 from models.scaling import standardisation
 from models.trust.distance import column_scales
 from models.trust.mixture import Mixtures, conditional_log_density, fit_mixtures
 from models.trust.ranks import alarm_share, fit_ranks, tail_share
-
-Arrays = dict[str, np.ndarray]
 
 MOST_COLUMNS = 300
 

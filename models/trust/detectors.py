@@ -4,24 +4,20 @@ A source is reduced to a few numbers, and the score is their distance from the t
 A narrow source is its own summary; a wide one and a sequence each have a summary of their own.
 """
 
-import json
 import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from keras import ops
 
 from features.layout import SourceLayout
-from models.encoding import PCA_LIMIT, SourceEncoder
+from models.arrays import Arrays, Tensor, as_float, as_float32, namespace, prefixed, section
+from models.encoding import PCA_LIMIT, Encoder
 from models.folds import chunks, deal_folds
 from models.formulas import squared_norm
-from models.layers import Layer, register
 from models.missing import zero_nan
-from models.pca import principal_axes
-from models.scaling import FARTHEST, standardisation
+from models.scaling import FARTHEST, principal_axes, standardisation
 from models.trust.distance import Statistics, column_scales, fit_distance, squared_distance
-from models.trust.packing import Shapes, add_packed, pack, shapes_of, unpack
 
 _FOLDS = 8
 _WIDEST = 64  # numeric columns that are measured one by one
@@ -33,35 +29,34 @@ _UNSEEN_COST = 1e4
 _CHUNK_CELLS = 1_000_000
 
 
-@register
-class Detector(Layer):
+class Detector(NamedTuple):
     """A source's raw, expanded and reduced features to a (rows, 1) score, made by `fit_detector`.
 
-    Args:
+    Attributes:
         columns: The positions of the raw columns of each kind, and the source's "numbers" among
             them if they are few enough to be measured directly.
-        shapes: Of the statistics.
     """
 
-    def __init__(self, columns: Mapping[str, Sequence[int]], shapes: Shapes, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        # As one string, because Keras would inspect every element of a list or a dict.
-        self.layout = json.dumps({"columns": columns, "shapes": shapes})
-        self.statistics = add_packed(self, shapes)
+    columns: dict[str, list[int]]
+    statistics: Arrays
 
-    def call(self, raw: Any, expanded: Any, features: Any) -> Any:
-        layout = json.loads(self.layout)
-        columns, statistics = layout["columns"], unpack(self.statistics, layout["shapes"])
-        summary = _summarise(ops, columns, statistics, raw, expanded, features)
-        return _score(ops, columns, statistics, raw, summary)
+    def __call__(self, raw: Tensor, expanded: Tensor, features: Tensor) -> Tensor:
+        raw = as_float(raw) if "numbers" in self.columns else raw
+        return _score(*self, raw, _summarise(*self, raw, expanded, features))
 
-    def get_config(self) -> dict[str, Any]:
-        return super().get_config() | json.loads(self.layout)
+    def arrays(self) -> Arrays:
+        columns = {kind: np.array(positions, int) for kind, positions in self.columns.items()}
+        return prefixed("columns", columns) | prefixed("statistics", self.statistics)
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> Self:
+        columns = {kind: places.tolist() for kind, places in section("columns", arrays).items()}
+        return cls(columns, section("statistics", arrays))
 
 
 def fit_detector(
     source: SourceLayout,
-    encoder: SourceEncoder,
+    encoder: Encoder,
     raw: np.ndarray,
     sample: np.ndarray,
     groups: np.ndarray | None,
@@ -77,33 +72,31 @@ def fit_detector(
     statistics = _fit_categories(source, seen, columns) | _fit_dates(seen, columns)
 
     def expand(rows: np.ndarray) -> Any:
-        return None if "numbers" in columns else np.asarray(encoder.expand(rows.astype("float32")))
+        return None if "numbers" in columns else encoder.expand(rows.astype("float32"))
 
     def summarise(rows: np.ndarray) -> Any:
         expanded = expand(rows)
-        features = np.asarray(encoder.reduce(expanded)) if "gain" in statistics else None
-        return _summarise(np, columns, statistics, rows, expanded, features)
+        features = encoder.reduce(expanded) if "gain" in statistics else None
+        return _summarise(columns, statistics, rows, expanded, features)
 
     if "numbers" in columns or source.steps is not None:
         summary = summarise(seen)
     else:
-        wide, summary = _fit_wide(encoder, expand(seen), folds)
+        wide, summary = _fit_wide(encoder, expand(seen).astype("float32"), folds)
         statistics |= wide
 
     scores = np.zeros(len(raw))
     scales = column_scales(summary)
     for fold in folds:
         others = statistics | fit_distance(np.delete(summary, fold, axis=0), scales)
-        scores[sample[fold]] = _score(np, columns, others, seen[fold], summary[fold])[:, 0]
+        scores[sample[fold]] = _score(columns, others, seen[fold], summary[fold])[:, 0]
     statistics |= fit_distance(summary, scales) if summary.shape[1] else {}
     for chunk in chunks(
         np.delete(np.arange(len(raw)), sample), _CHUNK_CELLS // math.prod(source.shape)
     ):
-        scores[chunk] = _score(np, columns, statistics, raw[chunk], summarise(raw[chunk]))[:, 0]
+        scores[chunk] = _score(columns, statistics, raw[chunk], summarise(raw[chunk]))[:, 0]
 
-    detector = Detector(columns, shapes_of(statistics), name="detector")
-    detector.statistics.assign(pack(statistics))
-    return detector, scores
+    return Detector(columns, as_float32(statistics)), scores
 
 
 def _columns(source: SourceLayout) -> dict[str, list[int]]:
@@ -117,35 +110,34 @@ def _columns(source: SourceLayout) -> dict[str, list[int]]:
     return columns
 
 
-def _summarise(
-    xp: Any, columns: Any, statistics: Statistics, raw: Any, expanded: Any, features: Any
-) -> Any:
+def _summarise(columns: Any, statistics: Statistics, raw: Any, expanded: Any, features: Any) -> Any:
     if "numbers" in columns:
-        return _take(xp, raw, columns["numbers"])
+        return _take(raw, columns["numbers"])
     if len(raw.shape) == 3:
-        return _summarise_sequence(xp, expanded)
-    return _summarise_wide(xp, statistics, expanded, features)
+        return _summarise_sequence(expanded)
+    return _summarise_wide(statistics, expanded, features)
 
 
-def _take(xp: Any, raw: Any, positions: Sequence[int]) -> Any:
+def _take(raw: Any, positions: Sequence[int]) -> Any:
     if list(positions) == list(range(raw.shape[1])):
         return raw
-    return xp.take(raw, np.array(list(positions), "int32"), axis=1)
+    return namespace(raw).take(raw, np.array(list(positions), "int32"), axis=1)
 
 
-def _score(xp: Any, columns: Any, statistics: Statistics, raw: Any, summary: Any) -> Any:
+def _score(columns: Any, statistics: Statistics, raw: Any, summary: Any) -> Any:
     """Half the log of 1 + the squared distance + what rare categories and far dates cost."""
+    xp = namespace(raw)
     total: Any = 1.0
     if summary.shape[1]:
         total = total + squared_distance(summary, statistics, gaps="numbers" in columns)
     if columns.get("categories"):
-        codes = _take(xp, raw, columns["categories"])
+        codes = _take(raw, columns["categories"])
         known = xp.where(xp.isnan(codes), 0.0, statistics["unseen_costs"])
-        matches = xp.equal(_take(xp, raw, columns["levels"]), statistics["codes"])
+        matches = xp.equal(_take(raw, columns["levels"]), statistics["codes"])
         rebates = xp.where(matches, statistics["rebates"], 0.0)
         total = total + (xp.sum(known, 1, keepdims=True) - xp.sum(rebates, 1, keepdims=True))
     if columns.get("dates"):
-        dates = _take(xp, raw, columns["dates"])
+        dates = _take(raw, columns["dates"])
         z = (dates - statistics["date_centre"]) * statistics["date_inverse_scale"]
         excess = xp.clip(xp.abs(zero_nan(z)) - _DATE_LIMIT, 0.0, FARTHEST)
         total = total + squared_norm(excess)
@@ -185,9 +177,9 @@ def _fit_categories(
     }
 
 
-def _summarise_sequence(xp: Any, steps: Any) -> Any:
+def _summarise_sequence(steps: Any) -> Any:
     """Each channel's level, trend, spread, peak and roughness, pooled if the channels are many."""
-    count = steps.shape[1]
+    xp, count = namespace(steps), steps.shape[1]
     level = xp.mean(steps, axis=1, keepdims=True)
     ramp = np.linspace(-1, 1, count, dtype="float32")[:, None]
     parts = [
@@ -204,8 +196,9 @@ def _summarise_sequence(xp: Any, steps: Any) -> Any:
     return xp.concatenate(parts, axis=1)
 
 
-def _summarise_wide(xp: Any, statistics: Statistics, expanded: Any, features: Any) -> Any:
+def _summarise_wide(statistics: Statistics, expanded: Any, features: Any) -> Any:
     """Logs of the mean and largest deviation, of Hotelling's T^2, and of what the axes miss."""
+    xp = namespace(expanded)
     centred = xp.clip(expanded, -PCA_LIMIT, PCA_LIMIT) - statistics["middle"]
     if "axes" in statistics:
         scores = xp.matmul(centred, statistics["axes"])
@@ -222,7 +215,7 @@ def _summarise_wide(xp: Any, statistics: Statistics, expanded: Any, features: An
 
 
 def _fit_wide(
-    encoder: SourceEncoder, expanded: np.ndarray, folds: list[np.ndarray]
+    encoder: Encoder, expanded: np.ndarray, folds: list[np.ndarray]
 ) -> tuple[Statistics, np.ndarray]:
     """Statistics for `_summarise_wide`, and each row's summary under others' scales and axes."""
     count = encoder.components or min(_OWN_COMPONENTS, max(1, len(expanded) // 4))
@@ -242,13 +235,13 @@ def _fit_wide(
         rescale = np.ones(expanded.shape[1], "float32")
         numbers = slice(len(encoder.numbers))
         rescale[numbers] = np.minimum(standardisation(others[:, numbers])[1], FARTHEST)
-        summary[fold] = _summarise_wide(np, fit(others * rescale), expanded[fold] * rescale, None)
+        summary[fold] = _summarise_wide(fit(others * rescale), expanded[fold] * rescale, None)
     if not encoder.components:
         return fit(expanded[::stride]), summary
     # Sharing the encoder's projection halves the size and the time of an exported speech model.
-    axes = np.asarray(encoder.axes)
+    axes = encoder.axes
     gain = 1 / (np.linalg.norm(axes[:, 0]) or 1.0)
     statistics = fit(expanded[::stride], axes * gain) | {"gain": np.array([gain])}
-    statistics["middle_features"] = np.asarray(encoder.reduce(statistics["middle"][None]))[0]
+    statistics["middle_features"] = encoder.reduce(statistics["middle"][None])[0]
     del statistics["axes"]
     return statistics, summary

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from models.formulas import Tensor, log_softmax, namespace
+from models.arrays import Arrays, Tensor, namespace
+from models.formulas import log_softmax
 from models.trust.ranks import fit_ranks, tail_share
-
-Arrays = dict[str, np.ndarray]
 
 _NAT = 0.2  # on the scale of `fit_ranks`
 _TIE_BREAK = 0.01

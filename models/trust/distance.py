@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from models.formulas import namespace, squared_norm
+from models.arrays import namespace
+from models.formulas import squared_norm
 from models.scaling import FARTHEST, standardisation
 
 Statistics = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from configs.errors import InputWarning, listing
-from models.formulas import namespace
+from models.arrays import namespace
 
 _BODY = np.r_[1, 0.995, 0.98, 0.96, np.linspace(0.93, 0.18, 13)]  # the shares at the first knots
 _SHOULDER = 0.125  # from this share on, the knots' shares shrink geometrically
@@ -39,11 +39,6 @@ def fit_ranks(scores: np.ndarray) -> dict[str, np.ndarray]:
         "largest": np.where((~np.isnan(scores)).sum(axis=0) < _FEWEST_ROWS, 1e30, knots[:, -1]),
         "least_share": shares[:, -1],
     }
-
-
-def rank_shapes(count: int) -> dict[str, tuple[int, ...]]:
-    """Of what `fit_ranks` gives for this many scores."""
-    return {name: values.shape for name, values in fit_ranks(np.zeros((0, count))).items()}
 
 
 def tail_share(scores: Any, ranks: dict[str, Any]) -> Any:

@@ -2,9 +2,9 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
-import keras
 import numpy as np
 import pandas as pd
 from sklearn.utils.multiclass import type_of_target
@@ -12,17 +12,17 @@ from sklearn.utils.multiclass import type_of_target
 from configs.den import DenSettings
 from configs.errors import InputError, InputWarning, listing
 from configs.settings import Settings
-from features.names import fold
-from models.branches.builder import Builder
+from features.names import Names, fold
+from models.arrays import Arrays, Tensor, prefixed, section
+from models.forecast.classes import ClassForecast
 from models.forecast.conformal import LEVEL, set_threshold
-from models.formulas import Tensor, log_softmax
-from models.heads.base import Arrays, Bounds, Probe, SourceHead
-from models.heads.classes.answers import ClassAnswers
-from models.heads.classes.outputs import ClassHead, crossentropy, split_crossentropy
+from models.formulas import log_softmax
+from models.heads.base import Bounds, SourceHead
+from models.held_out import HeldOut
 from models.inputs.checks import checked_column
-from models.members.fusion import Fusion, fit_fusion
-from models.members.ridge import add_ridge_scores
-from models.trainer import Objective, TrainingSet
+from models.members.fusion import fit_fusion, from_no_source, fuse
+from models.missing import pattern_of
+from models.trainer.plan import Objective, TrainingSet
 
 MAX_CLASSES = 10_000
 
@@ -30,7 +30,17 @@ _WILD_LOSS = 20.0  # in nats; chance among `MAX_CLASSES` is 9
 _MOST_BALANCING = 30  # beyond this, a rare class's few rows would make the gradient too noisy
 
 
-class Classes(ClassAnswers, SourceHead):
+@dataclass
+class Classes(SourceHead):
+    classes: np.ndarray
+    scores: tuple[np.ndarray, ...] = ()  # by `pattern_of`: (probability of the label, the label)
+    fusion: Arrays = field(default_factory=dict)  # for `fuse`
+    prior: Any = None  # the classes' shares, while fitting
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.classes)
+
     @staticmethod
     def checked(y: Any, rows: int) -> np.ndarray:
         y = checked_column(y, rows)
@@ -46,6 +56,10 @@ class Classes(ClassAnswers, SourceHead):
                 "numbers are classes."
             )
         return y
+
+    @staticmethod
+    def usable(y: pd.Series) -> np.ndarray:
+        return np.ones(len(y), bool)
 
     @classmethod
     def learn(cls, y: np.ndarray) -> Self:
@@ -70,9 +84,25 @@ class Classes(ClassAnswers, SourceHead):
             )
         return codes
 
+    def describe(self) -> dict[str, Any]:
+        plain = self.classes.dtype.kind in "biuf"
+        return {"classes": self.classes.tolist() if plain else list(map(str, self.classes))}
+
+    def to_parts(self) -> tuple[dict[str, Any], Arrays]:
+        is_text = self.classes.dtype == object
+        labels = {"names": self.classes.astype(str)} if is_text else {"classes": self.classes}
+        scores = prefixed("scores", dict(enumerate(self.scores)))
+        return {}, labels | scores | prefixed("fusion", self.fusion)
+
+    @classmethod
+    def from_parts(cls, description: Mapping[str, Any], arrays: Arrays) -> Self:
+        classes = arrays["names"].astype(object) if "names" in arrays else arrays["classes"]
+        return cls(classes, tuple(section("scores", arrays).values()), section("fusion", arrays))
+
     def objective(self, settings: Settings | DenSettings) -> Objective:
-        loss = crossentropy if isinstance(settings, DenSettings) else split_crossentropy
-        return Objective(loss, loss)
+        from models.heads.classes.outputs import objective
+
+        return objective(settings)
 
     def is_wild(self, members: np.ndarray, targets: np.ndarray) -> bool:
         return bool(
@@ -81,54 +111,77 @@ class Classes(ClassAnswers, SourceHead):
 
     def source_outputs(
         self,
-        build: Builder,
+        build: Any,
         fused: Tensor,
         branches: Mapping[str, Tensor],
         usable: Tensor,
         present: Tensor,
     ) -> Tensor:
-        readers = {"joint": fused} | {f"{label}_own": x for label, x in branches.items()}
-        logits = [build.output(x, self.n_classes, f"{name}_logits") for name, x in readers.items()]
-        return ClassHead(name="class_head")([present, *logits])
+        from models.heads.classes.outputs import source_outputs
 
-    def with_closed_form(
-        self, network: keras.Model, data: TrainingSet, settings: Settings
-    ) -> keras.Model:
-        return add_ridge_scores(network, data, self.n_classes) if settings.recalibrate else network
+        return source_outputs(build, fused, branches, present, self.n_classes)
 
     def balance(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Every class weighs alike, so scores are evidence. `Fusion` puts the prior back."""
+        """Every class weighs alike, so scores are evidence. `fuse` puts the prior back."""
         totals = np.bincount(targets, weights)
         self.prior = totals / totals.sum()
         return weights * np.minimum(totals.max() / totals, _MOST_BALANCING)[targets]
 
-    def summary(
-        self, network: keras.Model, data: TrainingSet, settings: Settings, method: Any
-    ) -> Fusion:
-        terms = 1 + len(data.inputs) if method.kind == "split" else 1
-        kinds = network.output.shape[2] // terms
-        return Fusion(
-            len(data.inputs), data.n_members, self.n_classes, kinds, terms, name="summary"
-        )
-
     def calibrate(
         self,
-        summary: Fusion,
-        probes: Sequence[Probe],
-        swapped: Callable[[], Probe],
+        held_out: Sequence[HeldOut],
+        swapped: Callable[[], HeldOut],
+        data: TrainingSet,
         settings: Settings,
+        method: Any,
     ) -> None:
-        fit_fusion(summary, probes, swapped(), self.prior)
+        self.fusion = fit_fusion(held_out, swapped(), self.prior)
 
-    def conform(
-        self, summary: Fusion, answers: Arrays, targets: np.ndarray, patterns: np.ndarray
-    ) -> None:
+    def pool(self, outputs: Tensor, present: Tensor, held_by: Any = None) -> dict[str, Tensor]:
+        return fuse(self.fusion, outputs, present, held_by)
+
+    def conform(self, answers: Arrays, targets: np.ndarray, patterns: np.ndarray) -> None:
         given = answers["probabilities"][np.arange(len(targets)), targets]
-        scores = np.column_stack([given, targets])
-        self.scores = tuple(scores[patterns == pattern] for pattern in range(summary.n_sources + 2))
-        summary.write(
-            threshold=np.array([set_threshold(s[:, 0], LEVEL, False) for s in self.scores])
-        )
+        scores, count = np.column_stack([given, targets]), len(self.fusion["sharpness"])
+        self.scores = tuple(scores[patterns == pattern] for pattern in range(count))
+        thresholds = [[set_threshold(part[:, 0], LEVEL, False)] for part in self.scores]
+        self.fusion = self.fusion | {"threshold": np.array(thresholds, "float32")}
 
-    def serve(self, pooled: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
-        return dict(pooled)
+    @property
+    def unit(self) -> float:
+        return 1.0
+
+    def estimates(self, answers: Tensor) -> Tensor:
+        return answers["probabilities"]
+
+    def explained(self, estimates: np.ndarray, bounds: Bounds) -> np.ndarray:
+        return np.where(np.isnan(estimates), from_no_source(self.fusion), estimates)
+
+    def output_to_explain(self, estimates: np.ndarray, label: Any) -> np.ndarray:
+        if label is not None:
+            position = Names(self.classes).require(label, f"There is no class {str(label)!r}.")
+            return np.full(len(estimates), position)
+        if self.n_classes == 2:
+            return np.ones(len(estimates), int)
+        return np.nan_to_num(estimates).argmax(axis=1)
+
+    def serve(self, answers: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
+        names = ("probabilities", "source_probabilities", "set_threshold", "dissent")
+        return {name: answers[name] for name in names if name in answers}
+
+    def forecast(self, answers: Arrays, trust: dict[str, Any], bounds: Bounds) -> ClassForecast:
+        index = trust["missing"].index
+        alone = answers.get("source_probabilities", np.empty((len(index), 0, self.n_classes)))
+        columns = pd.MultiIndex.from_product(
+            [trust["missing"].columns[: alone.shape[1]], self.classes]
+        )
+        proba = answers["probabilities"].astype(float)
+        return ClassForecast(
+            pd.DataFrame(proba / proba.sum(axis=1, keepdims=True), index, self.classes),
+            pd.DataFrame(alone.reshape(len(index), len(columns)).astype(float), index, columns),
+            **trust,
+            _score_set=pattern_of(answers["used"]),
+            _scores=tuple(
+                pd.Series(s[:, 0], self.classes[s[:, 1].astype(int)]) for s in self.scores
+            ),
+        )

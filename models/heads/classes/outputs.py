@@ -1,14 +1,30 @@
-"""A network's logits, (rows, members, [1 + sources,] classes), and the losses over them."""
+"""In Keras: a network's logits, (rows, members, [1 + sources,] classes), and the losses."""
+
+from collections.abc import Mapping
 
 import keras
 import numpy as np
 from keras import ops
-from scipy.optimize import minimize_scalar
 
-from models.formulas import Tensor, entropy, mean_probabilities, mutual_information
-from models.layers import Layer, Shape, register
+from configs.den import DenSettings
+from configs.settings import Settings
+from models import forward
+from models.arrays import Tensor
+from models.layers import Builder, Layer, Shape, register
+from models.trainer.plan import Objective
 
-_LOG_TEMPERATURE_SPREAD = 0.3  # of a prior, without which a few easy rows would call for zero
+
+def source_outputs(
+    build: Builder, fused: Tensor, branches: Mapping[str, Tensor], present: Tensor, n_classes: int
+) -> Tensor:
+    readers = {"joint": fused} | {f"{label}_own": x for label, x in branches.items()}
+    logits = [build.output(x, n_classes, f"{name}_logits") for name, x in readers.items()]
+    return ClassHead(name="class_head")([present, *logits])
+
+
+def objective(settings: Settings | DenSettings) -> Objective:
+    loss = crossentropy if isinstance(settings, DenSettings) else split_crossentropy
+    return Objective(loss, loss)
 
 
 def crossentropy(labels: Tensor, logits: Tensor) -> Tensor:
@@ -43,13 +59,7 @@ class ClassHead(Layer):
     """
 
     def call(self, inputs: list[Tensor]) -> Tensor:
-        present, *logits = inputs
-        terms = [x if len(x.shape) == 4 else ops.expand_dims(x, 2) for x in logits]
-        stacked = ops.transpose(ops.concatenate(terms, axis=2), (1, 0, 2, 3))
-        if len(logits) == 1:
-            return stacked
-        counts = ops.concatenate([ops.ones_like(present[:, :1]), present], axis=1)
-        return stacked * ops.reshape(counts, (-1, 1, stacked.shape[2], 1))
+        return forward.class_head(self, inputs)
 
     def compute_output_shape(self, shapes: list[Shape]) -> Shape:
         members, rows, classes = shapes[1]
@@ -62,30 +72,3 @@ class BranchCrossentropy(keras.losses.Loss):
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         return ops.mean(crossentropy(y_true, y_pred), axis=1)
-
-
-@register
-class PoolClasses(Layer):
-    """Logits to mean `probabilities`, their `entropy`, and the members' mutual `information`."""
-
-    temperature: float = 1.0
-
-    def call(self, logits: Tensor) -> dict[str, Tensor]:
-        members = keras.activations.softmax(logits * (1 / self.temperature))
-        probabilities = ops.mean(members, axis=1)
-        return {
-            "probabilities": probabilities,
-            "entropy": entropy(probabilities),
-            "information": ops.expand_dims(mutual_information(members), -1),
-        }
-
-
-def fit_temperature(logits: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> float:
-    """The one under which the members' mean probability of the labels is likeliest."""
-
-    def cost(log_temperature: float) -> float:
-        pooled = mean_probabilities(logits.astype(float), np.exp(log_temperature))
-        given = np.log(pooled[np.arange(len(labels)), labels] + 1e-300)
-        return (log_temperature / _LOG_TEMPERATURE_SPREAD) ** 2 / 2 - weights @ given
-
-    return float(np.exp(minimize_scalar(cost, bounds=(-3, 3)).x))

@@ -9,9 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from models.forecast.mixtures import TAIL_WEIGHTS, tail_scales
-from models.formulas import gaussian_nll
-from models.heads.base import Probe
-from models.heads.numbers.outputs import Outputs
+from models.formulas import Outputs, gaussian_nll
+from models.held_out import HeldOut
 
 _BLENDS = np.array([0.0, 0.15, 0.3, 0.45, 0.6, 0.75, 0.85, 0.93, 0.98])
 _TAILS = np.arange(0, 0.61, 0.1)
@@ -31,33 +30,33 @@ class Rescaling(NamedTuple):
     tails: float
 
 
-def fit_rescaling(probe: Probe, source_mask: np.ndarray, tails: float | None = None) -> Rescaling:
+def fit_rescaling(held: HeldOut, source_mask: np.ndarray, tails: float | None = None) -> Rescaling:
     """By maximum likelihood over (row, member) pairs. `tails` is fitted too, unless given.
 
     With no pair to learn from, variances stay as they are.
     """
-    active = probe.present @ source_mask.T > 0
-    rows, members = (index[:_MOST_PAIRS] for index in np.nonzero(probe.held_by & active))
+    active = held.present @ source_mask.T > 0
+    rows, members = (index[:_MOST_PAIRS] for index in np.nonzero(held.held_by & active))
     if not len(rows):
         return Rescaling(
             np.ones(source_mask.shape[1] + 1), np.zeros(source_mask.shape[1] + 1), 0, 0
         )
-    mean, noise, sigmas = Outputs.of(probe.outputs[rows, members].astype(float))
-    errors, variances = probe.targets[rows] - mean[:, 0], np.hstack([noise, sigmas]) ** 2
+    mean, noise, sigmas = Outputs.of(held.outputs[rows, members].astype(float))
+    errors, variances = held.targets[rows] - mean[:, 0], np.hstack([noise, sigmas]) ** 2
 
     choices = _TAILS if tails is None else [tails]
     fits = [_fit_line(errors, variances[:, 0], choice) for choice in choices]
     prior = -0.5 * ((np.asarray(choices) - _USUAL_TAILS) / _TAILS_PRIOR_SD) ** 2
     best = int(np.argmax([fit[2] for fit in fits] + prior))
     lines = [fits[best]]
-    for source, counted in enumerate((probe.present[rows] * source_mask[members]).T > 0):
+    for source, counted in enumerate((held.present[rows] * source_mask[members]).T > 0):
         own = (errors[counted], variances[counted, 1 + source])
         repeats_noise = np.array_equal(own[1], variances[counted, 0])  # as in a unified ensemble
         lines.append(lines[0] if repeats_noise else _fit_line(*own, 0.0))
     slopes, offsets, _ = np.transpose(lines)
 
     expected = slopes[0] * variances[:, 0] + offsets[0]
-    overlap = _overlap(probe.take(rows), active[rows], expected)
+    overlap = _overlap(held.take(rows), active[rows], expected)
     return Rescaling(slopes, offsets, overlap, float(choices[best]))
 
 
@@ -93,18 +92,18 @@ def _fit_line(errors: np.ndarray, variances: np.ndarray, tails: float) -> tuple[
     return posterior @ _BLENDS / typical, posterior @ (1 - _BLENDS), likelihoods.max()
 
 
-def _overlap(probe: Probe, active: np.ndarray, expected: np.ndarray) -> float:
+def _overlap(held: HeldOut, active: np.ndarray, expected: np.ndarray) -> float:
     """The share of a member's `expected` squared error that differs from member to member.
 
     It is read from members on an equal footing in a row: those that held it out or, failing two,
     those that trained on it. Training shrinks the latter's errors and differences alike, which
     leaves the share about right until they fit their rows exactly; so it is then capped.
     """
-    held_by = probe.held_by & active
+    held_by = held.held_by & active
     fresh = held_by.sum(axis=1, keepdims=True) > 1
     peers = np.where(fresh, held_by, active & ~held_by)
     count = np.maximum(peers.sum(axis=1), 1)
-    errors = Outputs.of(probe.outputs).errors(probe.targets)[..., 0] / np.sqrt(expected)[:, None]
+    errors = Outputs.of(held.outputs).errors(held.targets)[..., 0] / np.sqrt(expected)[:, None]
     centre = np.sum(errors, axis=1, where=peers) / count
     between = np.sum((errors - centre[:, None]) ** 2, axis=1, where=peers) / np.maximum(
         count - 1, 1

@@ -1,34 +1,45 @@
 """The head for a number."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Self
 
-import keras
 import numpy as np
 import pandas as pd
 
 from configs.den import DenSettings
 from configs.errors import InputError
 from configs.settings import Settings
-from models.branches.builder import Builder
+from features.outliers import usable_targets
+from models.arrays import Arrays, Tensor, namespace, nan_unless, prefixed, section
 from models.forecast.conformal import LEVEL, conformal_quantile
-from models.formulas import Tensor, mixture_moments
-from models.heads.base import Arrays, Bounds, Probe, SourceHead
-from models.heads.numbers import outputs
-from models.heads.numbers.answers import NumberAnswers
+from models.forecast.mixtures import tails_within
+from models.forecast.numbers import Forecast
+from models.formulas import Outputs
+from models.heads.base import Bounds, SourceHead
 from models.heads.numbers.calibration import fit_rescaling, fit_skew
-from models.heads.numbers.pooling import InTargetUnits, PoolNumbers, Summary
+from models.heads.numbers.pooling import Pooling, in_target_units
 from models.heads.numbers.target import TargetScale, rounding_noise
+from models.held_out import HeldOut
 from models.inputs.checks import checked_column
-from models.layers import MemberDense, concatenated
-from models.members.linear import add_linear_path
-from models.trainer import Objective, TrainingSet
+from models.missing import pattern_of
+from models.trainer.plan import Objective, TrainingSet
 
 _WILD_ERROR = 3.0  # in standard deviations of the target
-_PRIOR_ROWS = 10  # the weight of a trunk's own noise against that of the held-out errors
 
 
-class Numbers(NumberAnswers, SourceHead):
+@dataclass
+class Numbers(SourceHead):
+    target: TargetScale = field(default_factory=TargetScale)
+    tails: float = 0.0
+    scores: tuple[np.ndarray, ...] = ()  # sorted conformal scores, for each `pattern_of`
+    skew: float | None = 0.0  # see `Forecast`; None until `conform` has learnt it
+    pooling: Pooling = field(default_factory=lambda: Pooling(np.zeros((0, 0), "float32")))
+
+    @property
+    def n_classes(self) -> None:
+        return None
+
     @staticmethod
     def checked(y: Any, rows: int) -> np.ndarray:
         values = checked_column(y, rows)
@@ -45,6 +56,10 @@ class Numbers(NumberAnswers, SourceHead):
             )
         return numbers
 
+    @staticmethod
+    def usable(y: pd.Series) -> np.ndarray:
+        return usable_targets(y)
+
     @classmethod
     def learn(cls, y: np.ndarray) -> Self:
         return cls(TargetScale.of(y))
@@ -52,96 +67,137 @@ class Numbers(NumberAnswers, SourceHead):
     def encode(self, y: np.ndarray) -> np.ndarray:
         return self.target.standardise(y)
 
+    def describe(self) -> dict[str, Any]:
+        return {"target_origin": self.target.origin}
+
+    def to_parts(self) -> tuple[dict[str, Any], Arrays]:
+        pooling = self.pooling._asdict()
+        arrays = {"calibration": pooling.pop("calibration")}
+        description = {"target": self.target._asdict(), "tails": self.tails, "skew": self.skew}
+        scores = prefixed("scores", dict(enumerate(self.scores)))
+        return description | {"pooling": pooling}, arrays | scores
+
+    @classmethod
+    def from_parts(cls, description: Mapping[str, Any], arrays: Arrays) -> Self:
+        return cls(
+            TargetScale(**description["target"]),
+            description["tails"],
+            tuple(section("scores", arrays).values()),
+            description["skew"],
+            Pooling(arrays["calibration"], **description["pooling"]),
+        )
+
     def objective(self, settings: Settings | DenSettings) -> Objective:
-        if isinstance(settings, DenSettings):
-            if settings.training.regression_loss == "mse":
-                return outputs.SQUARED_ERROR
-            return Objective(outputs.beta_nll(0.5), outputs.noise_nll)
-        if settings.training.beta is None:
-            return Objective(outputs.joint_nll, outputs.mean_source_nll)
-        # The best epoch is that of least squared error, since sigma is refitted afterwards.
-        return Objective(outputs.beta_nll(settings.training.beta), outputs.squared_error)
+        from models.heads.numbers.outputs import objective
+
+        return objective(settings)
 
     def is_wild(self, members: np.ndarray, targets: np.ndarray) -> bool:
-        return bool(np.median(np.abs(outputs.Outputs.of(members).errors(targets))) > _WILD_ERROR)
+        return bool(np.median(np.abs(Outputs.of(members).errors(targets))) > _WILD_ERROR)
 
     def source_outputs(
         self,
-        build: Builder,
+        build: Any,
         fused: Tensor,
         branches: Mapping[str, Tensor],
-        usable: Tensor | None,
+        usable: Tensor,
         present: Tensor,
     ) -> Tensor:
-        n_sources = present.shape[-1]
-        has_noise = bool(build.settings.fusion_units) or not branches
-        heads = [build.output(fused, 1 + has_noise, "mean_head")]
-        if branches:
-            own = [build.output(x, 1, f"{label}_sigma") for label, x in branches.items()]
-            heads.append(concatenated(own, "source_sigmas"))
-        if branches and usable is not None:
-            # The error that comes of the mean doing without some sources; zero with all present.
-            absent = keras.layers.Rescaling(-1.0, 1.0, name="absent_sources")(usable)
-            options = {"use_bias": False, "seed": build.seeds(), "name": "sigma_widening"}
-            heads.append(MemberDense(n_sources, build.n_members, **options)(absent))
-        return outputs.GaussianHead(n_sources, name="gaussian_head")(heads)
+        from models.heads.numbers.outputs import source_outputs
 
-    def with_closed_form(
-        self, network: keras.Model, data: TrainingSet, settings: Settings
-    ) -> keras.Model:
-        return add_linear_path(network, data) if settings.linear else network
+        return source_outputs(build, fused, branches, usable, present)
 
     def balance(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return weights
 
-    def summary(
-        self, network: keras.Model, data: TrainingSet, settings: Settings, method: Any
-    ) -> Summary:
-        floor = rounding_noise(data.targets) if settings.recalibrate else 0.0
-        layout = (len(data.inputs), data.n_members, method.kind == "per_source")
-        return Summary(*layout, method.sample_variance, floor, name="summary")
-
     def calibrate(
-        self, summary: Summary, probes: Sequence[Probe], swapped: Any, settings: Settings
+        self,
+        held_out: Sequence[HeldOut],
+        swapped: Any,
+        data: TrainingSet,
+        settings: Settings,
+        method: Any,
     ) -> None:
         """Without `recalibrate`, only the variances of rows that lack a source are refitted."""
-        whole = probes[0] if settings.recalibrate else probes[0].take(np.arange(0))
-        fits = [fit_rescaling(whole, summary.source_mask())]
+        floor = rounding_noise(data.targets) if settings.recalibrate else 0.0
+        pooling = Pooling(np.empty(0), method.kind == "per_source", method.sample_variance, floor)
+        mask = pooling.source_mask(data.n_members, len(data.inputs))
+        whole = held_out[0] if settings.recalibrate else held_out[0].take(np.arange(0))
+        fits = [fit_rescaling(whole, mask)]
         self.tails, self.skew = fits[0].tails, None if settings.recalibrate else 0.0
-        fits += [fit_rescaling(probe, summary.source_mask(), self.tails) for probe in probes[1:]]
+        fits += [fit_rescaling(rows, mask, self.tails) for rows in held_out[1:]]
         table = [[*fit.slopes, *fit.offsets, fit.overlap, 0.0] for fit in fits]
-        summary.calibration.assign(np.array(table, "float32"))
+        self.pooling = pooling._replace(calibration=np.array(table, "float32"))
 
-    def conform(
-        self, summary: Summary, answers: Arrays, targets: np.ndarray, patterns: np.ndarray
-    ) -> None:
-        table = np.array(summary.calibration)
+    def pool(self, outputs: Tensor, present: Tensor, held_by: Any = None) -> dict[str, Tensor]:
+        return self.pooling(outputs, present, held_by)
+
+    def conform(self, answers: Arrays, targets: np.ndarray, patterns: np.ndarray) -> None:
+        table = self.pooling.calibration.copy()
         errors = np.sign(self.target.scale) * (targets - answers["mean"]) / answers["sigma"]
         if self.skew is None:
             self.skew = fit_skew(errors[patterns == 0])
         scores = np.abs(errors) / (1 + self.skew * np.sign(errors))
         self.scores = tuple(np.sort(scores[patterns == pattern]) for pattern in range(len(table)))
         table[:, -1] = [conformal_quantile(part, LEVEL, warn=False) for part in self.scores]
-        summary.calibration.assign(table)
+        self.pooling = self.pooling._replace(calibration=table)
 
-    def serve(self, pooled: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
-        centre, scale, origin = *self.target, self.target.origin
-        low, high = (float(end - origin) if np.isfinite(end) else None for end in bounds)
-        return InTargetUnits(centre - origin, scale, low, high, self.skew, name="units")(
-            pooled, used
-        )
+    @property
+    def unit(self) -> float:
+        return self.target.scale
 
-    def trunk_pool(
-        self, members: np.ndarray, targets: np.ndarray, weights: np.ndarray, settings: DenSettings
-    ) -> PoolNumbers:
-        """A trunk's pooling layer, its noise scaled to the errors of these outputs."""
-        named = outputs.Outputs.of(members.astype(float))
-        mean, within, between = map(np.ravel, mixture_moments(named.mean, named.noise**2))
-        squares, rows = (targets - mean) ** 2, len(targets)
-        if settings.training.regression_loss == "mse":  # which trains no noise
-            factor, offset = 0.0, np.sqrt(weights @ squares / rows) + outputs.MIN_SIGMA
+    def estimates(self, answers: Tensor) -> Tensor:
+        return answers["mean"][:, None]
+
+    def explained(self, estimates: np.ndarray, bounds: Bounds) -> np.ndarray:
+        return np.clip(self.target.centre + self.target.scale * np.nan_to_num(estimates), *bounds)
+
+    def output_to_explain(self, estimates: np.ndarray, label: Any) -> np.ndarray:
+        if label is not None:
+            raise InputError("label picks a class, but this model predicts a number. Leave it out.")
+        return np.zeros(len(estimates), int)
+
+    def serve(self, answers: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
+        unknown = nan_unless(namespace(used).max(used, axis=1) > 0)
+        served = in_target_units(answers, self.target, self.skew or 0.0, bounds)
+        served = {name: values + unknown for name, values in served.items()}
+        return served | {"source_sigma": answers["source_sigma"] * abs(self.target.scale)}
+
+    def means(self, answers: Arrays, bounds: Bounds) -> np.ndarray:
+        means = self.target.centre + self.target.scale * answers["mean"].astype(float)
+        return np.where(answers["used"].any(axis=1), means.clip(*bounds), np.nan)
+
+    def forecast(self, answers: Arrays, trust: dict[str, Any], bounds: Bounds) -> Forecast:
+        (centre, scale), like = self.target, trust["missing"]
+        unknown = np.where(answers["used"].any(axis=1), 0.0, np.nan)
+
+        def rescaled(values: np.ndarray, factor: float = abs(scale)) -> np.ndarray:
+            return (values.astype(float).T * factor + unknown).T
+
+        def by_source(values: np.ndarray) -> pd.DataFrame:
+            values = np.broadcast_to(values, like.shape)
+            return pd.DataFrame(values, like.index, like.columns, copy=True)
+
+        if self.pooling.sample_variance:  # such an ensemble is read as one Gaussian
+            means, sigmas = answers["mean"][:, None], answers["sigma"][:, None]
+            shares = np.ones_like(means, float)
         else:
-            standardised = weights @ (squares / (within + between))
-            factor, offset = np.sqrt((standardised + _PRIOR_ROWS) / (rows + _PRIOR_ROWS)), 0.0
-        centre = self.target.centre - self.target.origin
-        return PoolNumbers(centre, self.target.scale, float(factor), float(offset), name="pool")
+            means, sigmas = answers["means"], np.sqrt(answers["variances"])
+            shares = answers["shares"].astype(float) + unknown[:, None]
+            shares /= shares.sum(axis=1, keepdims=True)
+        return Forecast(
+            **trust,
+            mean=self.means(answers, bounds),
+            noise=rescaled(answers["noise"]),
+            disagreement=rescaled(answers["disagreement"]),
+            source_sigma=by_source(rescaled(answers["source_sigma"])),
+            source_mean=by_source(centre + rescaled(answers["source_mean"], scale)),
+            _means=centre + rescaled(means, scale),
+            _sigmas=rescaled(sigmas),
+            _weights=shares,
+            _tails=tails_within(self.tails, self.pooling.floor / sigmas.min(axis=1)),
+            _skews=np.full(len(like), self.skew),
+            _score_set=pattern_of(answers["used"]),
+            _scores=self.scores,
+            _bounds=bounds,
+        )

@@ -1,31 +1,47 @@
-"""A network's output for a number, (rows, members, 2 + sources), and the losses over it."""
+"""In Keras: a network's last layers for a number, which give its `Outputs`, and the losses."""
 
+from collections.abc import Mapping
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import keras
 from keras import ops
 
-from models.formulas import Tensor, gaussian_nll, namespace, softplus, split_gaussian, split_nll
-from models.layers import Elementwise, Layer, Shape, register
-from models.trainer import Objective
+from configs.den import DenSettings
+from configs.settings import Settings
+from models import forward
+from models.arrays import Tensor
+from models.formulas import Outputs, gaussian_nll, split_gaussian, split_nll
+from models.layers import Builder, Elementwise, Layer, MemberDense, Shape, concatenated, register
+from models.trainer.plan import Objective
 
-MIN_SIGMA = 1e-4
+
+def source_outputs(
+    build: Builder, fused: Tensor, branches: Mapping[str, Tensor], usable: Tensor, present: Tensor
+) -> Tensor:
+    n_sources = present.shape[-1]
+    has_noise = bool(build.settings.fusion_units) or not branches
+    heads = [build.output(fused, 1 + has_noise, "mean_head")]
+    if branches:
+        own = [build.output(x, 1, f"{label}_sigma") for label, x in branches.items()]
+        heads.append(concatenated(own, "source_sigmas"))
+    if branches and usable is not None:
+        # The error that comes of the mean doing without some sources; zero with all present.
+        absent = keras.layers.Rescaling(-1.0, 1.0, name="absent_sources")(usable)
+        options = {"use_bias": False, "seed": build.seeds(), "name": "sigma_widening"}
+        heads.append(MemberDense(n_sources, build.n_members, **options)(absent))
+    return GaussianHead(n_sources, name="gaussian_head")(heads)
 
 
-class Outputs(NamedTuple):
-    """The parts of that output by name, each with three axes. A trunk gives no source sigmas."""
-
-    mean: Tensor
-    noise: Tensor
-    sigmas: Tensor
-
-    @classmethod
-    def of(cls, outputs: Tensor) -> "Outputs":
-        return cls(*namespace(outputs).split(outputs, [1, 2], axis=-1))
-
-    def errors(self, targets: Tensor) -> Tensor:
-        return namespace(self.mean).reshape(targets, (-1, 1, 1)) - self.mean
+def objective(settings: Settings | DenSettings) -> Objective:
+    if isinstance(settings, DenSettings):
+        if settings.training.regression_loss == "mse":
+            return SQUARED_ERROR
+        return Objective(beta_nll(0.5), noise_nll)
+    if settings.training.beta is None:
+        return Objective(joint_nll, mean_source_nll)
+    # The best epoch is that of least squared error, since sigma is refitted afterwards.
+    return Objective(beta_nll(settings.training.beta), squared_error)
 
 
 @register
@@ -40,22 +56,7 @@ class GaussianHead(Layer):
     n_sources: int
 
     def call(self, heads: list[Tensor]) -> Tensor:
-        shared, *own = heads
-        sigmas = None
-        if own:  # stacked sources' come as (members, rows, sources, 1)
-            raw = ops.squeeze(own[0], -1) if len(own[0].shape) == 4 else own[0]
-            sigmas = softplus(raw) + MIN_SIGMA
-        if len(own) > 1:
-            sigmas = ops.sqrt(ops.square(sigmas) + ops.square(own[1]))
-        if shared.shape[-1] == 1:
-            variance = ops.mean(ops.square(sigmas), axis=-1, keepdims=True)
-            mean, noise = shared, ops.stop_gradient(ops.sqrt(variance))
-        else:
-            mean, raw = ops.split(shared, 2, axis=-1)
-            noise = softplus(raw) + MIN_SIGMA
-        if sigmas is None:
-            sigmas = ops.tile(noise, (1, 1, self.n_sources))
-        return ops.transpose(ops.concatenate([mean, noise, sigmas], axis=-1), (1, 0, 2))
+        return forward.gaussian_head(self, heads)
 
     def compute_output_shape(self, shapes: list[Shape]) -> Shape:
         return (shapes[0][1], shapes[0][0], 2 + self.n_sources)
@@ -66,8 +67,7 @@ class MeanAndNoise(Elementwise):
     """Makes the second of two outputs a standard deviation."""
 
     def call(self, inputs: Tensor) -> Tensor:
-        mean, raw = ops.split(inputs, 2, axis=-1)
-        return ops.concatenate([mean, softplus(raw) + MIN_SIGMA], axis=-1)
+        return forward.mean_and_noise(self, inputs)
 
 
 def as_distribution(outputs: Tensor) -> Any:

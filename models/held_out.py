@@ -1,26 +1,42 @@
-"""Runs a network on rows it did not learn from, whole and with each source taken away."""
+"""What the members make of rows that they held out: whole, and with each source taken away."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from models.families.predictor import Predictor
 from models.folds import sample_rows
-from models.heads.base import Probe
 from models.missing import blanked, pattern_of, presence
+
+Members = Callable[[Sequence[np.ndarray]], np.ndarray]  # from the sources' features to outputs
 
 _MOST_WHOLE, _MOST_BLANKED = 20_000, 1_000
 _FEWEST = 10  # with fewer rows of its own, a pattern also takes rows that lack more
 
 
-def probe_patterns(
-    predictor: Predictor,
+class HeldOut(NamedTuple):
+    outputs: np.ndarray  # (rows, members, ...)
+    present: np.ndarray  # (rows, sources)
+    held_by: np.ndarray  # (rows, members): those that held the row out
+    targets: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence["HeldOut"]) -> "HeldOut":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: np.ndarray) -> "HeldOut":
+        return HeldOut(*(part[rows] for part in self))
+
+
+def by_pattern(
+    members: Members,
     features: Sequence[np.ndarray],
     targets: np.ndarray,
     weights: np.ndarray,
     held_by: np.ndarray,
     seed: int,
-) -> list[Probe]:
+) -> list[HeldOut]:
     """One for each `pattern_of`, on the rows that some member held out."""
     rng, count = np.random.default_rng(seed), len(features)
     held = np.flatnonzero(held_by.any(axis=1))
@@ -38,35 +54,33 @@ def probe_patterns(
     answerable = present.any(axis=1)
     rows, meant, present = rows[answerable], meant[answerable], present[answerable]
     outputs = [
-        predictor.members(blanked([part[rows[piece]] for part in features], ~present[piece]))
+        members(blanked([part[rows[piece]] for part in features], ~present[piece]))
         for piece in np.array_split(np.arange(len(rows)), 1 + len(rows) // _MOST_WHOLE)
     ]
-    everything = Probe(
+    everything = HeldOut(
         np.concatenate(outputs), present, held_by[rows], targets[rows], weights[rows]
     )
 
-    found, probes = pattern_of(present), []
+    found, patterns = pattern_of(present), []
     for pattern in range(len(removals)):
         own = (meant == pattern) & (found == pattern)
         if own.sum() < min(_FEWEST, len(held)):
             own = meant == (pattern if (meant == pattern).any() else 0)
-        probes.append(everything.take(own))
-    return probes
+        patterns.append(everything.take(own))
+    return patterns
 
 
-def probe_swapped(
-    predictor: Predictor,
+def with_a_swap(
+    members: Members,
     features: Sequence[np.ndarray],
     targets: np.ndarray,
     weights: np.ndarray,
     held_by: np.ndarray,
     seed: int,
-) -> Probe:
+) -> HeldOut:
     """On rows that some member held out, each with one source taken from another such row."""
     rng = np.random.default_rng(seed)
     rows = rng.permutation(np.flatnonzero(held_by.any(axis=1)))[:_MOST_WHOLE]
     which = np.arange(len(rows)) % len(features)
     parts = [part[np.where(which == i, np.roll(rows, 1), rows)] for i, part in enumerate(features)]
-    return Probe(
-        predictor.members(parts), presence(parts), held_by[rows], targets[rows], weights[rows]
-    )
+    return HeldOut(members(parts), presence(parts), held_by[rows], targets[rows], weights[rows])
