@@ -1,6 +1,7 @@
-"""Trains the network, solves the closed-form members, and weighs them on held-out rows."""
+"""Trains the network, solves the closed-form members, and weighs them all on held-out rows."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,103 +9,163 @@ import pandas as pd
 from scipy.optimize import minimize
 
 from configs.settings import Settings
+from models.arrays import Arrays
 from models.folds import sample_rows
-from models.formulas import log_softmax
-from models.members.linear import Design, Learner, fit_learners
-from models.members.stack import Arrays
+from models.heads.base import Loss, SourceHead
+from models.members.linear import Basis, Linear, fit_linear
 from models.missing import presence
 from models.network import Network
 from models.trainer.plan import TrainingSet
 
 _MOST_ROWS = 4_000
-_PRIOR_SD = 0.3
+_ENOUGH_WHOLE = 0.25  # of the held-out rows, for those that lack a source to be left out
+_NO_WEIGHT = 0.02  # as a share of all
+# The prior: the weights are equal, give or take `_SPREAD`. Their sum is a little over 1, because
+# the mean of several shrunken estimates is shrunk too far.
+_SPREAD, _SUM, _SUM_SPREAD = 0.3, 1.1, 0.3
 
 
 class Members(NamedTuple):
     network: Any  # the trained Keras model
     history: pd.DataFrame
     stack: Arrays  # for `stacked`
-    shares: dict[str, float]  # of the joint estimate, by member
+    shares: dict[str, float]  # of the joint estimate, by member; empty for a network alone
 
 
-def fit_members(method: Any, data: TrainingSet, head: Any, settings: Settings) -> Members:
+def fit_members(method: Any, data: TrainingSet, head: SourceHead, settings: Settings) -> Members:
+    has_linear = settings.linear and method.stacks and method.kind != "per_source"
+    stacking = Stacking(data, head, has_linear)
+    if has_linear:
+        data = replace(data, has_weight=stacking.gives_weight_to)
     network, history = method.train(data, head, settings)
-    classes, is_split = head.n_classes, method.kind == "split"
-    designs, learners = [], []
-    if settings.linear and method.stacks and method.kind != "per_source":
-        coded = classes * np.eye(classes)[data.targets] - 1 if classes else data.targets[:, None]
-        designs, learners = fit_learners(data, coded, bool(classes) and is_split)
-    if not (classes or learners):
-        return Members(network, history, {}, {})
+    return Members(network, history, *stacking.fit(stacking.run(network, data.inputs)))
 
-    held = np.flatnonzero(data.held_out.any(axis=1))
-    held = held[sample_rows(len(held), _MOST_ROWS, data.seed)]
-    some = {name: values[np.r_[0, held]] for name, values in data.inputs.items()}
-    outputs = Network.of(network).in_chunks(some)[1:]
-    outputs = outputs if classes else outputs[..., None, :1]
-    sources = [values[held] for values in data.inputs.values()]
-    present = presence([values[np.r_[0, held]] for values in data.inputs.values()])[1:] > 0
-    blocks = [design.features(values) for design, values in zip(designs, sources, strict=False)]
-    shares = data.held_out[held] / data.held_out[held].sum(axis=1, keepdims=True)
-    estimates = [np.einsum("rm,rmk->rk", shares, _estimates(each, blocks)) for each in learners]
-    networks = np.einsum("rm,rmtk->trk", shares, outputs)
 
-    weights = np.zeros((len(networks), 1 + len(learners)))
-    for term, has in enumerate([np.ones(len(held), bool), *present.T][: len(networks)]):
-        own = [j for j, each in enumerate(learners) if each.source == (term - 1 if term else None)]
-        parts = np.stack([networks[term], *(estimates[j] for j in own)], axis=1)
-        prior = np.log(head.prior) if classes else None
-        weights[term, [0, *(1 + j for j in own)]] = _weigh(
-            parts[has], data.targets[held][has], prior
+def weigh(estimates: np.ndarray, loss: Loss) -> np.ndarray:
+    """The likeliest weights, none below 0, for several members' (members, rows, outputs)."""
+    count = len(estimates)
+    usual = np.full(count, _SUM / count if count > 1 else 1.0)
+
+    def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        value, slope = loss(np.tensordot(weights, estimates, 1))
+        excess = weights - usual
+        pull = (excess - excess.mean()) / _SPREAD**2 + excess.sum() / _SUM_SPREAD**2
+        return value + pull @ excess / 2, np.tensordot(estimates, slope) + pull
+
+    return minimize(cost, usual, jac=True, bounds=[(0, None)] * count, method="L-BFGS-B").x
+
+
+class Stacking:
+    """The held-out rows, and what the closed-form members make of them.
+
+    A term is an estimate that the network gives: the joint one, and for classes each source's own.
+    """
+
+    def __init__(self, data: TrainingSet, head: SourceHead, has_linear: bool) -> None:
+        self._data, self._head, self._has_linear = data, head, has_linear
+        held = np.flatnonzero(data.held_out.any(axis=1))
+        self._rows = rows = held[sample_rows(len(held), _MOST_ROWS, data.seed)]
+        self._present = presence(list(data.inputs.values()))[rows]
+        # A person's rows err alike, so together they count as one.
+        units = len(rows) if data.groups is None else len(np.unique(data.groups[rows]))
+        self._counts = data.row_weights[rows] * units / (data.row_weights[rows].sum() or 1)
+        self._bases: list[Basis] = []
+        self._features: list[np.ndarray] = []
+        self._linear: list[Linear] = []
+
+    def run(self, network: Any, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The network's (rows, members, terms, outputs) estimates for the held-out rows."""
+        rows = np.r_[0, self._rows]  # one more, so that there is always a row to run
+        outputs = Network.of(network).in_chunks({k: x[rows] for k, x in inputs.items()})[1:]
+        return self._head.to_stack(outputs)
+
+    def gives_weight_to(self, network: Any, inputs: Mapping[str, np.ndarray]) -> bool:
+        weights = self._weights(self.run(network, inputs))
+        return bool(weights[:, 0].sum() > _NO_WEIGHT * weights.sum())
+
+    def fit(self, network: np.ndarray) -> tuple[Arrays, dict[str, float]]:
+        """The stack, and each member's share, given what `run` gave."""
+        _, members, terms, outputs = network.shape
+        if outputs == 1 and not self._has_linear:
+            return {}, {}  # logits need a temperature, but a lone mean is left as it is
+        weights = self._weights(network)
+        shares = weights[0] / (weights[0].sum() or 1)
+        if outputs == 1 and shares[1:].sum() < _NO_WEIGHT:
+            return {}, {}
+        stack = {"network": np.repeat(weights[:, 0], outputs)}
+        if self._linear:
+            stack |= self._summed(weights[:, 1:], (members, min(terms, 2), outputs))
+        titles = [
+            f"linear on {'all sources' if model.source is None else self._data.names[model.source]}"
+            for model in self._linear
+        ]
+        named = dict(zip(["network", *titles], shares.tolist(), strict=True)) if titles else {}
+        return {name: values.astype("float32") for name, values in stack.items()}, named
+
+    def _weights(self, network: np.ndarray) -> np.ndarray:
+        """(terms, 1 + closed-form members), the network's first."""
+        terms = network.shape[2]
+        if self._has_linear and not self._linear:
+            self._solve(kernels=terms > 1)
+        linear = [self._out_of_fold(model.estimates(self._features)) for model in self._linear]
+        whole = self._present.all(axis=1)
+        judged = [whole | (whole.sum() < _ENOUGH_WHOLE * len(whole)), *self._present.T]
+        weights = np.zeros((terms, 1 + len(linear)))
+        for term, rows in enumerate(judged[:terms]):
+            own = [j for j, model in enumerate(self._linear) if term in (0, _term_of(model))]
+            parts = [self._out_of_fold(network[:, :, term])]
+            parts += [linear[j] * self._reads(self._linear[j])[:, None] for j in own]
+            loss = self._head.stack_loss(self._data.targets[self._rows[rows]], self._counts[rows])
+            weights[term, [0, *(1 + j for j in own)]] = weigh(np.array(parts)[:, rows], loss)
+        return weights
+
+    def _solve(self, kernels: bool) -> None:
+        targets, sources = self._head.linear_targets(self._data.targets), self._data.inputs.values()
+        self._bases, models = fit_linear(self._data, targets, kernels)
+        pairs = zip(self._bases, sources, strict=True)
+        self._features = [basis.features(values[self._rows]) for basis, values in pairs]
+        for model in models:
+            estimates = self._out_of_fold(model.estimates(self._features))
+            counts = self._counts * self._reads(model)
+            link = self._head.linear_link(estimates, targets[self._rows], counts)
+            self._linear.append(model.mapped(*link))
+
+    def _out_of_fold(self, estimates: np.ndarray) -> np.ndarray:
+        """(rows, members, outputs) to the mean of the members that held each row out."""
+        held_by = self._data.held_out[self._rows] > 0
+        return np.mean(estimates, axis=1, where=held_by[..., None], dtype=float)
+
+    def _reads(self, model: Linear) -> np.ndarray:
+        """The held-out rows for which this member has anything to read."""
+        return self._present.any(axis=1) if model.source is None else self._present[:, model.source]
+
+    def _summed(self, weights: np.ndarray, shape: tuple[int, int, int]) -> Arrays:
+        """The closed-form members as one, weighed by term. `shape` is (members, parts, outputs)."""
+        slopes = [np.zeros((x.shape[1], *shape)) for x in self._features]
+        intercepts = np.zeros((len(slopes), *shape))
+        together, *alone = self._linear
+        for i, part in together.slopes.items():
+            slopes[i][: len(part), :, 0] = weights[0, 0] * part
+        for model, by_term in zip(alone, weights.T[1:], strict=True):
+            for i, part in model.slopes.items():
+                weight = by_term[[0, 1 + i][: shape[1]], None]
+                slopes[i] += weight * part[:, :, None]
+                intercepts[i] = weight * model.intercept[:, None]
+        pairs = list(zip(self._features, slopes, strict=True))
+        sizes = 1e-12 + np.array(
+            [np.linalg.norm(np.tensordot(x, s[:, :, 0], 1), axis=(0, 2)) for x, s in pairs]
         )
-    titles = ["network", *(each.title for each in learners)]
-    found = dict(zip(titles, (weights[0] / (weights[0].sum() or 1)).tolist(), strict=True))
-    return Members(network, history, _summed(designs, learners, weights, outputs.shape), found)
-
-
-def _estimates(learner: Learner, blocks: Sequence[np.ndarray]) -> np.ndarray:
-    parts = (np.tensordot(blocks[i][:, : len(s)], s, 1) for i, s in learner.slopes.items())
-    return sum(parts, learner.intercept)
-
-
-def _weigh(parts: np.ndarray, targets: np.ndarray, log_prior: np.ndarray | None) -> np.ndarray:
-    equal = np.full(parts.shape[1], 1 / parts.shape[1])
-
-    def cost(w: np.ndarray) -> float:
-        pull = np.sum((w - equal) ** 2) / 2 / _PRIOR_SD**2
-        if log_prior is None:
-            errors = (w / (w.sum() + 1e-9) @ parts)[:, 0] - targets
-            return pull + len(targets) / 4 * np.log(errors @ errors + 1e-12)
-        return pull - log_softmax(log_prior + w @ parts)[np.arange(len(targets)), targets].sum()
-
-    found = minimize(cost, equal, bounds=[(0, None)] * len(equal)).x
-    return found / found.sum() if log_prior is None else found
-
-
-def _summed(
-    designs: Sequence[Design], learners: Sequence[Learner], weights: np.ndarray, shape: Any
-) -> Arrays:
-    _, members, terms, outputs = shape
-    stack = {"network": np.repeat(weights[:, 0], outputs)}
-    if learners:
-        parts = (members, min(terms, 2), outputs)
-        slopes = [np.zeros((len(d.low) + len(d.centres), *parts)) for d in designs]
-        intercepts, offset = np.zeros((len(designs), *parts)), np.zeros((members, outputs))
-        for learner, by_term in zip(learners, weights.T[1:], strict=True):
-            for i, own in learner.slopes.items():
-                weight = by_term[[0, 1 + i][:terms], None]
-                slopes[i][: len(own)] += own[:, :, None] * weight
-                if learner.source is not None:
-                    intercepts[i] += learner.intercept[:, None] * weight
-            if learner.source is None:
-                offset += by_term[0] * learner.intercept
-        spreads = np.array([np.linalg.norm(s[:, :, 0, 0], axis=0) + 1e-12 for s in slopes])
-        stack |= {
-            "intercepts": intercepts.reshape(len(designs), -1),
-            "offset": offset,
-            "importance": spreads / spreads.sum(axis=0) * (outputs == 1),
+        stack = {
+            "intercepts": intercepts.reshape(len(slopes), -1),
+            "offset": weights[0, 0] * together.intercept,
+            # Where each source has an estimate of its own, the fusion copes with a missing one.
+            "importance": sizes / sizes.sum(axis=0) * (shape[1] == 1),
         }
-        for i, (design, own) in enumerate(zip(designs, slopes, strict=True)):
-            stack |= {f"{k}_{i}": v for k, v in design._asdict().items() if len(v)}
-            stack[f"slopes_{i}"] = own.reshape(len(own), -1)
-    return {name: values.astype("float32") for name, values in stack.items()}
+        for i, (basis, part) in enumerate(zip(self._bases, slopes, strict=True)):
+            stack |= {f"{name}_{i}": x for name, x in basis._asdict().items() if len(x)}
+            stack[f"slopes_{i}"] = part.reshape(len(part), -1)
+        return stack
+
+
+def _term_of(model: Linear) -> int:
+    return 0 if model.source is None else 1 + model.source

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import minimize
 
-from models.formulas import Tensor, log_softmax, mixture_mean, namespace
+from models.arrays import Arrays, Tensor, namespace
+from models.formulas import log_softmax, mixture_mean
 from models.held_out import HeldOut
-from models.members.stack import Arrays
 from models.missing import pattern_flags
 from models.trust.dissent import class_contradiction, dissent, fit_dissent
 

@@ -1,4 +1,4 @@
-"""The closed-form members: linear models of all sources together, and of each alone.
+"""The closed-form members: a ridge regression on all sources together, and one on each alone.
 
 They need few rows, and next to no time. Each is solved once for each of the network's members,
 on that member's training rows, so that all are judged on the same held-out rows.
@@ -17,20 +17,13 @@ from models.missing import presence
 from models.trainer.plan import TrainingSet
 
 _MOST_ROWS = 4_000
-_WIDTH_POWER = 0.25
+_FEWEST_ALIKE, _SHARE_ALIKE = 16, 0.25  # columns, for a source to count as having one unit
 _ROWS_PER_CENTRE = 3
 _FEWEST_CENTRES, _MOST_CENTRES, _ALL_CENTRES = 40, 500, 4_000
 _KERNEL_GAIN = 3.0  # of the kernel's features over the plain ones
 
 
-class Learner(NamedTuple):
-    title: str
-    source: int | None  # the one that it reads; None for all
-    slopes: dict[int, np.ndarray]  # by source: (features, members, outputs)
-    intercept: np.ndarray  # (members, outputs)
-
-
-class Design(NamedTuple):
+class Basis(NamedTuple):
     """How a source becomes the features of a linear model."""
 
     low: np.ndarray
@@ -42,51 +35,76 @@ class Design(NamedTuple):
         return np.hstack([x, gaussian_kernel(x, self.centres)])
 
 
-def fit_learners(
+class Linear(NamedTuple):
+    source: int | None  # the one that it reads; None for all
+    slopes: dict[int, np.ndarray]  # by source: (its leading features, members, outputs)
+    intercept: np.ndarray  # (members, outputs)
+
+    def estimates(self, features: Sequence[np.ndarray]) -> np.ndarray:
+        """(rows, members, outputs), from each source's `Basis.features`."""
+        parts = (np.tensordot(features[i][:, : len(s)], s, 1) for i, s in self.slopes.items())
+        return sum(parts, self.intercept)
+
+    def mapped(self, matrix: np.ndarray, offset: np.ndarray) -> "Linear":
+        """The model whose estimates are `estimates @ matrix + offset`."""
+        slopes = {i: part @ matrix for i, part in self.slopes.items()}
+        return Linear(self.source, slopes, self.intercept @ matrix + offset)
+
+
+def fit_linear(
     data: TrainingSet, targets: np.ndarray, kernels: bool
-) -> tuple[list[Design], list[Learner]]:
+) -> tuple[list[Basis], list[Linear]]:
     """`targets` is (rows, outputs). With `kernels`, a source's own model may be non-linear."""
     rows = sample_rows(len(targets), _MOST_ROWS, data.seed)
     sources = [values[rows] for values in data.inputs.values()]
-    present, blocks = presence(sources) > 0, [columns_of(x).astype(float) for x in sources]
-    problem = (targets[rows], data.weights[rows], data.held_out[rows])
+    blocks = [columns_of(values).astype(float) for values in sources]
+    counts = data.row_weights[rows, None]
+    problem = targets[rows], counts * (data.weights[rows] > 0), counts * (data.held_out[rows] > 0)
+
+    slopes, intercept = fit_ridge(np.hstack(blocks), *problem)
+    parts = np.split(slopes, np.cumsum([x.shape[1] for x in blocks[:-1]], dtype=int))
+    bases, models = [], [Linear(None, dict(enumerate(parts)), intercept)]
     most = min(_MOST_CENTRES, _ALL_CENTRES // len(blocks)) * kernels
-    designs, learners = [], [_fit_together(blocks, *problem)]
-    for i, (x, has) in enumerate(zip(blocks, present.T, strict=True)):
+    for i, (x, has) in enumerate(zip(blocks, presence(sources).T, strict=True)):
         # A line may run on for half the training range. One wild value would otherwise wreck it.
         margin, centres = np.ptp(x, axis=0) / 2, _centres(x[has], most, data.seed)
-        designs.append(Design(x.min(axis=0) - margin, x.max(axis=0) + margin, centres))
+        bases.append(Basis(x.min(axis=0) - margin, x.max(axis=0) + margin, centres))
         if has.any():
-            slopes, intercept = _fit_alone(x[has], centres, *(part[has] for part in problem))
-            learners.append(Learner(f"linear on {data.names[i]}", i, {i: slopes}, intercept))
-    return designs, learners
+            scales = _own_scales(data.spreads[i], x.shape[1])
+            slopes, intercept = _fit_source(x[has], scales, centres, *(p[has] for p in problem))
+            models.append(Linear(i, {i: slopes}, intercept))
+    return bases, models
 
 
-def _fit_together(blocks: Sequence[np.ndarray], *problem: np.ndarray) -> Learner:
-    widths = [x.shape[1] for x in blocks]
-    scales = np.repeat(widths, widths) ** -_WIDTH_POWER
-    slopes, intercept = fit_ridge(np.hstack(blocks) * scales, *problem)
-    parts = np.split(slopes * scales[:, None, None], np.cumsum(widths)[:-1])
-    return Learner("linear on all sources", None, dict(enumerate(parts)), intercept)
+def _own_scales(spreads: np.ndarray, width: int) -> np.ndarray:
+    """What undoes the standardising of a source whose columns share a unit, as TF-IDF's do.
+
+    Many such columns have variances of like size. With mixed units, a few dwarf the rest.
+    """
+    scales, variances = np.ones(width), np.square(spreads, dtype=float)
+    if np.count_nonzero(variances) >= _FEWEST_ALIKE:
+        variances /= variances[variances > 0].mean()
+        if variances.sum() >= _SHARE_ALIKE * (variances @ variances):
+            scales[: len(spreads)] = np.sqrt(variances)
+    return scales
 
 
-def _fit_alone(
-    x: np.ndarray, centres: np.ndarray, *problem: np.ndarray
+def _fit_source(
+    x: np.ndarray, scales: np.ndarray, centres: np.ndarray, *problem: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    if not len(centres):
-        return fit_ridge(x, *problem)
+    """The kernel's features are whitened, as in Nyström's approximation."""
     variances, axes = np.linalg.eigh(gaussian_kernel(centres, centres))
-    whitening = _KERNEL_GAIN * np.sqrt(x.shape[1]) * axes / np.sqrt(np.maximum(variances, 1e-3))
-    features = np.hstack([x, gaussian_kernel(x, centres) @ whitening])
+    whitening = _KERNEL_GAIN * np.sqrt(len(scales)) * axes / np.sqrt(np.maximum(variances, 1e-3))
+    features = np.hstack([x * scales, gaussian_kernel(x, centres) @ whitening])
     slopes, intercept = fit_ridge(features, *problem)
-    slopes[x.shape[1] :] = np.tensordot(whitening, slopes[x.shape[1] :], 1)
+    plain, curved = np.split(slopes, [len(scales)])
+    slopes = np.concatenate([plain * scales[:, None, None], np.tensordot(whitening, curved, 1)])
     return slopes, intercept
 
 
 def _centres(x: np.ndarray, most: int, seed: int) -> np.ndarray:
     """Each is the mean of a few neighbouring rows, so that no row is stored as it is."""
-    if min(most, len(x) // _ROWS_PER_CENTRE) >= _FEWEST_CENTRES:
-        x = np.unique(x, axis=0)
+    x = np.unique(x, axis=0) if most else x
     count = min(most, len(x) // _ROWS_PER_CENTRE)
     if count < _FEWEST_CENTRES:
         return x[:0]

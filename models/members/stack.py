@@ -17,12 +17,9 @@ A stack may hold `network` alone, or nothing at all.
 import math
 from collections.abc import Sequence
 
-import numpy as np
-
-from models.formulas import Tensor, namespace, squared_norm
+from models.arrays import Arrays, Tensor, namespace
+from models.formulas import squared_norm
 from models.missing import zero_nan
-
-Arrays = dict[str, np.ndarray]
 
 
 def stacked(stack: Arrays, outputs: Tensor, features: Sequence[Tensor], present: Tensor) -> Tensor:

@@ -25,7 +25,9 @@ class TrainingSet:
     continuous: Sequence[int] = ()  # how many of each source's leading columns are plain numbers
     spreads: Sequence[np.ndarray] = ()  # the standard deviations of those, in their own units
     names: Sequence[str] = ()  # of the sources
-    row_weights: np.ndarray | None = None  # the user's, before any classes were balanced
+    row_weights: Any = None  # the user's, before any classes were balanced
+    # Whether the stack would use a network, given these inputs. If not, it is trained no further.
+    has_weight: Callable[[Any, Any], bool] = field(default=lambda network, inputs: True)
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:

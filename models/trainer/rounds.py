@@ -35,6 +35,8 @@ def train_in_rounds(
         kept_epoch = curve.index[schedule.accepts(curve, best)].max()
         if not (best < _CLEAR_GAIN * earlier and kept_epoch > _LATE * schedule.epochs):
             break
+        if not data.has_weight(network, data.inputs):
+            break
         kept, schedule = network.get_weights(), replace(schedule, epochs=_GROWTH * schedule.epochs)
         further = train(network, stage, objective, schedule)
         curve, earlier = _curve(further), best
