@@ -13,6 +13,7 @@ from models.held_out import HeldOut
 from models.trainer.plan import Objective, TrainingSet
 
 Bounds = tuple[float, float]
+Loss = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 
 class Head(Protocol):
@@ -69,6 +70,20 @@ class SourceHead(Head, Protocol):
 
     def balance(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The rows' weights in training."""
+
+    def to_stack(self, outputs: np.ndarray) -> np.ndarray:
+        """The estimates among a network's outputs, as (rows, members, terms, outputs)."""
+
+    def linear_targets(self, targets: np.ndarray) -> np.ndarray:
+        """(rows, outputs): what least squares is to estimate."""
+
+    def linear_link(
+        self, estimates: np.ndarray, wanted: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """A matrix and an offset that put held-out least squares on the network's scale."""
+
+    def stack_loss(self, targets: np.ndarray, weights: np.ndarray) -> Loss:
+        """From (rows, outputs) estimates to their negative log-likelihood, and its gradient."""
 
     def calibrate(
         self,

@@ -17,7 +17,7 @@ from models.arrays import Arrays, Tensor, prefixed, section
 from models.forecast.classes import ClassForecast
 from models.forecast.conformal import LEVEL, set_threshold
 from models.formulas import log_softmax
-from models.heads.base import Bounds, SourceHead
+from models.heads.base import Bounds, Loss, SourceHead
 from models.held_out import HeldOut
 from models.inputs.checks import checked_column
 from models.members.fusion import fit_fusion, from_no_source, fuse
@@ -26,6 +26,7 @@ from models.trainer.plan import Objective, TrainingSet
 
 MAX_CLASSES = 10_000
 
+_PRIOR_ROWS = 20  # that say nothing, among a linear model's held-out errors
 _WILD_LOSS = 20.0  # in nats; chance among `MAX_CLASSES` is 9
 _MOST_BALANCING = 30  # beyond this, a rare class's few rows would make the gradient too noisy
 
@@ -126,6 +127,35 @@ class Classes(SourceHead):
         totals = np.bincount(targets, weights)
         self.prior = totals / totals.sum()
         return weights * np.minimum(totals.max() / totals, _MOST_BALANCING)[targets]
+
+    def to_stack(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def linear_targets(self, targets: np.ndarray) -> np.ndarray:
+        return (targets[:, None] == np.arange(self.n_classes)) - self.prior
+
+    def linear_link(
+        self, estimates: np.ndarray, wanted: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Linear discriminant analysis of the estimates, which gives log likelihood ratios."""
+        corners = np.eye(self.n_classes) - self.prior
+
+        def by_precision_of(x: np.ndarray) -> np.ndarray:
+            scatter = (x.T * weights) @ x + _PRIOR_ROWS * corners * self.prior[:, None]
+            covariance = scatter / (weights.sum() + _PRIOR_ROWS)
+            return np.linalg.pinv(covariance, 1e-9, hermitian=True) @ corners.T
+
+        matrix = by_precision_of(wanted - estimates)
+        return matrix, np.sum(corners.T * (by_precision_of(wanted) - matrix), axis=0) / 2
+
+    def stack_loss(self, targets: np.ndarray, weights: np.ndarray) -> Loss:
+        truth = weights[:, None] * (targets[:, None] == np.arange(self.n_classes))
+
+        def loss(estimates: np.ndarray) -> tuple[float, np.ndarray]:
+            logs = log_softmax(estimates + np.log(self.prior))
+            return -np.sum(truth * logs), weights[:, None] * np.exp(logs) - truth
+
+        return loss
 
     def calibrate(
         self,

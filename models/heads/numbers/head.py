@@ -16,7 +16,7 @@ from models.forecast.conformal import LEVEL, conformal_quantile
 from models.forecast.mixtures import tails_within
 from models.forecast.numbers import Forecast
 from models.formulas import Outputs
-from models.heads.base import Bounds, SourceHead
+from models.heads.base import Bounds, Loss, SourceHead
 from models.heads.numbers.calibration import fit_rescaling, fit_skew
 from models.heads.numbers.pooling import Pooling, in_target_units
 from models.heads.numbers.target import TargetScale, rounding_noise
@@ -109,6 +109,26 @@ class Numbers(SourceHead):
 
     def balance(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         return weights
+
+    def to_stack(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs[..., None, :1]
+
+    def linear_targets(self, targets: np.ndarray) -> np.ndarray:
+        return targets[:, None].astype(float)
+
+    def linear_link(
+        self, estimates: np.ndarray, wanted: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        return np.eye(1), np.zeros(1)
+
+    def stack_loss(self, targets: np.ndarray, weights: np.ndarray) -> Loss:
+        def loss(estimates: np.ndarray) -> tuple[float, np.ndarray]:
+            """That of Gaussian errors, whose variance is whatever fits them best."""
+            errors, rows = estimates[:, 0] - targets, weights.sum()
+            squares = weights @ errors**2 + 1e-12
+            return rows / 2 * np.log(squares), (rows / squares * weights * errors)[:, None]
+
+        return loss
 
     def calibrate(
         self,
