@@ -15,6 +15,10 @@ _backend, _registry = import_module("models.backend"), import_module("models.reg
 if TYPE_CHECKING:
     from configs.errors import InputError, InputWarning
     from features.clustering import cluster_features
+    from features.source import Source
+    from features.sources.image import ImageSource
+    from features.sources.text import TextSource
+    from features.sources.window import WindowSource
     from features.speech.corpora.table import read_corpus
     from features.speech.source import SpeechSource
     from features.speech.transformer import SpeechFeatures
@@ -61,6 +65,7 @@ __all__ = [
     "DivergentClassifier",
     "DivergentRegressor",
     "Forecast",
+    "ImageSource",
     "InputError",
     "InputWarning",
     "MCDropoutClassifier",
@@ -69,10 +74,13 @@ __all__ = [
     "MonitorForecast",
     "SeparateEnsembleClassifier",
     "SeparateEnsembleRegressor",
+    "Source",
     "SpeechFeatures",
     "SpeechSource",
     "SplitCrossentropy",
     "SplitNLL",
+    "TextSource",
+    "WindowSource",
     "as_distribution",
     "build_deep_split",
     "build_den",
@@ -86,6 +94,10 @@ __all__ = [
 _HOMES = {
     "configs.errors": ["InputError", "InputWarning"],
     "features.clustering": ["cluster_features"],
+    "features.source": ["Source"],
+    "features.sources.image": ["ImageSource"],
+    "features.sources.text": ["TextSource"],
+    "features.sources.window": ["WindowSource"],
     "features.speech.corpora.table": ["read_corpus"],
     "features.speech.source": ["SpeechSource"],
     "features.speech.transformer": ["SpeechFeatures"],

@@ -157,7 +157,9 @@ def _standardiser(source: SourceLayout, cells: np.ndarray) -> Encoder:
     categories = [(i, max(1, len(c.categories))) for i, c in columns if c.kind == "category"]
     dates = [i for i, column in columns if column.kind == "date"]
     cycles = [(i, period) for i in dates for period in _supported_periods(cells[:, i])]
-    centre, inverse_scale = standardisation(cells[:, [c.kind != "category" for _, c in columns]])
+    numbers = [i for i, column in columns if column.kind != "category"]
+    centre, inverse_scale = standardisation(cells[:, numbers])
+    inverse_scale *= [source.columns[i].is_input for i in numbers]
     return Encoder(
         np.array(source.shape),
         np.array(categories, "int32").reshape(-1, 2),

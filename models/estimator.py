@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from configs.errors import InputError, InputWarning
+from features.frames import aligned, row_index
 from features.schema import Schema
 from models.arrays import Arrays, Tensor, prefixed, section
 from models.backend import float32
@@ -22,7 +23,7 @@ from models.heads.base import Head
 from models.heads.classes.head import Classes
 from models.heads.numbers.head import Numbers
 from models.inputs import checks
-from models.inputs.rows import TrainingRows, index_of
+from models.inputs.rows import TrainingRows, some_rows, with_copies
 from models.registry import estimators
 from models.storage import Saved, write_model
 
@@ -60,34 +61,40 @@ class Estimator(BaseEstimator, ABC):
             X: A DataFrame or a 2-D array, with NaN for what is missing. With sources, also a dict
                 of either, in which (rows, steps, channels) is a sequence. With a trunk, also images
                 as (rows, height, width[, channels]).
-            y: For each row a number, in any unit, or a label.
+            y: For each row a number, in any unit, or a label. A Series goes by its index.
             sample_weight: How much each row counts in training and in choosing the best epoch.
-            groups: A label for each row. Rows that share one are held out together.
+            groups: A label for each row. Rows that share one are held out together, as are copies.
         """
         checks.checked_count("n_members", self.n_members, checks.MAX_MEMBERS)
         if self.epochs is not None:
             checks.checked_count("epochs", self.epochs, _MOST_EPOCHS)
         X = checks.checked_inputs(X)
-        inputs, raw = self._learn_inputs(X)
-        index = index_of(X, raw)
-        name, y = getattr(y, "name", None), self._head_type.checked(y, len(index))
-        weights = checks.checked_weights(sample_weight, len(y))
-        weights = weights * self._head_type.usable(pd.Series(y, index, name=name))
+        index, head_type, seed = row_index(X), self._head_type, checks.seed_of(self.random_state)
+        name, y = getattr(y, "name", None), head_type.checked(aligned(y, X, "y"), len(index))
+        weights = checks.checked_weights(aligned(sample_weight, X, "sample_weight"), len(y))
+        weights = weights * head_type.usable(pd.Series(y, index, name=name))
+        groups = checks.checked_groups(aligned(groups, X, "groups"), len(y))
+        if self.cv is None and self.preset != "paper":
+            groups = with_copies(X, y, groups)
+        inputs, raw = self._learn_inputs(X, head_type.as_series(y).where(weights > 0), groups, seed)
         rows = TrainingRows.of(raw, y, weights, groups, self.cv, index)
         if len(rows.y) < self._fewest_rows:
             raise InputError(
                 f"There are too few rows to learn from: {len(rows.y)} sample(s), where the "
                 f"least is {self._fewest_rows}. Add rows."
             )
-        head = self._head_type.learn(rows.y)
+        head = head_type.learn(rows.y)
         import_module("models.trainer.loop")  # before TensorFlow's first op, for XLA's cache
         with self._progress() as report:
-            held = self._fit(inputs, head, rows, checks.seed_of(self.random_state), report)
+            held = self._fit(inputs, head, rows, seed, report)
             report(1.0)
         self._adopt(inputs, head)
         self.held_out_rows_ = rows.positions[held]
         some = (held if len(held) else np.arange(len(rows.y)))[:_CHECK_ROWS]
-        self.check_rows_ = ({name: values[some] for name, values in rows.raw.items()}, rows.y[some])
+        checked = {name: values[some] for name, values in rows.raw.items()}
+        if any(checked[name].shape[1:] != shape for name, shape in self.input_shapes_.items()):
+            checked = self.raw_inputs(some_rows(X, rows.positions[some]))
+        self.check_rows_ = (checked, rows.y[some])
         return self
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -143,6 +150,10 @@ class Estimator(BaseEstimator, ABC):
 
     def raw_inputs(self, X: Any) -> Arrays:
         """`X`, checked, as the float32 values by name that `serve` and the exported file take."""
+        X = self._checked(X)
+        return self._inputs.encode(X)
+
+    def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
         X = checks.checked_inputs(X)
         is_table = isinstance(X, np.ndarray) and X.ndim == 2 and self._table(self._inputs)
@@ -151,7 +162,7 @@ class Estimator(BaseEstimator, ABC):
                 f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
                 f"{self.n_features_in_} features as input."
             )
-        return self._inputs.encode(X)
+        return X
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_head" in vars(self)
@@ -162,7 +173,7 @@ class Estimator(BaseEstimator, ABC):
         return tags
 
     @classmethod
-    def _restore(cls, saved: Saved) -> Self:
+    def _restore(cls, saved: Saved, own: Mapping[str, Any]) -> Self:
         _, description, _, arrays = saved
         model = cls(**description["parameters"])
         model.settings_ = cls._settings_type.model_validate(description["settings"])
@@ -170,7 +181,7 @@ class Estimator(BaseEstimator, ABC):
         if "held_out_rows" in arrays:
             model.held_out_rows_ = arrays["held_out_rows"]
         head = cls._head_type.from_parts(description, arrays)
-        model._adopt(model._rebuild(saved, head), head)
+        model._adopt(model._rebuild(saved, head, own), head)
         return model
 
     def _adopt(self, inputs: Any, head: Any) -> None:
@@ -203,7 +214,7 @@ class Estimator(BaseEstimator, ABC):
         """The outputs of an exported file, for arrays or tensors as `raw_inputs` gives them."""
 
     @abstractmethod
-    def _learn_inputs(self, X: Any) -> tuple[Any, Arrays]:
+    def _learn_inputs(self, X: Any, y: pd.Series, groups: Any, seed: int) -> tuple[Any, Arrays]:
         """What will `encode` new rows, and these rows' raw values by input."""
 
     @abstractmethod
@@ -215,8 +226,8 @@ class Estimator(BaseEstimator, ABC):
         """Adds the inputs' description, and the fitted arrays."""
 
     @abstractmethod
-    def _rebuild(self, saved: Saved, head: Any) -> Any:
-        """Takes back what `_store` added, and gives the inputs' description."""
+    def _rebuild(self, saved: Saved, head: Any, own: Mapping[str, Any]) -> Any:
+        """Takes back what `_store` added, and the user's `own` sources, and gives the inputs."""
 
 
 class Regressor(RegressorMixin, Estimator):

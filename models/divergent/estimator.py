@@ -186,7 +186,9 @@ class TrunkEstimator(Estimator):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _learn_inputs(self, X: Any) -> tuple[TrunkInputs, Arrays]:
+    def _learn_inputs(
+        self, X: Any, y: pd.Series, groups: Any, seed: int
+    ) -> tuple[TrunkInputs, Arrays]:
         return TrunkInputs.learn(X)
 
     def _fit(
@@ -228,7 +230,7 @@ class TrunkEstimator(Estimator):
             saved.description["parameters"]["trunk"] = None
             saved.networks["trunk"] = KerasNetwork(self.trunk)
 
-    def _rebuild(self, saved: Saved, head: Head) -> TrunkInputs:
+    def _rebuild(self, saved: Saved, head: Head, own: Any) -> TrunkInputs:
         encoder, fitted = section("encoder.0", saved.arrays), section("trunk", saved.arrays)
         self._model = TrunkModel(
             Encoder(**encoder) if encoder else None, saved.networks["network"], fitted

@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from configs.errors import InputError, InputWarning
-from features.columns import as_frame
+from features.frames import as_frame
 from features.schema import Schema
 
 NAME = "inputs"

@@ -96,7 +96,8 @@ def _expected_gradients(
         np.add.at(
             columns.T, encoder.feature_columns(), (total.sum(1) if total.ndim == 3 else total).T
         )
-    return by_column
+    is_input = ([column.is_input for column in source.columns] for source in model.schema.sources)
+    return [columns[:, kept] for columns, kept in zip(by_column, is_input, strict=True)]
 
 
 def _divided(part: np.ndarray, gradients: np.ndarray) -> np.ndarray:

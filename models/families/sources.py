@@ -12,9 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from configs.errors import InputError, InputWarning, suggestion
 from configs.settings import Settings, load_settings
+from features.frames import aligned, row_index
 from features.names import Names
 from features.schema import Schema, Sources
-from models.arrays import Arrays, Tensor, as_float, in_chunks, prefixed, section
+from models.arrays import Arrays, Tensor, as_float, in_chunks, namespace, prefixed, section
 from models.encoding import Encoder, fit_encoder
 from models.estimator import Classifier, Estimator, Method, Regressor, Report, warn_if_diverged
 from models.families.explanation import contributions
@@ -25,7 +26,7 @@ from models.formulas import log_softmax
 from models.heads.base import SourceHead
 from models.held_out import by_pattern, with_a_swap
 from models.inputs.checks import checked_bounds, checked_set_aside
-from models.inputs.rows import TrainingRows, index_of
+from models.inputs.rows import TrainingRows
 from models.members.fitting import fit_members
 from models.missing import blanked, own_sources, presence
 from models.network import Network
@@ -132,8 +133,9 @@ class SourceEstimator(Estimator):
                 column too. By default, as the estimator was set.
             conflict: False leaves `conflict` and a number's `dissent` empty, which is faster.
         """
-        raw = self._without(self.raw_inputs(X), without)
-        return self.forecast_raw(raw, index_of(X, raw), set_aside, conflict)
+        X = self._checked(X)
+        raw = self._without(self._inputs.encode(X), without)
+        return self._forecast(raw, row_index(X), set_aside, conflict)
 
     def forecast_raw(
         self,
@@ -143,8 +145,11 @@ class SourceEstimator(Estimator):
         conflict: bool = True,
     ) -> Any:
         """`predict_dist` for rows as `raw_inputs` gives them."""
+        index = row_index(raw) if index is None else index
+        return self._forecast(self._inputs.from_device(raw), index, set_aside, conflict)
+
+    def _forecast(self, raw: Arrays, index: pd.Index, set_aside: Any, conflict: bool) -> Any:
         answers = self._model.answer(raw, self._setting_aside(set_aside), conflict)
-        index = index_of(None, raw) if index is None else index
         present, bounds = presence(list(raw.values())), checked_bounds(self.bounds)
         return self._model.forecast(answers, present, index, bounds, self.false_alarm_rate)
 
@@ -156,6 +161,7 @@ class SourceEstimator(Estimator):
         `without`, (rows, sources), flags sources to leave out.
         """
         model, set_aside = self._model, self._setting_aside(set_aside)
+        raw = self._inputs.from_device(raw, namespace(raw[model.names[0]]))
         answers = model.forward([raw[name] for name in model.names], set_aside, without)
         outputs = self._head.serve(answers, answers["used"], checked_bounds(self.bounds))
         return outputs | {name: answers[name] for name in ("novelty", "suspect")}
@@ -175,8 +181,9 @@ class SourceEstimator(Estimator):
         """
         if by not in ("source", "column"):
             raise InputError(f"by is 'source' or 'column'; not {by!r}.")
-        raw, schema = self._without(self.raw_inputs(X), without), self.schema_
-        names = [part.name for part in (schema.sources if by == "source" else schema.columns)]
+        X, schema = self._checked(X), self.schema_
+        raw = self._without(schema.encode(X), without)
+        names = list(raw) if by == "source" else [c.name for c in schema.columns if c.is_input]
         options = (self._setting_aside(None), label, checked_bounds(self.bounds), by == "column")
         table = in_chunks(
             lambda parts: contributions(self._model, dict(zip(raw, parts, strict=True)), *options),
@@ -184,7 +191,7 @@ class SourceEstimator(Estimator):
             _EXPLAINED_SUBSETS,
         )
         columns = ["base", *("base_" if name == "base" else name for name in names)]
-        return pd.DataFrame(table, index_of(X, raw), columns)
+        return pd.DataFrame(table, row_index(X), columns)
 
     def calibrate(self, X: Any, y: Any) -> Self:
         """Learn the conformal scores from rows that took no part in `fit`. Nothing else changes.
@@ -193,7 +200,7 @@ class SourceEstimator(Estimator):
         at least the chance asked for, on average over both. That does not cover `set_aside`.
         """
         features, model = list(self.source_features(X).values()), self._model
-        targets = self._head.encode(self._head.checked(y, len(features[0])))
+        targets = self._head.encode(self._head.checked(aligned(y, X, "y"), len(features[0])))
         has_input = presence(features).any(axis=1, keepdims=True)
         if not has_input.any():
             raise InputError("No row has any source. Give `calibrate` rows with inputs.")
@@ -202,9 +209,17 @@ class SourceEstimator(Estimator):
         model.conform(by_pattern(model.members, features, targets, weights, held_by, seed=0))
         return self
 
+    def raw_inputs(self, X: Any) -> Arrays:
+        X = self._checked(X)
+        return self._inputs.device_inputs(X)
+
+    def _encoded(self, X: Any) -> Arrays:
+        X = self._checked(X)
+        return self._inputs.encode(X)
+
     def source_features(self, X: Any) -> Arrays:
         """What the network sees of each source: standardised, encoded and perhaps reduced."""
-        raw = self.raw_inputs(X)
+        raw = self._encoded(X)
         return dict(zip(raw, self._model.features(list(raw.values())), strict=True))
 
     @property
@@ -214,27 +229,31 @@ class SourceEstimator(Estimator):
 
     @property
     def sources_(self) -> dict[str, list[str]]:
-        return {s.name: [column.name for column in s.columns] for s in self.schema_.sources}
+        return {source.name: list(source.input_names) for source in self.schema_.sources}
 
     @property
     def input_shapes_(self) -> dict[str, tuple[int, ...]]:
         """Of one row of each input of an exported file."""
-        return {source.name: source.shape for source in self.schema_.sources}
+        return self.schema_.device_shapes
 
     def description_for_export(self) -> dict[str, Any]:
         """What a user of the exported file must know."""
         sources, has_novelty = self.schema_.sources, self._model.novelty is not None
         return self._head.describe() | {
             "sources": [source.name for source in sources],
-            "inputs": {s.name: s.model_dump(mode="json", include={"columns"}) for s in sources},
+            "inputs": self.schema_.device_description(),
             "false_alarm_rate": self.false_alarm_rate if has_novelty else None,
             "set_aside": bool(self.set_aside),
         }
 
     def typical_inputs(self, rows: int, seed: int = 0) -> Arrays:
         """Invented raw rows with the training rows' mean and spread."""
-        rng, encoders = np.random.default_rng(seed), self._model.encoders
-        return {name: e.invent(rows, rng) for name, e in zip(self.sources_, encoders, strict=True)}
+        rng, schema, invented = np.random.default_rng(seed), self.schema_, {}
+        for source, encoder in zip(schema.sources, self._model.encoders, strict=True):
+            takes_samples = schema.device_shapes[source.name] != source.shape
+            inventor: Any = schema.fitted[source.name] if takes_samples else encoder
+            invented[source.name] = inventor.invent(rows, rng)
+        return invented
 
     def _without(self, raw: Arrays, names: str | Iterable[str]) -> Arrays:
         gone, known = np.zeros((1, len(raw)), bool), Names(raw)
@@ -245,12 +264,12 @@ class SourceEstimator(Estimator):
     def _setting_aside(self, value: bool | str | None) -> bool | str:
         return checked_set_aside(self.set_aside if value is None else value)
 
-    def _learn_inputs(self, X: Any) -> tuple[Schema, Arrays]:
+    def _learn_inputs(self, X: Any, y: pd.Series, groups: Any, seed: int) -> tuple[Schema, Arrays]:
         if not 0 < self.false_alarm_rate < 1:
             raise InputError(f"false_alarm_rate lies between 0 and 1; not {self.false_alarm_rate}.")
         checked_set_aside(self.set_aside)
-        schema = Schema.infer(X, self.sources)
-        return schema, schema.encode(X)
+        sequences = self.preset == "paper"
+        return Schema.learn(X, self.sources, y=y, groups=groups, sequences=sequences, seed=seed)
 
     def _fit(
         self, inputs: Schema, head: SourceHead, rows: TrainingRows, seed: int, report: Report
@@ -337,15 +356,17 @@ class SourceEstimator(Estimator):
         return judged
 
     def _store(self, saved: Saved) -> None:
-        saved.description["schema"] = self.schema_.model_dump(mode="json")
+        saved.description["schema"], measured = self.schema_.save()
         saved.description.update(stack_weights=self.stack_weights_, fingerprint=self.fingerprint_)
         if isinstance(self.sources, Mapping):
-            saved.description["parameters"]["sources"] = self.sources_
-        saved.arrays.update(self._model.arrays())
+            saved.description["parameters"]["sources"] = self.schema_.given
+        saved.arrays.update(self._model.arrays() | prefixed("source", measured))
 
-    def _rebuild(self, saved: Saved, head: SourceHead) -> Schema:
+    def _rebuild(self, saved: Saved, head: SourceHead, own: Mapping[str, Any]) -> Schema:
         description = saved.description
-        schema = Schema.model_validate(description["schema"])
+        schema = Schema.restore(description["schema"], section("source", saved.arrays), own)
+        if isinstance(self.sources, Mapping):
+            self.sources = {name: own.get(name, entry) for name, entry in self.sources.items()}
         self._model = SourceModel.from_arrays(schema, head, saved.networks["network"], saved.arrays)
         self.stack_weights_, self.fingerprint_ = (
             description["stack_weights"],
@@ -363,7 +384,7 @@ class SourceRegressor(Regressor, SourceEstimator):
         if return_std:
             forecast = self.predict_dist(X, conflict=False)
             return forecast.mean, forecast.sigma
-        raw = self.raw_inputs(X)
+        raw = self._encoded(X)
         answers = self._model.answer(raw, self._setting_aside(None))
         return self._head.means(answers, checked_bounds(self.bounds))
 
@@ -396,9 +417,9 @@ class SourceRegressor(Regressor, SourceEstimator):
         super()._store(saved)
         saved.arrays.update(prefixed("normal", self.normal_run_))
 
-    def _rebuild(self, saved: Saved, head: SourceHead) -> Schema:
+    def _rebuild(self, saved: Saved, head: SourceHead, own: Mapping[str, Any]) -> Schema:
         self.normal_run_ = section("normal", saved.arrays)
-        return super()._rebuild(saved, head)
+        return super()._rebuild(saved, head, own)
 
 
 class SourceClassifier(Classifier, SourceEstimator):
@@ -406,7 +427,7 @@ class SourceClassifier(Classifier, SourceEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(rows, classes). A row with no source gets the training rows' shares, with a warning."""
-        raw = self.raw_inputs(X)
+        raw = self._encoded(X)
         proba = self._model.answer(raw, self._setting_aside(None))["probabilities"]
         if (empty := np.isnan(proba[:, 0])).any():
             warnings.warn(
@@ -418,10 +439,10 @@ class SourceClassifier(Classifier, SourceEstimator):
             proba[empty] = np.exp(log_softmax(as_float(self._head.fusion["log_prior"])))
         return proba
 
-    def _learn_inputs(self, X: Any) -> tuple[Schema, Arrays]:
+    def _learn_inputs(self, X: Any, y: pd.Series, groups: Any, seed: int) -> tuple[Schema, Arrays]:
         if self.bounds is not None:
             raise InputError("bounds apply to a number, not to classes. Leave them out.")
-        return super()._learn_inputs(X)
+        return super()._learn_inputs(X, y, groups, seed)
 
 
 def _components(settings: Settings, source: str) -> int | None:

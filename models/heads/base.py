@@ -31,6 +31,10 @@ class Head(Protocol):
     def usable(y: pd.Series) -> np.ndarray:
         """Which rows' targets can be learnt from."""
 
+    @staticmethod
+    def as_series(y: np.ndarray) -> pd.Series:
+        """The targets as a source learns from them."""
+
     @classmethod
     def learn(cls, y: np.ndarray) -> Self:
         """A head for these training targets."""

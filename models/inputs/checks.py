@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array, check_random_state, column_or_1d
 
 from configs.errors import InputError
-from features.columns import to_pandas
+from features.frames import to_pandas
 
 MAX_MEMBERS = 200
 

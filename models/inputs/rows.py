@@ -1,18 +1,24 @@
 """The rows that an estimator learns from, and those that each member holds out."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.utils import _safe_indexing
 
 from configs.errors import InputError, InputWarning
+from features.frames import lined_up
+from features.people import find_copies
 from models.folds import deal_folds
-from models.inputs.checks import checked_groups
 from models.missing import presence
+
+_MOST_COMPARED = 64  # columns of a part
 
 
 class Holdout(NamedTuple):
@@ -40,12 +46,11 @@ class TrainingRows:
         raw: dict[str, np.ndarray],
         y: np.ndarray,
         weights: np.ndarray,
-        groups: Any,
+        groups: np.ndarray | None,
         cv: Any,
         index: pd.Index,
     ) -> Self:
         has_input = presence(list(raw.values())).any(axis=1)
-        groups = checked_groups(groups, len(y))
         if not has_input.all():
             message = f"Left out of training for having no input at all: {(~has_input).sum()} rows."
             warnings.warn(message, InputWarning, stacklevel=3)
@@ -79,9 +84,41 @@ class TrainingRows:
         return holdout
 
 
-def index_of(X: Any, raw: dict[str, np.ndarray]) -> pd.Index:
-    rows = len(next(iter(raw.values())))
-    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(rows)
+def with_copies(X: Any, y: np.ndarray, groups: np.ndarray | None) -> np.ndarray | None:
+    """The groups, joined so that the copies of a row share one. Else a copy would vouch for it."""
+    parts = [y, *(lined_up(X).values() if isinstance(X, Mapping) else [X])]
+    copies = find_copies(pd.DataFrame(dict(enumerate(c for p in parts for c in _comparable(p)))))
+    if copies.max(initial=-1) + 1 == len(y):
+        return groups
+    if groups is None:
+        return copies
+    shared = coo_array((np.ones(len(y)), (groups, len(y) + copies)), shape=(2 * len(y),) * 2)
+    return pd.factorize(connected_components(shared, directed=False)[1][groups])[0]
+
+
+def _comparable(part: Any) -> list[Any]:
+    """Columns that are equal in two rows only if the part is. Of many, a few say how rare it is."""
+    if not isinstance(part, pd.DataFrame | np.ndarray):
+        part = pd.Series(list(part), dtype=object).to_frame()
+    if isinstance(part, np.ndarray):
+        part = pd.DataFrame(part.reshape(len(part), part[:1].size), copy=False)
+    some = part.iloc[:, :: 1 + part.shape[1] // _MOST_COMPARED]
+    columns = [
+        column.map(lambda cell: cell if np.ndim(cell) == 0 else np.asarray(cell).tobytes()).array
+        if column.dtype == object
+        else column.array
+        for _, column in some.items()
+    ]
+    if some.shape != part.shape:
+        rows = np.ascontiguousarray(part.select_dtypes("number"))
+        columns.append([hash(row.tobytes()) for row in rows])
+    return columns
+
+
+def some_rows(X: Any, positions: np.ndarray) -> Any:
+    if isinstance(X, Mapping):
+        return {name: some_rows(part, positions) for name, part in lined_up(X).items()}
+    return _safe_indexing(X, positions)
 
 
 def deal_holdout(

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,11 +44,14 @@ def write_model(folder: str | os.PathLike[str], saved: Saved) -> None:
         (draft / _DESCRIPTION).write_text(text, encoding="utf-8")
 
 
-def load(path: str | os.PathLike[str]) -> Any:
+def load(path: str | os.PathLike[str], sources: Mapping[str, Any] | None = None) -> Any:
     """The estimator that `save` wrote to this folder, or that a run folder holds.
 
     Given a `.keras` file, the Keras model in it, with our layers and losses known to Keras.
     Given a monitor's folder, that monitor.
+
+    Args:
+        sources: By name, any sources of your own kinds. No code is saved, so they come again.
     """
     if Path(path).suffix == ".keras" and Path(path).is_file():
         if not zipfile.is_zipfile(path):
@@ -56,13 +60,15 @@ def load(path: str | os.PathLike[str]) -> Any:
     if (Path(path).expanduser() / "monitor.json").is_file():
         from models.streams import Monitor
 
-        return Monitor.restore(path, load(Path(path) / "model"))
+        return Monitor.restore(path, load(Path(path) / "model", sources))
     folder, content = inspect_model(path)
     try:
         saved = _read(folder, content)
         if saved.estimator not in estimators():
             raise ValueError(f"there is no estimator {saved.estimator!r}")
-        return estimators()[saved.estimator]._restore(saved)
+        return estimators()[saved.estimator]._restore(saved, sources or {})
+    except InputError:
+        raise
     except (ValueError, TypeError, KeyError, IndexError, AttributeError, OSError) as error:
         cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
         raise InputError(f"The model in {folder} cannot be rebuilt ({cause}). {_CURE}") from error

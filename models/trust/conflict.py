@@ -76,7 +76,7 @@ def fit_conflict(
     rows = len(raw[sources[0].name])
     flat = [source for source in sources if source.steps is None and len(source.columns) <= rows]
     columns = [column for source in flat for column in source.columns]
-    numeric = [index for index, column in enumerate(columns) if column.kind == "number"]
+    numeric = [index for index, c in enumerate(columns) if c.kind == "number" and c.is_input]
     if not 0 < len(numeric) <= MOST_COLUMNS or rows < _FEWEST_ROWS:
         return Conflict({"columns": np.array([], str), "alarm": np.zeros(())}), np.zeros((rows, 0))
 

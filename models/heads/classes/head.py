@@ -62,6 +62,10 @@ class Classes(SourceHead):
     def usable(y: pd.Series) -> np.ndarray:
         return np.ones(len(y), bool)
 
+    @staticmethod
+    def as_series(y: np.ndarray) -> pd.Series:
+        return pd.Series(y, dtype="category")
+
     @classmethod
     def learn(cls, y: np.ndarray) -> Self:
         classes = np.unique(y)

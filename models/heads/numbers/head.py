@@ -60,6 +60,10 @@ class Numbers(SourceHead):
     def usable(y: pd.Series) -> np.ndarray:
         return usable_targets(y)
 
+    @staticmethod
+    def as_series(y: np.ndarray) -> pd.Series:
+        return pd.Series(y)
+
     @classmethod
     def learn(cls, y: np.ndarray) -> Self:
         return cls(TargetScale.of(y))
