@@ -4,6 +4,9 @@ Speech is told from silence by its level, and syllables are the peaks of that le
 de Jong and Wempe's method. No feature depends on the recording's gain or grows with its length.
 """
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 
 from features.speech.audio import activity
@@ -35,21 +38,36 @@ class Timing(SpeechSource):
     needs = ("audio",)
     rank, is_usual, is_readable, hears_pauses = 3, True, True, True
     version = 1
+    options = ("revision",)
+
+    def __init__(self, revision: int = 2) -> None:
+        """Models that learnt from revision 1 count a turn's silent edges, and no pause in noise."""
+        self.revision = revision
 
     def measure(self, recording: Recording) -> dict[str, float]:
-        return dict(zip(TIMING, timing_features(recording.samples, recording.rate), strict=True))
+        stretches = recording.stretches if self.revision > 1 else [recording.samples]
+        values = timing_features(stretches, recording.rate, allow_for_noise=self.revision > 1)
+        return dict(zip(TIMING, values, strict=True))
 
 
-def timing_features(samples: np.ndarray, rate: int) -> np.ndarray:
-    """The values named in `TIMING`, between the first and the last sound of speech."""
+def timing_features(
+    stretches: Sequence[np.ndarray], rate: int, allow_for_noise: bool = True
+) -> np.ndarray:
+    """The values named in `TIMING`, between the first and the last sound of each stretch."""
     from scipy.signal import find_peaks
 
-    hop = rate // activity.FRAMES_PER_SECOND
+    hop, samples = rate // activity.FRAMES_PER_SECOND, np.concatenate(stretches)
     frame = hop / rate
     level = activity.level(samples, hop)
     threshold = activity.threshold(level)
-    starts, ends = activity.runs(level > threshold)
-    runs, pauses = (ends - starts) * frame, (starts[1:] - ends[:-1]) * frame
+    if allow_for_noise:
+        noise = activity.noise_level(samples, hop, level)
+        level, threshold = activity.above_noise(level, threshold, noise)
+    edges = np.cumsum([0, *map(len, stretches)]) // hop
+    found = [np.add(activity.runs(level[a:b] > threshold), a) for a, b in pairwise(edges)]
+    starts, ends = np.hstack(found)
+    runs = (ends - starts) * frame
+    pauses = np.concatenate([onsets[1:] - offsets[:-1] for onsets, offsets in found]) * frame
     total = runs.sum() + pauses.sum()
 
     peaks, _ = find_peaks(level, height=threshold, prominence=_SYLLABLE_DIP_DB, distance=8, wlen=99)

@@ -10,7 +10,8 @@ import pandas as pd
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource, library_versions
 
-_PITCH_RANGE = (60, 500)  # Hz
+_FLOOR, _CEILING = 60, 500  # Hz
+_HIGH_VOICE, _HIGH_CEILING = 350, 1200  # a child's or a sung pitch would be halved under 500 Hz
 _STEP = 0.01  # seconds
 _PERIODS = (0, 0, 0.0001, 0.02, 1.3)  # Praat's own: all times, shortest, longest, largest ratio
 _AMPLITUDE_RATIO = 1.6
@@ -28,23 +29,40 @@ class VoiceQuality(SpeechSource):
     needs = ("audio",)
     rank, is_usual, is_readable = 6, True, True
     version = 1
+    options = ("revision",)
+
+    def __init__(self, revision: int = 2) -> None:
+        """Models that learnt from revision 1 look for no pitch above 500 Hz."""
+        self.revision = revision
 
     def measure(self, recording: Recording) -> pd.Series | None:
         samples, rate = recording.samples, recording.rate
         pieces = np.array_split(samples, math.ceil(len(samples) / rate / _PIECE_SECONDS))
         with _PRAAT:
-            voiced = [found for piece in pieces if (found := _measures(piece, rate))]
+            ceiling = _ceiling(pieces[len(pieces) // 2], rate) if self.revision > 1 else _CEILING
+            voiced = [found for piece in pieces if (found := _measures(piece, rate, ceiling))]
         return pd.DataFrame(voiced).mean() if voiced else None
 
     def made_with(self) -> dict[str, str]:
         return library_versions("praat-parselmouth")
 
 
-def _measures(samples: np.ndarray, rate: int) -> dict[str, float]:
+def _ceiling(samples: np.ndarray, rate: int) -> float:
+    """From a coarse first pass. A high ceiling for everyone would take hiss for voice."""
     import parselmouth
 
     sound = parselmouth.Sound(samples.astype(float), rate)
-    pitch = sound.to_pitch_ac(_STEP, _PITCH_RANGE[0], pitch_ceiling=_PITCH_RANGE[1])
+    hertz = sound.to_pitch_ac(4 * _STEP, _FLOOR, pitch_ceiling=_HIGH_CEILING).selected_array[
+        "frequency"
+    ]
+    return _HIGH_CEILING if 2 * np.sum(hertz > _HIGH_VOICE) > np.sum(hertz > 0) else _CEILING
+
+
+def _measures(samples: np.ndarray, rate: int, ceiling: float) -> dict[str, float]:
+    import parselmouth
+
+    sound = parselmouth.Sound(samples.astype(float), rate)
+    pitch = sound.to_pitch_ac(_STEP, _FLOOR, pitch_ceiling=ceiling)
     hertz, strength = pitch.selected_array["frequency"], pitch.selected_array["strength"]
     voiced = np.flatnonzero(hertz > 0)
     if len(voiced) < _FEWEST_VOICED:
@@ -66,7 +84,7 @@ def _measures(samples: np.ndarray, rate: int) -> dict[str, float]:
         **_perturbation(sound, pitch),
         "harmonics_to_noise_db": harmonicity.mean(),
         "harmonics_to_noise_sd_db": harmonicity.std(),
-        **_spectral(samples, rate, times),
+        **_spectral(samples, rate, times, ceiling),
     }
 
 
@@ -88,7 +106,9 @@ def _perturbation(sound: Any, pitch: Any) -> dict[str, float]:
     }
 
 
-def _spectral(samples: np.ndarray, rate: int, times: np.ndarray) -> dict[str, float]:
+def _spectral(
+    samples: np.ndarray, rate: int, times: np.ndarray, ceiling: float
+) -> dict[str, float]:
     """From the voiced frames at these times."""
     size = round(_SPECTRUM_SECONDS * rate)
     starts = (times * rate - size / 2).astype(int).clip(0, len(samples) - size)
@@ -98,7 +118,7 @@ def _spectral(samples: np.ndarray, rate: int, times: np.ndarray) -> dict[str, fl
     power = np.abs(np.fft.rfft(frames))[:, hertz <= _HIGHEST_HZ] ** 2
     power += 1e-10 * power.max()
     hertz = hertz[hertz <= _HIGHEST_HZ]
-    peaks, mean = _cepstral_peaks(power, hertz[-1]), power.mean(axis=0)
+    peaks, mean = _cepstral_peaks(power, hertz[-1], ceiling), power.mean(axis=0)
     return {
         "cepstral_peak_prominence_db": peaks.mean(),
         "cepstral_peak_prominence_sd_db": peaks.std(),
@@ -109,12 +129,12 @@ def _spectral(samples: np.ndarray, rate: int, times: np.ndarray) -> dict[str, fl
     }
 
 
-def _cepstral_peaks(power: np.ndarray, highest: float) -> np.ndarray:
+def _cepstral_peaks(power: np.ndarray, highest: float, ceiling: float) -> np.ndarray:
     """Each frame's peak among voice periods, above the cepstrum's trend (Hillenbrand, 1994)."""
     cepstra = 10 * np.log10(np.fft.irfft(10 * np.log10(power)) ** 2 + 1e-12)
     periods = np.arange(cepstra.shape[1]) / (2 * highest)
     fitted = (periods >= 0.001) & (periods <= periods[-1] / 2)
     slope, offset = np.polyfit(periods[fitted], cepstra[:, fitted].T, 1)
-    sought = (periods >= 1 / _PITCH_RANGE[1]) & (periods <= 1 / _PITCH_RANGE[0])
+    sought = (periods >= 1 / ceiling) & (periods <= 1 / _FLOOR)
     best = periods[sought][cepstra[:, sought].argmax(axis=1)]
     return cepstra[:, sought].max(axis=1) - (slope * best + offset)

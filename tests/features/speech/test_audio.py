@@ -1,30 +1,24 @@
 import io
-import pickle
 import shutil
 import struct
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import av
 import numpy as np
 import pytest
 import soundfile
+from scipy.signal import lfilter
 
-from configs.errors import InputError, InputWarning
-from features.problems import Problems
+from configs.errors import InputError
 from features.speech.audio import reading
 from features.speech.audio.reading import read_kind, read_sound
-from features.speech.cache import FeatureCache
-from features.speech.measuring import measure_all
+from features.speech.quality import signal_to_noise
 from features.speech.recording import Recording
 from features.speech.source import measurement
 from features.speech.sources import acoustic
-from features.speech.sources.timing import TIMING, timing_features
+from features.speech.sources.timing import TIMING, Timing, timing_features
 from features.speech.sources.voice_quality import VoiceQuality
 from features.speech.transcripts.turns import Turn
-from features.workers import Workers, content_digest
 
 RATE = 16_000
 
@@ -259,7 +253,7 @@ def test_timing_finds_the_pauses_and_syllables_that_were_put_in(gain):
     run = np.tile(tone(0.25) * np.hanning(RATE // 4), 4)
     lead, short, long = (np.zeros(int(seconds * RATE)) for seconds in (1, 0.5, 1.5))
     samples = gain * np.concatenate([lead, run, short, run, long, run, lead])
-    found = dict(zip(TIMING, timing_features(samples, RATE), strict=True))
+    found = dict(zip(TIMING, timing_features([samples], RATE), strict=True))
     assert found["syllables_per_run"] == 4
     assert found["syllable_median_seconds"] == pytest.approx(0.25)
     assert found["pause_mean_seconds"] == pytest.approx(1, abs=0.06)
@@ -268,97 +262,64 @@ def test_timing_finds_the_pauses_and_syllables_that_were_put_in(gain):
     assert found["long_pauses_per_minute"] == pytest.approx(12, rel=0.03)
 
 
-@pytest.fixture
-def three(tmp_path):
-    """Surveys three recordings as they are on disk at the time."""
-    paths = {name: tmp_path / f"{name}.wav" for name in "abc"}
-    for pitch, path in enumerate(paths.values(), 2):
-        saved(path, tone(pitch=100 * pitch))
-
-    def run(rate=RATE, problems=None, workers=None, cache=tmp_path / "cache"):
-        recordings = [
-            Recording(name, audio=path, digest=content_digest(path), rate=rate)
-            for name, path in paths.items()
-        ]
-        sources, workers = [acoustic.Acoustic()], workers or Workers()
-        found = measure_all(
-            recordings, sources, FeatureCache(cache), workers, problems or Problems()
-        )
-        return SimpleNamespace(
-            measured={each.recording.id: each.values for each in found if each.values},
-            from_cache=sum(each.from_cache for each in found),
-        )
-
-    return run
+def hummed(seconds, pitch=170):
+    time = np.arange(round(seconds * RATE)) / RATE
+    hum = sum(np.sin(2 * np.pi * pitch * k * time) / k for k in range(1, 6))
+    return 0.1 * hum * (0.85 - 0.15 * np.cos(2 * np.pi * 5 * time))
 
 
-def values(surveyed, name):
-    return surveyed.measured[name]["acoustic"].to_dict()
+def measured(source, path, samples, turns=()):
+    audio = saved(path / "a.wav", samples)
+    return measurement(source, Recording("a", audio=audio, segments=turns, voice="participant"))
 
 
-def test_the_cache_is_keyed_by_content_and_settings(three, tmp_path):
-    first, again = three(), three()
-    assert (first.from_cache, again.from_cache) == (0, 3)
-    assert values(again, "b") == values(first, "b")
-    saved(tmp_path / "a.wav", tone(pitch=555))
-    changed = three()
-    assert changed.from_cache == 2
-    assert values(changed, "a") != values(first, "a")
-    assert three(rate=8_000).from_cache == 0
+@pytest.mark.parametrize("below", [5, 9, 13])
+@pytest.mark.parametrize("rumble", [0, 0.9])
+def test_pauses_are_found_in_steady_noise(tmp_path, below, rumble):
+    run, pause = hummed(1.6), np.zeros(round(0.8 * RATE))
+    clean = np.concatenate([run, pause, run, pause, run])
+    noise = lfilter([1], [1, -rumble], np.random.default_rng(0).normal(size=len(clean)))
+    noisy = clean + noise * run.std() / noise.std() * 10 ** (-below / 20)
+    assert measured(Timing(), tmp_path, noisy)["pause_share"] == pytest.approx(0.25, abs=0.03)
+    if below == 5:
+        assert measured(Timing(revision=1), tmp_path, noisy)["pause_share"] == 0
 
 
-def test_a_bad_recording_costs_the_others_nothing(three, tmp_path):
-    saved(tmp_path / "a.wav", tone(0.1))
-    problems = Problems()
-    assert list(three(problems=problems).measured) == ["b", "c"]
-    with pytest.raises(InputError, match=r"a\.wav is too short"):
-        problems.stop_on_faults()
-    assert three().from_cache == 2
+def test_a_softer_part_of_a_held_vowel_is_no_pause(tmp_path):
+    vowel = np.concatenate([hummed(1), 0.5 * hummed(1), hummed(1)])
+    assert measured(Timing(), tmp_path, vowel)["pause_share"] == 0
 
 
-def test_an_interrupted_survey_is_picked_up(three):
-    def interrupted(function, jobs, label):
-        yield 1, function(jobs[1])
-        raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        three(workers=Workers(interrupted))
-    assert three().from_cache == 1
-
-
-def test_two_runs_can_fill_one_cache_at_once(three):
-    with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(lambda _: three(), range(2))
-    assert three().from_cache == 3
-    assert all(values(first, n) == values(second, n) == values(three(), n) for n in "abc")
+def test_silence_at_the_edges_of_turns_is_no_pause(tmp_path):
+    edge = np.zeros(round(0.7 * RATE))
+    answer = np.concatenate([edge, hummed(1), edge[: round(0.6 * RATE)], hummed(1), edge])
+    sound = np.concatenate([answer, hummed(1, 260), answer])
+    turns = (Turn("PAR", (0, 4000)), Turn("INV", (4000, 5000)), Turn("PAR", (5000, 9000)))
+    found = measured(Timing(), tmp_path, sound, turns)
+    assert found["pause_share"] == pytest.approx(1.2 / 5.2, abs=0.03)
+    assert found["long_pauses_per_minute"] == 0
+    assert measured(Timing(revision=1), tmp_path, sound, turns)["long_pauses_per_minute"] > 0
 
 
-def test_a_damaged_or_unwritable_cache_changes_no_result(three, tmp_path):
-    expected = values(three(), "c")
-    for entry in (tmp_path / "cache").rglob("*.npz"):
-        entry.write_bytes(entry.read_bytes()[:999])
-    assert values(three(), "c") == expected
-    with pytest.warns(InputWarning, match="not being cached"):
-        assert values(three(cache=tmp_path / "a.wav" / "cache"), "c") == expected
+@pytest.mark.parametrize("pitch", [90, 420, 540, 880])
+def test_low_and_high_voices_keep_their_pitch(tmp_path, pitch):
+    found = measured(VoiceQuality(), tmp_path, hummed(1, pitch))
+    assert found["pitch_median_hz"] == pytest.approx(pitch, rel=0.01)
 
 
-def test_a_file_that_changes_while_it_is_measured_is_not_cached(three, tmp_path):
-    def meddling(function, jobs, label):
-        saved(tmp_path / "a.wav", tone(pitch=555))
-        return enumerate(map(function, jobs))
-
-    problems = Problems()
-    three(problems=problems, workers=Workers(meddling))
-    with pytest.raises(InputError, match=r"a\.wav changed"):
-        problems.stop_on_faults()
-    saved(tmp_path / "a.wav", tone(pitch=200))
-    assert three().from_cache == 2
+def test_the_first_revision_keeps_its_ceiling(tmp_path):
+    found = measured(VoiceQuality(revision=1), tmp_path, hummed(1, 540))
+    assert found["pitch_median_hz"] == pytest.approx(270, rel=0.01)
 
 
-def test_remote_workers_need_no_access_to_the_files(three, tmp_path):
-    def elsewhere(function, jobs, label):
-        sent = pickle.loads(pickle.dumps(jobs))
-        return enumerate(function((replace(r, audio=Path("gone")), sources)) for r, sources in sent)
+@pytest.mark.parametrize("decibels", [5, 20, 40])
+def test_signal_to_noise_is_what_was_put_in(decibels):
+    clean = np.concatenate([hummed(2), np.zeros(RATE), hummed(2)])
+    noise = np.random.default_rng(0).normal(0, hummed(2).std() * 10 ** (-decibels / 20), len(clean))
+    edited = np.r_[np.zeros(RATE), clean + noise]
+    assert signal_to_noise(clean + noise, RATE) == pytest.approx(decibels, abs=1.5)
+    assert signal_to_noise(edited, RATE) == pytest.approx(decibels, abs=1.5)
 
-    remote = three(workers=Workers(elsewhere, remote=True), cache=tmp_path / "other")
-    assert values(remote, "b") == values(three(), "b")
+
+def test_a_held_vowel_has_no_signal_to_noise():
+    assert np.isnan(signal_to_noise(hummed(2), RATE))

@@ -1,0 +1,1 @@
+"""Who spoke when in a recording, and which of its voices is the participant's."""

@@ -1,0 +1,151 @@
+"""Interviewers: the voices that recur across a corpus, beside different others."""
+
+import hashlib
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from features.cache import CacheEntry
+from features.speech.speakers.encoder import WIDTH
+from features.speech.speakers.voices import Voices
+
+FILE = "interviewers.npz"
+
+_SAME_VOICE = 0.92  # the product of two prints
+_SAME_IF_FEW = {2: 0.97, 3: 0.95}  # a few strangers in a corpus sound alike by chance
+_SIMILAR_VOICE = 0.86
+_LEAD = 0.03  # by which an interviewer must be more like themselves than the other voice is
+_MOST_VISITS = 3  # with more different partners than this, a voice is no returning patient
+_FULL_NAME = re.compile(r"(?!.*speaker)\D+\s\D\D+", re.IGNORECASE)
+
+_Appearance = tuple[str, str]  # a recording's id and a speaker in it
+
+
+@dataclass(frozen=True)
+class Interviewers:
+    """What a training corpus showed about who speaks.
+
+    Attributes:
+        prints: (interviewers, 256). They identify people, so they never go into model/.
+        amount_is_reliable: The participant is the one who says clearly more.
+        least_evidence: What it takes to hear two voices: more in a corpus of monologues.
+    """
+
+    prints: np.ndarray = field(default_factory=lambda: np.empty((0, WIDTH)), repr=False)
+    amount_is_reliable: bool = False
+    least_evidence: float | None = None
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """All but the prints, for the model's own files."""
+        return {
+            "amount_is_reliable": self.amount_is_reliable,
+            "least_evidence": self.least_evidence,
+        }
+
+    def write(self, folder: Path) -> None:
+        if len(self.prints):
+            CacheEntry(folder / FILE).write({"prints": self.prints})
+
+    @classmethod
+    def read(cls, folder: Path | None, summary: Mapping[str, Any]) -> Self:
+        """A run's folder has the prints. A model that was handed on alone has none."""
+        arrays = CacheEntry(folder / FILE).read() if folder else {}
+        prints = arrays.get("prints", np.empty(0)).reshape(-1, WIDTH)
+        return cls(prints, bool(summary.get("amount_is_reliable")), summary.get("least_evidence"))
+
+
+def recognise(voices: Voices, prints: np.ndarray) -> set[str]:
+    """The speakers of one recording who have these prints. It is never all of them."""
+    if not len(prints):
+        return set()
+    seconds, own = voices.seconds, _prints_of(voices)
+    likeness = {each: float((prints @ own[each]).max()) if each in own else 0.0 for each in seconds}
+    ahead = [each for each in seconds if likeness[each] >= min(likeness.values()) + _LEAD]
+    if found := {each for each in ahead if likeness[each] >= _SAME_VOICE}:
+        return found
+    # Another room changes a voice, so a lesser likeness will do where the amount agrees with it.
+    least = min(seconds, key=seconds.__getitem__)
+    is_likeliest = least in ahead and likeness[least] == max(likeness.values())
+    return {least} if is_likeliest and likeness[least] >= _SIMILAR_VOICE else set()
+
+
+def recurring(
+    found: Mapping[str, Voices], people: Mapping[str, str], given: Collection[_Appearance] = ()
+) -> tuple[np.ndarray, set[str]]:
+    """The interviewers' prints, and the recordings whose recurring voice may be a patient's.
+
+    `people` has each recording's participant, and `given` the speakers known to be interviewers.
+    """
+    prints = {(id_, s): p for id_, voices in found.items() for s, p in _prints_of(voices).items()}
+    appearances = _identities(prints)
+    who = {each: person for person, group in enumerate(appearances) for each in group}
+
+    def others(id_: str, speaker: str) -> set[object]:
+        return {who.get((id_, s), (id_, s)) for s in found[id_].seconds if s != speaker}
+
+    def partners(group: list[_Appearance]) -> int:
+        """How often the voice is heard in wholly new company."""
+        met: set[object] = set()
+        count = 0
+        for each in group:
+            count += met.isdisjoint(company := others(*each))
+            met |= company
+        return min(count, len({people.get(id_, id_) for id_, _ in group}))
+
+    counts = {person: partners(group) for person, group in enumerate(appearances)}
+    interviewers, doubtful = {who[each] for each in given if each in who}, set[str]()
+    are_people_named = len({people.get(id_, id_) for id_ in found}) < len(found)
+    for person in sorted(counts, key=lambda person: -counts[person]):
+        group, count = appearances[person], counts[person]
+        company = [others(*each) for each in group]
+        if count < 2 or np.mean([not interviewers.isdisjoint(each) for each in company]) >= 0.5:
+            continue  # someone who meets an interviewer is a patient, however often they return
+        vectors = np.array([prints[each] for each in group])
+        if (vectors @ vectors.T)[np.triu_indices(len(group), 1)].mean() < _SAME_IF_FEW.get(
+            len(group), 0
+        ):
+            continue
+        theirs = np.median([max(counts.get(other, 1) for other in each) for each in company])  # type: ignore[call-overload]
+        says_most = all(found[id_].says_most == speaker for id_, speaker in group)
+        if not are_people_named and says_most and count <= _MOST_VISITS:
+            doubtful |= {id_ for id_, _ in group}
+        elif count > theirs:
+            interviewers.add(person)
+    means = [
+        np.mean([prints[each] for each in appearances[p]], axis=0) for p in sorted(interviewers)
+    ]
+    return np.reshape(means, (-1, WIDTH)), doubtful
+
+
+def _identities(prints: Mapping[_Appearance, np.ndarray]) -> list[list[_Appearance]]:
+    """The appearances of each person. Two speakers in one recording are never one person."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+    from scipy.spatial.distance import squareform
+
+    if len(prints) < 2:
+        return [[each] for each in prints]
+    vectors = np.array(list(prints.values()))
+    recordings = np.unique([id_ for id_, _ in prints], return_inverse=True)[1]
+    distances = np.where(recordings[:, None] == recordings, 1e6, 2 - vectors @ vectors.T)
+    tree = linkage(squareform(distances, checks=False), "average")
+    groups = defaultdict(list)
+    for each, person in zip(prints, fcluster(tree, 2 - _SAME_VOICE, "distance"), strict=True):
+        groups[person].append(each)
+    return list(groups.values())
+
+
+def _prints_of(voices: Voices) -> dict[str, np.ndarray]:
+    """Where there is no sound to go by, a full name serves as a print that is like no other."""
+    named = {each: _name_print(each) for each in voices.seconds if _FULL_NAME.fullmatch(each)}
+    return dict(voices.prints) or named
+
+
+def _name_print(name: str) -> np.ndarray:
+    bits = np.unpackbits(np.frombuffer(hashlib.sha256(name.encode()).digest(), np.uint8))
+    return (2.0 * bits - 1) / np.sqrt(WIDTH)

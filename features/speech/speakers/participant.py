@@ -1,0 +1,155 @@
+"""Which voice in each recording is the participant's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from features.speech.speakers.clustering import FAIR, STRONG, WEAK
+from features.speech.speakers.interviewers import Interviewers, recognise, recurring
+from features.speech.speakers.voices import ORDINALS, Voices
+from features.speech.transcripts.turns import INTERVIEWER, PARTICIPANT, Turn
+
+WHOLE = "all"
+
+_SIDES = {"left": 0, "right": 1}
+_CLEARLY_MORE = 1.7  # times as long as the next speaker
+_MISLEADING_SHARE = 0.1  # of the participants who are known, and do not say most
+_FEWEST_TO_TELL = 8  # recordings that show what kind of corpus it is
+_CURE = (
+    "Name the participant with --speaker, or in a manifest's `speaker` column: first, second, "
+    "left, right, most, or their name in a transcript. `deepsplit features` shows who spoke when."
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """`speaker` is a label in `turns`, "all" for the whole recording, or empty with a `problem`."""
+
+    speaker: str
+    chosen_by: str = ""
+    turns: tuple[Turn, ...] = ()
+    problem: str = ""
+
+    @property
+    def coded_turns(self) -> tuple[Turn, ...]:
+        """With CHAT's codes for the participant and the others. None if all is measured."""
+        if self.speaker in (WHOLE, ""):
+            return ()
+        others = dict.fromkeys(t.speaker for t in self.turns if t.speaker != self.speaker)
+        codes = {other: f"IN{n}" if n > 1 else INTERVIEWER for n, other in enumerate(others, 1)}
+        return tuple(replace(t, speaker=codes.get(t.speaker, PARTICIPANT)) for t in self.turns)
+
+
+def choose_participants(
+    found: Mapping[str, Voices],
+    named: Mapping[str, str | None],
+    people: Mapping[str, str],
+    known: Interviewers | None = None,
+) -> tuple[dict[str, Choice], Interviewers]:
+    """A choice for each recording's id, and what the corpus has shown.
+
+    `named` has the speakers that the user named, and `people` each recording's participant.
+    `known` is what a model's training corpus showed, and is None in training.
+    """
+    least = (known and known.least_evidence) or _least_evidence(found)
+    names = {id_: (named.get(id_) or "").strip() for id_ in found}
+    # To name one of the voices is to say that there are several.
+    found = {
+        id_: voices if voices.evidence >= least or names[id_] not in ("", "most") else Voices()
+        for id_, voices in found.items()
+    }
+    choices = {id_: _named(found[id_], name) for id_, name in names.items() if name}
+    several = {id_: voices for id_, voices in found.items() if len(voices.seconds) > 1}
+    sure = {i: c.speaker for i, c in choices.items() if c.chosen_by == "name" and i in several}
+    pairs = {id_: several[id_].seconds for id_ in sure if len(several[id_].seconds) == 2}
+    given = [
+        (id_, speaker) for id_, pair in pairs.items() for speaker in pair if speaker != sure[id_]
+    ]
+
+    prints, doubtful = recurring(several, people, given)
+    if known and len(known.prints):  # a patient who returns is then no new interviewer
+        is_known = {id_ for id_, voices in several.items() if recognise(voices, known.prints)}
+        strangers = {id_: voices for id_, voices in several.items() if id_ not in is_known}
+        prints, doubtful = recurring(strangers, people, given)
+        prints = np.vstack([known.prints, prints])
+    for id_ in several.keys() - choices.keys():
+        if interviewers := recognise(several[id_], prints):
+            choices[id_] = _beside(several[id_], interviewers)
+            sure |= {id_: choices[id_].speaker} if choices[id_].speaker else {}
+
+    says_less = [several[id_].says_most != speaker for id_, speaker in sure.items()]
+    misleads = sum(says_less) > _MISLEADING_SHARE * len(says_less)
+    is_reliable = not misleads and (known.amount_is_reliable if known else bool(several))
+    for id_ in found.keys() - choices.keys():
+        choices[id_] = _by_amount(found[id_], is_reliable, id_ in doubtful)
+    return {id_: choices[id_] for id_ in found}, Interviewers(prints, is_reliable, least)
+
+
+def _least_evidence(found: Mapping[str, Voices]) -> float:
+    """Most studies are all interviews or all monologues, which settles the doubtful recordings."""
+    are_several = [voices.evidence >= FAIR for voices in found.values()]
+    if len(found) < _FEWEST_TO_TELL:
+        return FAIR
+    return WEAK if np.mean(are_several) >= 0.5 else FAIR if np.mean(are_several) > 0.2 else STRONG
+
+
+def _named(voices: Voices, name: str) -> Choice:
+    speakers, word = list(voices.seconds), name.casefold()
+    if word == WHOLE or (not speakers and word in ("first", "most")):
+        return Choice(WHOLE, "name")
+    if word == "most":
+        return Choice(voices.says_most, "amount", voices.turns)
+    labels = dict(zip(ORDINALS, speakers, strict=False)) | {s.casefold(): s for s in speakers}
+    if word in labels:
+        return Choice(labels[word], "name", voices.turns)
+    if on_that_side := [
+        each for each in speakers if voices.channels.get(each, -1) == _SIDES.get(word)
+    ]:
+        return replace(_beside(voices, {*speakers} - {*on_that_side}), chosen_by="name")
+    if word in _SIDES:
+        reason = "its channels do not hold different people"
+    elif word in ORDINALS:
+        reason = (
+            f"it has {'only one voice' if len(speakers) < 2 else f'only {len(speakers)} voices'}"
+        )
+    else:
+        reason = "no speaker in it has that name"
+    problem = (
+        f"The speaker {name!r} is not in the recording: {reason}. Give --speaker all if only the "
+        "participant speaks, or else first, second or most."
+    )
+    return Choice("", turns=voices.turns, problem=problem)
+
+
+def _beside(voices: Voices, others: set[str]) -> Choice:
+    """The speaker who is left, or of a patient and a companion, the one who says clearly more."""
+    seconds = {each: said for each, said in voices.seconds.items() if each not in others}
+    if speaker := _says_clearly_more(seconds):
+        return Choice(speaker, "interviewer" if len(seconds) == 1 else "amount", voices.turns)
+    return _unclear(voices, "two people besides the interviewer say about as much")
+
+
+def _by_amount(voices: Voices, is_reliable: bool, may_return: bool) -> Choice:
+    if len(voices.seconds) < 2:
+        return Choice(next(iter(voices.seconds), WHOLE), "only voice", voices.turns)
+    if may_return:
+        return _unclear(
+            voices, "a voice that recurs may be an interviewer's or a returning patient's"
+        )
+    if not (speaker := _says_clearly_more(voices.seconds)):
+        return _unclear(voices, "no interviewer was recognised, and nobody says clearly more")
+    if not is_reliable:
+        reason = "no interviewer was recognised, and in this study it need not be whoever says most"
+        return _unclear(voices, reason)
+    return Choice(speaker, "amount", voices.turns)
+
+
+def _says_clearly_more(seconds: Mapping[str, float]) -> str:
+    first, *rest = sorted(seconds, key=lambda each: -seconds[each])
+    return first if not rest or seconds[first] > _CLEARLY_MORE * seconds[rest[0]] else ""
+
+
+def _unclear(voices: Voices, reason: str) -> Choice:
+    problem = f"It is unclear which speaker is the participant: {reason}. {_CURE}"
+    return Choice("", turns=voices.turns, problem=problem)
