@@ -10,7 +10,7 @@ from scipy.special import softmax
 
 from evaluation import classification as measures
 from features.benchmarks.images.digits import UNFAMILIAR, Digits
-from features.benchmarks.images.oddities import ODDITIES, make_oddities
+from features.benchmarks.images.unfamiliar import MADE_SETS, make_unfamiliar
 from models import formulas
 from models.divergent.cost import multiply_adds, parameters
 
@@ -43,7 +43,7 @@ class Scores:
 def ood_images(digits: Digits, seed: int) -> dict[str, np.ndarray]:
     """The images that are no digits: the published sets at hand, then the made ones."""
     published = {name: found.images for name, found in digits.unfamiliar.items()}
-    return published | make_oddities(digits.test.images[:_MOST_SPOILT], seed)
+    return published | make_unfamiliar(digits.test.images[:_MOST_SPOILT], seed)
 
 
 def score(model: Any, digits: Digits, others: dict[str, np.ndarray]) -> Scores:
@@ -65,7 +65,7 @@ def score(model: Any, digits: Digits, others: dict[str, np.ndarray]) -> Scores:
         "latency_us": np.nan,
         **{f"auroc_{n}": uncertainty["auroc_ood_score"].get(n, np.nan) for n in UNFAMILIAR},
         **{f"fpr95_{n}": uncertainty["fpr95_ood_score"].get(n, np.nan) for n in UNFAMILIAR},
-        "auroc_made": uncertainty["auroc_ood_score"].filter(list(ODDITIES)).mean(),
+        "auroc_made": uncertainty["auroc_ood_score"].filter(list(MADE_SETS)).mean(),
         "multiply_adds": multiply_adds(model.network_),
         "pair_disagreement": measures.pair_disagreement(test.members),
         "mutual_information": test.mutual_information.mean(),

@@ -98,6 +98,14 @@ def atomic_folder(path: str | os.PathLike[str], kind: str) -> Iterator[Path]:
             fresh.rename(target)
 
 
+def recover(path: str | os.PathLike[str]) -> None:
+    """Puts back a folder that a killed `atomic_folder` had moved away and not yet replaced."""
+    target = Path(os.path.realpath(Path(path).expanduser()))
+    if not target.exists() and (_draft_of(target) / "old").exists():
+        with writing(path), _draft_beside(target, wait=True):
+            pass
+
+
 def written_by_us(folder: Path, kind: str) -> set[str]:
     """Relative paths of everything `atomic_folder` put in `folder`; empty if it is not ours."""
     try:
@@ -149,10 +157,14 @@ def _check_replaceable(target: Path, kind: str) -> None:
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
 
+def _draft_of(target: Path) -> Path:
+    return target.with_name(_DRAFT + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16])
+
+
 @contextmanager
 def _draft_beside(target: Path, wait: bool) -> Iterator[Path]:
     """A hidden scratch folder on the target's disk, which one writer has at a time."""
-    draft = target.with_name(_DRAFT + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16])
+    draft = _draft_of(target)
     lock = draft.with_suffix(".lock")
     target.parent.mkdir(parents=True, exist_ok=True)
     try:

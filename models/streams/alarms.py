@@ -1,4 +1,4 @@
-"""Alarms across rows: a shift, ramp or noise in the joint pattern; a frozen column or logger."""
+"""Alarms across rows: a shift, ramp or noise in the joint pattern; a frozen or dead column."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -6,13 +6,25 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from models.streams.arrays import Array, indicator
-from models.streams.normal import FARTHEST, FAST, NEVER, SLOW, fill, quadratic, standardise
+from models.streams.normal import (
+    ABSURD,
+    FAST,
+    NEVER,
+    SHORTEST_FAULT,
+    SLOW,
+    fill,
+    quadratic,
+    standardise,
+)
 
-KINDS = ("", "shift", "ramp", "noise", "frozen", "frozen logger")
-_SHIFT, _RAMP, _NOISE, _FROZEN, FROZEN_LOGGER = map(float, range(1, len(KINDS)))
+KINDS = ("", "shift", "ramp", "noise", "frozen", "frozen logger", "dead", "dead logger")
+_SHIFT, _RAMP, _NOISE, FROZEN, _FROZEN_LOGGER, _DEAD, _DEAD_LOGGER = map(
+    float, range(1, len(KINDS))
+)
 
 _HIGHEST = 4.0  # times its threshold that an average may reach, so that an alarm ends soon
 _WIDEST = 30.0  # the same for a column's departure, in standard deviations
+_REST = 4.0  # times as long that a logger may hold still while every column is at rest
 _WILD_SPACING = 10  # rows; wild rows closer than this are not lone
 _SHAPE_ROWS = 20  # that it takes to tell a ramp or noise from a shift
 _NOISY = 4.0  # a column's mean squared departure
@@ -51,6 +63,7 @@ class Watch(NamedTuple):
     holds: Holds
     averages: Averages
     departures: Departures
+    empty: Array  # for how many rows each column has had no reading
 
 
 class Alarm(NamedTuple):
@@ -75,34 +88,42 @@ class Alarms:
             Holds(zeros + NEVER, zeros, zero),
             Averages(zeros, zeros, zeros, zero, zero, zero + _WILD_SPACING, zero),
             Departures(zeros, zeros, zeros, zeros, zeros),
+            zeros,
         )
 
-    def run(self, state: Watch, rows: np.ndarray, gaps: np.ndarray) -> tuple[Watch, np.ndarray]:
+    def run(
+        self, state: Watch, rows: np.ndarray, gaps: np.ndarray, wanted: np.ndarray
+    ) -> tuple[Watch, np.ndarray]:
         """`step` over many rows, in numpy: the state, and (rows, 3) alarms. `gaps` precede some."""
         alarms = np.empty((len(rows), len(Alarm._fields)))
         for row, values in enumerate(rows):
             if gaps[row]:
                 state = state._replace(averages=state.averages._replace(follows=np.zeros(1)))
-            state, alarm = self.step(state, values)
+            state, alarm = self.step(state, values, wanted)
             alarms[row] = np.concatenate(alarm)
         return state, alarms
 
-    def step(self, state: Watch, values: Array) -> tuple[Watch, Alarm]:
-        """The alarm after one more row of readings. Freezing, the surer finding, comes first."""
+    def step(self, state: Watch, values: Array, wanted: Array) -> tuple[Watch, Alarm]:
+        """The alarm after one more row of readings. `wanted` is 0 for a column left out on purpose.
+
+        Freezing, the surest finding, comes first. A dead column comes last, so it hides no other.
+        """
         xp = self.xp
         if "hold_limit" not in self.normal:
             return state, self._alarm(*[state.averages.raised] * 3)
         absent = indicator(xp, xp.isnan(values))
         holds, frozen = self._freezing(state.holds, values, absent)
+        empty = absent * (state.empty + 1)
+        dead = self._dying(empty, wanted)
         if "precision" not in self.normal:
-            return state._replace(holds=holds), frozen
+            return state._replace(holds=holds, empty=empty), self._either(frozen, dead)
         absent = xp.maximum(absent, self.constant)
         row, surprise, counts, averages = self._surprise(state.averages, values, absent)
         departures = self._depart(state.departures, row, absent, counts)
         averages = self._judge(averages, row, surprise, counts, departures)
         moved = self._diagnose(averages, departures, absent)
-        first = (xp.where(frozen.kind > 0, *two) for two in zip(frozen, moved, strict=True))
-        return Watch(holds, averages, departures), Alarm(*first)
+        alarm = self._either(frozen, self._either(moved, dead))
+        return Watch(holds, averages, departures, empty), alarm
 
     def _freezing(self, state: Holds, values: Array, absent: Array) -> tuple[Holds, Alarm]:
         xp, normal, present = self.xp, self.normal, 1 - absent
@@ -114,12 +135,26 @@ class Alarms:
         moving = present * indicator(xp, reading != normal["resting"])
         overdue = moving * held / normal["hold_limit"]
         column, worst = self._largest(overdue)
-        is_logger = indicator(xp, several * xp.max(moving) * logger_held >= normal["logger_limit"])
+        pace = xp.maximum(xp.max(moving), 1 / _REST)
+        is_logger = indicator(xp, several * pace * logger_held >= normal["logger_limit"])
         kind = xp.maximum(
-            _FROZEN * indicator(xp, xp.max(overdue, keepdims=True) >= 1), FROZEN_LOGGER * is_logger
+            FROZEN * indicator(xp, xp.max(overdue, keepdims=True) >= 1), _FROZEN_LOGGER * is_logger
         )
         rows = xp.where(is_logger > 0, logger_held, xp.sum(worst * held, keepdims=True))
         return Holds(reading, held, logger_held), self._alarm(column, kind, rows)
+
+    def _dying(self, empty: Array, wanted: Array) -> Alarm:
+        xp = self.xp
+        # With no record of the normal gaps, only the loss of every column is sure to be a fault.
+        overdue = wanted * empty / self.normal.get("gap_limit", NEVER)
+        column, worst = self._largest(overdue)
+        all_empty = xp.min(empty, keepdims=True) * xp.max(wanted)
+        is_logger = indicator(xp, all_empty >= self.normal.get("logger_gap_limit", SHORTEST_FAULT))
+        kind = xp.maximum(
+            _DEAD * indicator(xp, xp.max(overdue, keepdims=True) >= 1), _DEAD_LOGGER * is_logger
+        )
+        rows = xp.where(is_logger > 0, all_empty, xp.sum(worst * empty, keepdims=True))
+        return self._alarm(column, kind, rows)
 
     def _surprise(
         self, state: Averages, values: Array, absent: Array
@@ -127,7 +162,7 @@ class Alarms:
         """The row filled in, how it differs from what the last implied, and whether it counts."""
         xp, normal = self.xp, self.normal
         expected = xp.matmul(state.row, normal["transition"]) * state.follows
-        surprise = standardise(xp, values, normal, FARTHEST) - expected
+        surprise = standardise(xp, values, normal, ABSURD) - expected
         if xp is not np or absent.any():
             metric = xp.where(state.follows > 0, normal["surprise_precision"], normal["precision"])
             surprise = fill(xp, surprise, absent, metric)
@@ -204,6 +239,10 @@ class Alarms:
         xp = self.xp
         column = xp.min(xp.where(scores >= xp.max(scores), self.positions, NEVER), keepdims=True)
         return column, indicator(xp, column == self.positions)
+
+    def _either(self, first: Alarm, second: Alarm) -> Alarm:
+        pairs = zip(first, second, strict=True)
+        return Alarm(*(self.xp.where(first.kind > 0, *pair) for pair in pairs))
 
     def _alarm(self, column: Array, kind: Array, rows: Array) -> Alarm:
         return Alarm(

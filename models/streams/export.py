@@ -19,10 +19,10 @@ from features.files import atomic_file
 from models.export.conversion import to_flatbuffer
 from models.export.description import describe, refuse_to_replace_another
 from models.export.lite import LiteModel
-from models.streams.alarms import FROZEN_LOGGER, KINDS, Alarms
+from models.streams.alarms import FROZEN, KINDS, Alarms
 from models.streams.arrays import Array, clip, indicator, pack, unpack
 from models.streams.learner import Learner, Ticket
-from models.streams.normal import watched
+from models.streams.normal import is_absurd, watched
 
 _OWN_INPUTS = {
     "state": "The last call's `next_state`; at first, `initial_state`.",
@@ -133,13 +133,17 @@ class _Step:
         label = (inputs["label"][0] - centre) / scale
         # NaN, or an infinity, gives NaN here.
         unknown = ops.isnan((label + ticket.estimate) - (label + ticket.estimate))
+        unknown = ops.logical_or(unknown, learner.is_code(learnt, ticket, label))
         updated = pack(xp, learner.observe(learnt, ticket, label))
         learnt = unpack(xp, ops.where(unknown, pack(xp, learnt), updated), monitor._learnt)
 
         raw = {name: inputs[name] for name in model.sources_}
+        raw |= {name: raw[name] + np.float32("nan") for name in monitor.without}
         parts = [ops.take(raw[name][0], at) for name, at in watched(model.schema_).items()]
         values = ops.concatenate(parts, axis=0)
-        watch, alarm = alarms.step(watch, values)
+        watch, alarm = alarms.step(watch, values, monitor._wanted())
+        absurd = is_absurd(xp, values, monitor._alarms.normal)
+        raw, values = self._without_cells(raw, absurd), ops.where(absurd, np.nan, values)
         if model.set_aside == "all":
             raw = self._without_alarmed(raw, alarm, alarms.positions)
         own = self.serving(raw)
@@ -169,12 +173,22 @@ class _Step:
             "next_ticket": pack(xp, issued)[None],
         }
 
+    def _without_cells(self, raw: dict[str, Array], flags: Array) -> dict[str, Array]:
+        """`flags` has an entry for each watched column."""
+        xp, kept = _Ops(), dict(raw)
+        for name, positions in watched(self.monitor.model.schema_).items():
+            own = [source == name for source, _ in self.monitor._columns]
+            placed = np.zeros((len(own), raw[name].shape[-1]))
+            placed[own, positions] = 1
+            kept[name] = ops.where(xp.matmul(indicator(xp, flags), placed) > 0, np.nan, raw[name])
+        return kept
+
     def _without_alarmed(
         self, raw: dict[str, Array], alarm: Any, positions: Any
     ) -> dict[str, Array]:
         xp = _Ops()
         present = sum(1 - ops.min(indicator(xp, ops.isnan(part))) for part in raw.values())
-        acts = indicator(xp, present > 1) * indicator(xp, alarm.kind < FROZEN_LOGGER)
+        acts = indicator(xp, present > 1) * indicator(xp, alarm.kind <= FROZEN)
         named = indicator(xp, alarm.column == positions) * acts
         return {
             name: ops.where(ops.sum(named * (self.monitor._source_of == at)) > 0, np.nan, part)

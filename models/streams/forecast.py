@@ -20,7 +20,8 @@ class MonitorForecast(Forecast):
         correction: What was added to the model's own estimate.
         alarm: The column to check, or "".
         alarm_source: That column's source, or "".
-        alarm_kind: "shift", "ramp", "noise", "frozen", "frozen logger", or "".
+        alarm_kind: "shift", "ramp", "noise", "frozen", "frozen logger", "dead", "dead logger",
+            or "".
         alarm_start: The row at which the fault began, counted from the monitor's first; or -1.
     """
 

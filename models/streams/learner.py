@@ -9,10 +9,11 @@ from models.streams import intervals
 from models.streams.arrays import Array, indicator
 from models.streams.correction import Correction, Filters
 from models.streams.intervals import Widths
-from models.streams.normal import standardise
+from models.streams.normal import ABSURD, standardise
 
 _FARTHEST = 5.0  # standard deviations: beyond them a straight line is not to be trusted
 _CLOCK = 2.0**23  # rows are counted modulo this, which float32 holds exactly
+_WILD = 8.0  # times a row's scale, by which a label must miss to be taken for a code
 _WARM_UP = 10.0  # labels at which the filters have half their say in a row's scale
 
 
@@ -27,6 +28,7 @@ class Learnt(NamedTuple):
     filters: Filters
     widths: Widths
     clock: Clock
+    wild_label: Array  # the last one
 
 
 class Ticket(NamedTuple):
@@ -51,7 +53,8 @@ class Learner:
     def start(self, sigma: float, quantiles: np.ndarray) -> Learnt:
         """From the model's usual sigma, and how many its interval reaches below and above."""
         widths = Widths(np.log(quantiles), np.zeros(1))
-        return Learnt(self.correction.start(sigma), widths, Clock(np.zeros(1), np.zeros(1)))
+        zero = np.zeros(1)
+        return Learnt(self.correction.start(sigma), widths, Clock(zero, zero), zero)
 
     def predict(
         self, state: Learnt, estimate: Array, sigma: Array, readings: Array
@@ -69,6 +72,12 @@ class Learner:
         ticket = Ticket(clock.now, estimate, correction, scale, half_widths, terms, each)
         return state._replace(clock=clock), ticket
 
+    def is_code(self, state: Learnt, ticket: Ticket, label: Array) -> Array:
+        """Whether a label stands for no label, as -9999 may: it is absurd, or wild once again."""
+        xp = self.xp
+        repeats = xp.logical_and(self._is_wild(ticket, label), label == state.wild_label)
+        return xp.logical_or(repeats, xp.abs(label) > ABSURD)
+
     def observe(self, state: Learnt, ticket: Ticket, label: Array) -> Learnt:
         """The state after a row's label. Neither the label nor the row's estimate may be NaN."""
         xp, clock, error = self.xp, state.clock, label - ticket.estimate
@@ -80,4 +89,8 @@ class Learner:
             self.correction.update(state.filters, ticket.terms, ticket.each, error, gap),
             intervals.update(xp, state.widths, left, ticket.scale, ticket.half_widths, self.level),
             Clock(clock.now, waited),
+            xp.where(self._is_wild(ticket, label), label, state.wild_label),
         )
+
+    def _is_wild(self, ticket: Ticket, label: Array) -> Array:
+        return self.xp.abs(label - ticket.estimate - ticket.correction) > _WILD * ticket.scale

@@ -4,7 +4,7 @@ import copy
 import os
 import warnings
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -14,15 +14,24 @@ import numpy as np
 import pandas as pd
 
 from configs.errors import InputError, InputWarning
-from features.columns import to_pandas
+from features.frames import to_pandas
 from models.forecast.conformal import LEVEL, gaussian_quantile
-from models.streams import state as storage
-from models.streams.alarms import FROZEN_LOGGER, KINDS, Alarms
+from models.missing import presence
+from models.storage import monitor as storage
+from models.streams.alarms import FROZEN, KINDS, Alarms
 from models.streams.arrays import pack, unpack
 from models.streams.forecast import MonitorForecast
 from models.streams.learner import Learner, Ticket
-from models.streams.normal import MIN_ROWS, readings, rows_needed, summarise_run, watched_columns
-from models.streams.timeline import Timeline
+from models.streams.normal import (
+    MIN_ROWS,
+    is_absurd,
+    readings,
+    rows_needed,
+    summarise_run,
+    watched,
+    watched_columns,
+)
+from models.streams.timeline import Timeline, as_times
 
 MAX_DELAY = 1_000_000
 TYPICAL_ROWS = 256
@@ -37,9 +46,11 @@ class Monitor:
         level: The share of labels that the intervals are to hold.
         max_delay: The most rows that a row waits for its label.
         rows: How many it has forecast.
+        without: The sources to forecast without. Their empty columns raise no alarm.
+        passed_over: The rows whose labels the latest call took for codes, and did not learn.
     """
 
-    _expired: int  # rows dropped unlabelled since `observe` last said so
+    _expired: int  # rows dropped unlabelled since `observe` last had labels
 
     def __init__(
         self, model: Any, level: float = LEVEL, normal: Any = None, max_delay: int = 10_000
@@ -80,7 +91,7 @@ class Monitor:
         Args:
             X: One row or many, in time order, as the model takes them.
             times: A date or number for each. Rows out of order or at one time are then refused.
-                A DatetimeIndex on `X` is checked too, but only warned of.
+                A DatetimeIndex on `X` serves too, and may repeat a time.
         """
         return self._run(X, times)
 
@@ -97,12 +108,17 @@ class Monitor:
                 + (f" ({expired})" if self._expired else "")
                 + ". Nothing was learnt. Call `predict` on a row first, and give its label once."
             )
-        if self._expired and len(labels):
-            message = f"{expired}, so these labels go to row {self.rows - self.waiting:,} onwards."
-            warnings.warn(message, InputWarning, stacklevel=2)
-            self._expired = 0
+        if self._expired and 0 < len(labels) < self.waiting:
+            raise InputError(
+                f"{expired}, so it is unclear whose labels these are. Nothing was learnt. Give one "
+                f"for each of the {self.waiting:,} waiting rows, from row "
+                f"{self.rows - self.waiting:,} on, with NaN for those that you lack."
+            )
+        self._expired *= not len(labels)
+        self.passed_over = []
         for label in labels:
-            self._learn(self._waiting.popleft()[0], label)
+            self._learn(label)
+        self._warn_of_codes()
 
     def replay(self, X: Any, y: Any, label_delay: int = 1, times: Any = None) -> MonitorForecast:
         """Forecast a log as if each label had arrived `label_delay` rows after its row.
@@ -129,6 +145,10 @@ class Monitor:
             not np.array_equal(present.get(n, ()), v) for n, v in summary.items()
         ):
             self._set_alarms(summary)  # the same run again must not cut an alarm short
+
+    def forget_times(self) -> None:
+        """Take the next row whatever its time, as after a logger's clock was set."""
+        self._timeline = Timeline()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder, with the model in it, from which `deepsplit.load` goes on."""
@@ -206,6 +226,8 @@ class Monitor:
         self._ticket_parts = list(map(slice, ends[:-1], ends[1:]))
         self._waiting: deque[tuple[np.ndarray, float]] = deque()  # a ticket, and any label not due
         self._expired, self._timeline = 0, Timeline()
+        self.without: Collection[str] = ()
+        self.passed_over: list[int] = []
 
     def _set_alarms(self, normal: Mapping[str, np.ndarray]) -> None:
         self._alarms = Alarms(np, normal)
@@ -228,17 +250,20 @@ class Monitor:
         conflict: bool = True,
     ) -> MonitorForecast:
         # Whatever can fail comes before the state changes.
+        raw = raw | {name: np.full_like(raw[name], np.nan) for name in self.without}
         values = readings(raw, self.model.schema_)
         index = self.rows + pd.RangeIndex(len(values)) if index is None else index
         if labels is not None and len(labels) != len(index):
             raise InputError(f"There are {len(index):,} rows, but {len(labels):,} labels.")
         timeline, gaps = self._check_times(index, times)
-        watch, alarms = self._alarms.run(self._watch, values, gaps)
+        watch, alarms = self._alarms.run(self._watch, values, gaps, self._wanted())
         column, kind, lasted = alarms.astype(int).T
         source = np.append(self._source_of, -1)[column]
-        alarmed = np.where(kind == FROZEN_LOGGER, -1, source)
-        own = self._model_forecast(raw, index, alarmed, conflict)
-        values[np.isnan(own.source_sigma.to_numpy())[:, self._source_of]] = np.nan  # set aside
+        absurd = is_absurd(np, values, self._alarms.normal)
+        own = self._model_forecast(
+            raw, index, absurd, np.where(kind > FROZEN, -1, source), conflict
+        )
+        values[absurd | np.isnan(own.source_sigma.to_numpy())[:, self._source_of]] = np.nan
 
         start, scale = self.rows, self.model.target_scale_
         tickets = self._issue(own, values, labels, delay)
@@ -256,31 +281,44 @@ class Monitor:
             _level=np.full(len(own), self.level),
         )
 
+    def _wanted(self) -> np.ndarray:
+        """1 for each watched column, but 0 for those of a source in `without`."""
+        return np.array([source not in self.without for source, _ in self._columns], float)
+
     def _model_forecast(
-        self, raw: dict[str, np.ndarray], index: pd.Index, alarmed: Any, conflict: bool
+        self, raw: dict[str, np.ndarray], index: pd.Index, absurd: Any, alarmed: Any, conflict: bool
     ) -> Any:
-        """Under set_aside="all", without each row's alarmed source, unless it is the only one."""
-        if self.model.set_aside != "all":
+        """Without absurd readings; under set_aside="all", also without the source under alarm."""
+        alarmed = alarmed if self.model.set_aside == "all" else np.full(len(index), -1)
+        if not (absurd.any() or (alarmed >= 0).any()):
             return self.model.forecast_raw(raw, index, conflict=conflict)
-        missing = np.column_stack(
-            [np.isnan(part).all(axis=tuple(range(1, part.ndim))) for part in raw.values()]
+        kept = {name: part.copy() for name, part in raw.items()}
+        cells = [(name, at) for name, each in watched(self.model.schema_).items() for at in each]
+        for (name, at), rows in zip(cells, absurd.T, strict=True):
+            kept[name][rows, at] = np.nan
+        others = np.sum(~_absent(kept, index), axis=1) - 1
+        for position, part in enumerate(kept.values()):
+            part[(alarmed == position) & (others > 0)] = np.nan
+        forecast = self.model.forecast_raw(kept, index, conflict=conflict)
+
+        blanked = _absent(kept, index) & ~_absent(raw, index)
+        source, column = np.array(self._columns, object)[absurd.argmax(axis=1)].T
+        return replace(
+            forecast,
+            missing=forecast.missing & ~blanked,
+            suspect=np.where(absurd.any(axis=1), source, forecast.suspect),
+            suspect_column=np.where(absurd.any(axis=1), column, forecast.suspect_column),
         )
-        alarmed = np.where(np.sum(~missing, axis=1) > 1, alarmed, -1)
-        raw = {name: part.copy() for name, part in raw.items()}
-        for position, part in enumerate(raw.values()):
-            part[alarmed == position] = np.nan
-        forecast = self.model.forecast_raw(raw, index, conflict=conflict)
-        return replace(forecast, missing=pd.DataFrame(missing, index, list(raw)))
 
     def _issue(self, own: Any, values: np.ndarray, labels: np.ndarray | None, delay: int) -> Ticket:
         """Each row's ticket, stacked. With `labels`, those that fall due are learnt on the way."""
         scale, waiting = self.model.target_scale_, self._waiting
         estimates = ((own.mean - self._usual[0]) / scale)[:, None]
         sigmas = (own.sigma / scale)[:, None]
-        tickets = np.empty((len(own), self._ticket_parts[-1].stop))
+        tickets, self.passed_over = np.empty((len(own), self._ticket_parts[-1].stop)), []
         for row in range(len(own)):
             while labels is not None and len(waiting) >= delay:
-                self._learn(*waiting.popleft())
+                self._learn(waiting[0][1])
             self._learnt, ticket = self._learner.predict(
                 self._learnt, estimates[row], sigmas[row], values[row]
             )
@@ -290,39 +328,57 @@ class Monitor:
             if len(waiting) > self.max_delay:
                 waiting.popleft()
                 self._expired += 1
+        self._warn_of_codes()
         return Ticket(*(tickets[:, part] for part in self._ticket_parts))
 
-    def _learn(self, packed: np.ndarray, label: float) -> None:
+    def _learn(self, label: float) -> None:
+        """Gives the oldest waiting row its label."""
+        row, packed = self.rows - self.waiting, self._waiting.popleft()[0]
         ticket = Ticket(*(packed[part] for part in self._ticket_parts))
-        if np.isfinite(label + ticket.estimate[0]):
-            standard = (label - self._usual[0]) / self.model.target_scale_
+        standard = (label - self._usual[0]) / self.model.target_scale_
+        if self._learner.is_code(self._learnt, ticket, standard):
+            self.passed_over.append(row)
+        elif np.isfinite(label + ticket.estimate[0]):
             self._learnt = self._learner.observe(self._learnt, ticket, standard)
 
-    def _check_times(self, index: pd.Index, times: Any) -> tuple[Timeline, np.ndarray]:
-        if times is None and not isinstance(index, pd.DatetimeIndex):
-            return self._timeline, np.zeros(len(index), bool)
-        given = pd.Series(index if times is None else np.atleast_1d(to_pandas(times)))
-        given = given.infer_objects()
-        if len(given) != len(index) or (len(given) and given.dtype.kind not in "Miuf"):
-            raise InputError(f"`times` needs a date or a number for each of {len(index):,} rows.")
-        given.index = self.rows + given.index if isinstance(index, pd.DatetimeIndex) else index
-        timeline, fault, gaps = self._timeline.follow(given)
-        cure = "Give each row once, in time order."
-        if fault and times is not None:
-            raise InputError(f"By its time, {fault}. Nothing was learnt. {cure}")
-        if fault:
-            warnings.warn(f"By the index, {fault}. {cure}", InputWarning, stacklevel=4)
-            return timeline, np.zeros(len(index), bool)
-        if gaps.any():
-            first = gaps.argmax()
-            more = f", and {gaps.sum() - 1:,} more follow" if gaps.sum() > 1 else ""
-            warnings.warn(
-                f"There is a long gap in time before row {given.index[first]} "
-                f"({given.iloc[first]}){more}. The correction may be stale until labels arrive.",
-                InputWarning,
-                stacklevel=4,
+    def _warn_of_codes(self) -> None:
+        if self.passed_over:
+            _warn(
+                f"{len(self.passed_over):,} label(s), first that of row {self.passed_over[0]:,}, "
+                "lie too far from their estimates to be measurements, and were not learnt. If "
+                "they are codes for no label, give NaN (--missing). If the target's unit has "
+                "changed, convert them."
             )
-        return timeline, gaps
+
+    def _check_times(self, index: pd.Index, times: Any) -> tuple[Timeline, np.ndarray]:
+        is_dated = isinstance(index, pd.DatetimeIndex)
+        if times is None and not is_dated:
+            return self._timeline, np.zeros(len(index), bool)
+        given = as_times(index if times is None else times, len(index))
+        given.index = self.rows + pd.RangeIndex(len(index)) if is_dated else index
+        timeline, found = self._timeline.follow(given)
+        if fault := found.disorder or (times is not None and found.repeat):
+            raise InputError(
+                f"By its time, {fault}. Nothing was learnt. Give each row once, in time order."
+            )
+        if found.mistyped:
+            _warn(f"By its time, {found.mistyped}, which is taken for a mistyped date.")
+        elif found.gaps.any():
+            first, more = found.gaps.argmax(), found.gaps.sum() - 1
+            _warn(
+                f"There is a long gap in time before row {given.index[first]} "
+                f"({given.iloc[first]}){f', and {more:,} more follow' if more else ''}. "
+                "The intervals may be too narrow until labels arrive."
+            )
+        return timeline, found.gaps
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=5)
+
+
+def _absent(raw: Mapping[str, np.ndarray], index: pd.Index) -> pd.DataFrame:
+    return pd.DataFrame(~presence(list(raw.values())), index, list(raw))
 
 
 def _rebuilt(state: dict[str, Any], scales: Any, normal: Any) -> Monitor:

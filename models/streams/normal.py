@@ -13,19 +13,20 @@ from features.schema import Schema
 from models.streams.arrays import Array, clip
 
 FAST, SLOW = 0.2, 0.02  # weights of the newest row in the moving averages
-FARTHEST = 100.0  # standard deviations at which a reading is cut off
+ABSURD = 100.0  # standard deviations beyond which a reading or a label measures nothing
 NEVER = 1e30
 
 MAX_PATTERN_COLUMNS = 200
 MAX_ROWS = 10_000  # the latest are used
 MIN_ROWS = 50
+SHORTEST_FAULT = 12  # rows for which a column must be frozen or empty
 
 _MOST_CELLS = 400_000
 _MOST_AXES = 16  # the correction's inputs; more columns are reduced to principal components
 _FOLDS = 10
 _RIDGE = 1e-3  # added to variances, since some columns are all but copies of others
 _FILL_STEPS = 8
-_SHORTEST_FREEZE, _SHORTEST_LOGGER_FREEZE = 12, 4  # rows
+_SHORTEST_LOGGER_FAULT = 4
 _RESTING_SHARE = 0.2
 _SHARES = (0.6, 0.1, 0.3)  # of the false alarms: the fast average, the slow one, and the scatter
 _WILD_RATE = 1e-3
@@ -42,11 +43,11 @@ class Pattern(NamedTuple):
 
 
 def watched(schema: Schema) -> dict[str, list[int]]:
-    """By source, the positions of its numeric columns. An embedding or a sequence has none."""
+    """By source, the positions of its numeric columns. A text or a sequence has none."""
     found = {
         source.name: [at for at, column in enumerate(source.columns) if column.kind == "number"]
         for source in schema.sources
-        if source.steps is None and len(source.columns) <= MAX_PATTERN_COLUMNS
+        if source.steps is None and not source.reads and len(source.columns) <= MAX_PATTERN_COLUMNS
     }
     return {name: positions for name, positions in found.items() if positions}
 
@@ -74,6 +75,10 @@ def standardise(xp: Any, values: Array, normal: Mapping[str, Array], limit: floa
     """Zero for an empty cell."""
     z = (values - normal["centre"]) * normal["inverse_scale"]
     return clip(xp, xp.where(xp.isnan(z), 0.0, z), -limit, limit)
+
+
+def is_absurd(xp: Any, values: Array, normal: Mapping[str, Array]) -> Array:
+    return xp.abs(standardise(xp, values, normal, 2 * ABSURD)) > ABSURD
 
 
 def quadratic(xp: Any, values: Array, precision: Array) -> Array:
@@ -111,13 +116,13 @@ def summarise_run(
     normal = _scales(values)
     if false_alarm_rate is None or not values.size:
         return normal
-    normal |= _holds(values)
+    normal |= _holds(values) | _gaps(np.isnan(values))
     absent = np.isnan(values) | (normal["inverse_scale"] == 0)
     seen = ~absent.all(axis=1)
     follows = (seen & np.append(False, seen[:-1]))[seen]  # the row before it has readings
     if follows.sum() + 1 < rows_needed(values.shape[1]):
         return normal
-    z, absent = standardise(np, values, normal, FARTHEST)[seen], absent[seen]
+    z, absent = standardise(np, values, normal, ABSURD)[seen], absent[seen]
     if (absent & (normal["inverse_scale"] > 0)).any():
         for _ in range(3):
             z = fill(np, z, absent, _precision(z))
@@ -137,7 +142,7 @@ def _scales(values: np.ndarray) -> dict[str, np.ndarray]:
     }
     if values.shape[1] <= _MOST_AXES:
         return scales | {"axes": np.eye(values.shape[1])}
-    z = standardise(np, values, scales, FARTHEST)
+    z = standardise(np, values, scales, ABSURD)
     axes = randomized_svd(z, _MOST_AXES, random_state=0)[2].T
     return scales | {"axes": axes / (np.std(z @ axes) or 1.0)}
 
@@ -145,23 +150,32 @@ def _scales(values: np.ndarray) -> dict[str, np.ndarray]:
 def _holds(values: np.ndarray) -> dict[str, np.ndarray]:
     """How many equal readings in a row mean that a column, or the whole logger, is frozen.
 
-    A column may stay for any time at its resting value, as rainfall does at zero.
+    A column may rest for any time at an end of its range where it often is, as rainfall at zero.
     """
     limits, resting = np.full((2, values.shape[1]), NEVER)
     for position, cells in enumerate(values.T):
         cells = cells[~np.isnan(cells)]
         levels, counts = np.unique(cells, return_counts=True)
         if len(levels) > 1:
-            if counts.max() > _RESTING_SHARE * len(cells):
+            is_end = counts.argmax() in (0, len(levels) - 1)
+            if is_end and counts.max() > _RESTING_SHARE * len(cells):
                 resting[position] = levels[counts.argmax()]
             same = (cells[1:] == cells[:-1]) & (cells[1:] != resting[position])
-            limits[position] = _hold_limit(same, _SHORTEST_FREEZE)
+            limits[position] = _hold_limit(same, SHORTEST_FAULT)
     same = (values[1:] == values[:-1]) | np.isnan(values[1:])
     logger = same.all(axis=1)[np.sum(~np.isnan(values[1:]), axis=1) > 1]
     return {
         "hold_limit": limits,
         "resting": resting,
-        "logger_limit": np.array([_hold_limit(logger, _SHORTEST_LOGGER_FREEZE)]),
+        "logger_limit": np.array([_hold_limit(logger, _SHORTEST_LOGGER_FAULT)]),
+    }
+
+
+def _gaps(absent: np.ndarray) -> dict[str, np.ndarray]:
+    """How many empty rows on end mean that a column, or the whole logger, is dead."""
+    return {
+        "gap_limit": np.array([_hold_limit(column, SHORTEST_FAULT) for column in absent.T]),
+        "logger_gap_limit": np.array([_hold_limit(absent.all(axis=1), _SHORTEST_LOGGER_FAULT)]),
     }
 
 

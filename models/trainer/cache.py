@@ -30,7 +30,8 @@ def _private_folder() -> tempfile.TemporaryDirectory[str]:
     folder = tempfile.TemporaryDirectory(prefix="deepsplit-xla-", ignore_cleanup_errors=True)
     flags = os.environ.get("TF_XLA_FLAGS", "")
     if _FLAG not in flags:
-        os.environ["TF_XLA_FLAGS"] = f"{flags} {_FLAG}='{Path(folder.name).as_posix()}'"
+        escaped = re.sub(r'(["\\])', r"\\\1", folder.name)  # TensorFlow's own rule within quotes
+        os.environ["TF_XLA_FLAGS"] = f'{flags} {_FLAG}="{escaped}"'
         tf.config.list_physical_devices()
         os.environ["TF_XLA_FLAGS"] = flags  # a child process needs a folder of its own
     return folder

@@ -1,12 +1,11 @@
 """The flags of `deepsplit monitor`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-from cyclopts import Parameter
-from pydantic import BeforeValidator, Field, PositiveInt
+from pydantic import Field, PositiveInt
 
-from pipeline._options import WORDS, Options, bare_or_all
+from pipeline._options import Columns, Options
 
 
 class Arguments(Options):
@@ -32,15 +31,16 @@ class Arguments(Options):
     """The column of labels; by default the one used in training, if present."""
     id: str | None = None
     """The column that names each row; by default the one used in training."""
-    time: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = ()
+    time: Columns = ()
     """The column of times, or a date column and a time column; by default as in training."""
     ignore_times: bool = False
     """Take the rows as they come, without checking their times."""
-    missing: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = ()
+    missing: tuple[str, ...] = ()
     """A code that stands for a missing value, besides those of training. Repeat for several."""
     without: tuple[str, ...] = ()
     """Forecast as if this source were missing. Repeat for several."""
-    set_aside: Annotated[bool | Literal["all"], BeforeValidator(bare_or_all), WORDS] = False
-    """Leave a row's suspect source out; with `all`, one in conflict or under alarm too."""
+    set_aside: bool | Literal["all"] | None = None
+    """Leave a row's suspect source out; with `all`, one in conflict or under alarm too. By
+    default the model does as it was trained to."""
     export: bool = False
     """Also write monitor.tflite, which goes on from the end of the log on a device."""

@@ -13,8 +13,9 @@ def episodes(alarms: pd.DataFrame) -> pd.DataFrame:
     It goes under the column named most often, with the kind that was last given to that column.
     """
     on = alarms[alarms["alarm"] != ""]
-    frozen = (on["alarm_kind"] + on["alarm"]).where(on["alarm_kind"].str.startswith("frozen"), "")
-    starts = (np.diff(on.index, prepend=-np.inf) > _QUIET_ROWS) | (frozen != frozen.shift())
+    is_still = on["alarm_kind"].str.startswith(("frozen", "dead"))
+    still = (on["alarm_kind"] + on["alarm"]).where(is_still, "")
+    starts = (np.diff(on.index, prepend=-np.inf) > _QUIET_ROWS) | (still != still.shift())
     lines = []
     for _, part in on.groupby(starts.cumsum()):
         column, *others = part["alarm"].value_counts().index

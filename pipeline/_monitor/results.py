@@ -111,8 +111,9 @@ def _add_alarms(report: Report, found: pd.DataFrame) -> None:
             longest.drop(columns="also_named").set_axis(titles, axis="columns"),
             "The longest episodes",
             "A shift or a ramp is a lasting break in how the columns move together, and the column "
-            "is the one that best accounts for it. Noise is a break that keeps to no side, and "
-            "frozen means that a reading stopped changing. A few short episodes are expected by "
+            "is the one that best accounts for it. Noise is a break that keeps to no side, "
+            "frozen means that a reading stopped changing, and dead that its cells are empty. "
+            "A few short episodes are expected by "
             "chance. alarms.csv has them all.",
         )
 

@@ -1,6 +1,8 @@
 """`deepsplit monitor` on a raw log with two time columns and a code for missing."""
 
 import json
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,6 +11,7 @@ import pytest
 from deepsplit import Monitor, load
 from pipeline._cli import main
 
+pytestmark = pytest.mark.slow
 TRAINING, FROZEN = 400, 700
 
 
@@ -84,6 +87,43 @@ def test_bad_input_is_named_and_the_state_stays_whole(home, log, tmp_path, capsy
         assert message in capsys.readouterr().err
     assert monitor(home, "two.csv", out, "--state", out / "state") == 2
     assert (contents(state), contents(out)) == before
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.mark.parametrize("renames", range(3))
+def test_a_kill_while_folders_are_put_in_place_loses_nothing(home, tmp_path, monkeypatch, renames):
+    """The renames put the results in place, move the old state away, and put the new one there."""
+    state, out, rename = tmp_path / "now" / "state", tmp_path / "now" / "out", Path.rename
+    load(home / "run").monitor().save(state)
+    left = iter(range(renames, -9, -1))
+
+    def dying(path, target):
+        if Path(path).name in ("new", "state") and ".deepsplit-draft" in f"{path}{target}":
+            is_ours = tmp_path / "now" in (Path(target).parent, Path(path).parent)
+            if is_ours and next(left) == 0:  # a kill cleans nothing up, so keep the disk as it is
+                shutil.copytree(tmp_path / "now", tmp_path / "killed")
+                raise Killed
+        return rename(path, target)
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Path, "rename", dying)
+        monitor(home, "two.csv", out, "--state", state)
+    assert load(tmp_path / "killed" / "state").rows == 0
+    assert (tmp_path / "killed" / "out" / "predictions.csv").exists() == (renames > 0)
+
+
+def test_codes_for_no_label_are_not_scored_and_another_unit_is_refused(home, log, tmp_path, capsys):
+    rows = log[TRAINING:500]
+    rows.assign(gas=rows["gas"].mask(rows.index >= 480, 0)).to_csv(home / "codes.csv", index=False)
+    assert monitor(home, "codes.csv", tmp_path / "out") == 0
+    scores = json.loads((tmp_path / "out" / "metrics.json").read_text())["test"]
+    assert scores["n"] == 76 and scores["rmse"] < 3
+    rows.assign(gas=1000 * rows["gas"]).to_csv(home / "ppb.csv", index=False)
+    assert monitor(home, "ppb.csv", tmp_path / "out") == 2
+    assert "Convert them to the unit of training" in capsys.readouterr().err
 
 
 def test_a_log_with_no_labels_or_times_still_gets_alarms(home, log, tmp_path, capsys):

@@ -7,7 +7,7 @@ from evaluation.bootstrap import share_interval
 from evaluation.classification import mcnemar_p_value, reliability
 from evaluation.plots.classes import plot_gallery, plot_histograms, plot_reliability, plot_trends
 from evaluation.plots.curves import plot_learning
-from features.benchmarks.images.oddities import ODDITIES
+from features.benchmarks.images.unfamiliar import MADE_SETS
 from pipeline._papers.mnist import published
 from pipeline._papers.mnist.results import COLUMNS, METHODS, SETS, DigitResults
 from pipeline._report import Report, Section
@@ -149,7 +149,7 @@ def _unfamiliar(report: Report, found: DigitResults) -> None:
     )
     _table(
         section,
-        by_set[by_set["set"].isin(ODDITIES) & (by_set["method"] == table["method"][0])],
+        by_set[by_set["set"].isin(MADE_SETS) & (by_set["method"] == table["method"][0])],
         columns.replace(" method", ""),
         f"{METHODS[table['method'][0]]} on other kinds of image",
         "The score was designed on noise and spoilt validation digits, so only the photographs "

@@ -8,11 +8,11 @@ import pandas as pd
 
 from evaluation.digits import Scores
 from features.benchmarks.images.digits import UNFAMILIAR, Digits
-from features.benchmarks.images.oddities import ODDITIES
+from features.benchmarks.images.unfamiliar import MADE_SETS
 from models.registry import find_methods
 
 METHODS = {name: method.title for name, method in find_methods("trunk", "classes").items()}
-SETS = {"test": "Test digits"} | UNFAMILIAR | ODDITIES
+SETS = {"test": "Test digits"} | UNFAMILIAR | MADE_SETS
 
 COLUMNS = {
     "method": ("Method", ""),

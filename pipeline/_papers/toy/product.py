@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from configs.plot_style import ACCENT, INK, MUTED, canvas
 from evaluation.dataset import Dataset, Split
 from evaluation.experiment import Trial
 from evaluation.metrics import nll, rmse
-from evaluation.plots import ACCENT, INK, MUTED, canvas
 from features.benchmarks.toys import PRODUCT_RANGE, product_noise, product_toy
 from models.forecast.numbers import Forecast
 from models.registry import find_methods

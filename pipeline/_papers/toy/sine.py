@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
+from configs.plot_style import ACCENT, ALERT, INK, MUTED, canvas
 from evaluation.dataset import Split
 from evaluation.experiment import Trial
 from evaluation.latency import describe_timing, measure_latency
 from evaluation.metrics import mae, nll, r2, rmse
-from evaluation.plots import ACCENT, ALERT, INK, MUTED, canvas
 from features.benchmarks.toys import SINE_RANGE, sine_mean, sine_noise, sine_toy
 from models.divergent.cost import multiply_adds, parameters
 from models.export import LiteModel, convert

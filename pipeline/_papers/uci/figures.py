@@ -7,11 +7,12 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
+from configs.plot_style import ACCENT, INK, MUTED, canvas
 from evaluation.calibration import entropy
-from evaluation.plots import ACCENT, INK, MUTED, canvas, draw_calibration
 from evaluation.plots.curves import plot_entropies
 from evaluation.shift import FAULTS
 from evaluation.uci_results import Result
+from models.forecast.plots import draw_calibration
 
 
 def plot_calibration(results: Sequence[Result]) -> Figure:

@@ -11,7 +11,7 @@ from configs.errors import InputError, InputWarning
 from features.benchmarks.images import digits
 from features.benchmarks.images.digits import content_digest, read_digits
 from features.benchmarks.images.files import read_idx
-from features.benchmarks.images.oddities import ODDITIES, make_oddities
+from features.benchmarks.images.unfamiliar import MADE_SETS, make_unfamiliar
 
 PIXELS = np.random.default_rng(0).integers(256, size=(30, 6, 6), dtype=np.uint8)
 LABELS = np.arange(30, dtype=np.uint8) % 3
@@ -150,10 +150,10 @@ def test_the_published_sets_match_their_digests(shared_data):
         assert content_digest(shared_data / place) == sha256
 
 
-def test_oddities_have_the_size_and_range_of_the_digits():
+def test_made_images_have_the_size_and_range_of_the_digits():
     images = (PIXELS / 255).astype(np.float32)
-    made = make_oddities(images, 0)
-    assert list(made) == list(ODDITIES)
+    made = make_unfamiliar(images, 0)
+    assert list(made) == list(MADE_SETS)
     for odd in made.values():
         assert odd.shape == images.shape
         assert 0 <= odd.min() < odd.max() <= 1

@@ -14,6 +14,8 @@ from models.export import LiteModel
 from models.streams import Monitor, MonitorForecast
 from models.streams.export import run_exported
 
+pytestmark = pytest.mark.slow
+
 
 def rmse(forecast, y):
     return np.sqrt(np.mean((forecast.mean - y) ** 2))
@@ -98,21 +100,51 @@ def test_a_state_that_is_damaged_or_of_another_model_is_refused(model, log, tmp_
     for edited, message in [
         (text.replace('"level": 0.9', '"level": 0.8'), "is damaged"),
         (text[:50], "is damaged"),
-        (text.replace('"format_version": 2', '"format_version": 99'), "Upgrade"),
+        (text.replace('"format_version": ', '"format_version": 9'), "Upgrade"),
     ]:
         (state / "monitor.json").write_text(edited)
         with pytest.raises(InputError, match=message):
             Monitor.restore(state, model)
 
 
-@pytest.mark.parametrize("row", [0, 700])
+@pytest.mark.parametrize("row", [0, 300])
 def test_one_wild_label_does_not_derail_it(model, drifting, row):
-    X, y = drifting
-    wild = np.where(np.arange(len(y)) == row, 1e30, y)
+    X, y = (part[:400] for part in drifting)
+    wild = np.where(np.arange(len(y)) == row, 900, y)
     clean, found = (model.monitor().replay(X, labels) for labels in (y, wild))
     after = slice(row + 1, row + 100)
     assert rmse(found[after], y[after]) < 1.3 * rmse(clean[after], y[after])
     assert np.mean(found.sigma[after]) < 1.3 * np.mean(clean.sigma[after])
+
+
+@pytest.mark.parametrize("code", [0, -200, 1e30, np.linspace(1e4, 1e9, 400)])
+def test_labels_that_are_codes_are_not_learnt(model, drifting, code):
+    X, y = (part[:400] for part in drifting)
+    lacking = (X.index >= 100) & (X.index < 180) & (X.index % 8 > 0)
+    wanted, monitor = model.monitor().replay(X, np.where(lacking, np.nan, y), 3), model.monitor()
+    with pytest.warns(InputWarning, match="were not learnt"):
+        found = monitor.replay(X, np.where(lacking, code, y), 3)
+    assert rmse(found, y) < 1.1 * rmse(wanted, y)
+    assert set(monitor.passed_over) | {100} == set(np.flatnonzero(lacking))
+
+
+def test_a_real_jump_in_the_labels_is_learnt(model, log):
+    X, y = log(300, 2)
+    y[100:] += 60
+    monitor = model.monitor()
+    assert rmse(monitor.replay(X, y)[200:], y[200:]) < 5
+    assert not monitor.passed_over
+
+
+def test_an_absurd_reading_counts_as_an_empty_cell(model, drifting):
+    X, y = (part[:200] for part in drifting)
+    broken, trusting = (X.index >= 50) & (X.index < 80), changed(model, set_aside=False)
+    found, wanted = (
+        trusting.monitor().replay(X.assign(heat=X["heat"].mask(broken, cell)), y)
+        for cell in (-1e30, np.nan)
+    )
+    assert_allclose(found.interval(), wanted.interval())
+    assert set(found.suspect[broken]) == {"oven"} and set(found.alarm[52:80]) == {"heat"}
 
 
 def test_rows_wait_no_longer_than_max_delay(model, log):
@@ -122,8 +154,10 @@ def test_rows_wait_no_longer_than_max_delay(model, log):
     assert monitor.waiting == 10
     with pytest.raises(InputError, match=r"30 labels, but 10 rows wait.*20 earlier rows"):
         monitor.observe(y)
-    with pytest.warns(InputWarning, match="go to row 20 onwards"):
-        monitor.observe(y[20:])
+    with pytest.raises(InputError, match=r"unclear whose labels.*from row 20 on"):
+        monitor.observe(y[:5])
+    monitor.observe(y[20:])
+    assert monitor.waiting == 0
 
 
 def test_bad_input_leaves_the_state_whole(model, log):
@@ -151,7 +185,7 @@ def test_bad_input_leaves_the_state_whole(model, log):
     assert_array_equal(*(m.predict(X[10:], times[10:]).mean for m in (monitor, untouched)))
     with pytest.warns(InputWarning, match="long gap in time"):
         monitor.predict(X[:1].set_axis(pd.to_datetime(["2024-02-01"])))
-    with pytest.warns(InputWarning, match="out of order"):
+    with pytest.raises(InputError, match="out of order"):
         monitor.predict(X[:1].set_axis(times[:1]))
 
 
@@ -199,7 +233,8 @@ def test_the_exported_monitor_repeats_python(model, drifting, tmp_path):
     X.loc[200:300, "dew"] += 3
     X.loc[400:, "heat"] = 70.0
     X.loc[::11, "damp"] = X.loc[::50, ["heat", "power"]] = np.nan
-    X.loc[350], y[::7], y[101] = np.nan, np.nan, 1e30
+    X.loc[350], y[::7], y[101], y[120:140] = np.nan, np.nan, 1e30, -1
+    X.loc[60, "dew"], X.loc[150:180, "power"] = 1e30, np.nan
     monitor = changed(model, bounds=(80, None)).monitor(level=0.8)
     path = monitor.export(tmp_path / "monitor.tflite")
     described = json.loads(path.with_suffix(".json").read_text())
@@ -208,7 +243,7 @@ def test_the_exported_monitor_repeats_python(model, drifting, tmp_path):
     wanted = monitor.replay(X, y, 5)
     exported = [found[name] for name in ("mean", "lower", "upper")]
     assert_allclose(exported, [wanted.mean, *wanted.interval()], atol=1e-3 * model.target_scale_)
-    assert {"shift", "frozen"} <= set(wanted.alarm_kind)
+    assert {"shift", "frozen", "dead"} <= set(wanted.alarm_kind)
     names = np.array([*described["alarm_columns"], ""])
     assert_array_equal(names[found["alarm"].astype(int)], wanted.alarm)
     assert_array_equal(

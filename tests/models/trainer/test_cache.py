@@ -22,9 +22,12 @@ print(network.get_weights()[0].tobytes().hex())
 """
 
 
+@pytest.mark.slow
 def test_a_second_process_compiles_nothing_and_learns_the_same(tmp_path):
+    (odd := tmp_path / ("Åsa's files" + ' "a\\b"' * (os.name == "posix"))).mkdir()
+
     def fit(tensors):
-        settings = os.environ | {"XDG_CACHE_HOME": str(tmp_path)}
+        settings = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "TMPDIR": str(odd)}
         printed = subprocess.check_output([sys.executable, "-c", FIT, str(tensors)], env=settings)
         (entry,) = tmp_path.rglob("*.npz")
         return printed, entry.stat().st_ino  # an entry that is written again is a new file
@@ -32,6 +35,7 @@ def test_a_second_process_compiles_nothing_and_learns_the_same(tmp_path):
     assert fit(0) == fit(7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("few_checks", [0, 100])
 def test_a_network_with_a_loop_of_its_own_compiles(monkeypatch, few_checks):
     monkeypatch.setattr("models.trainer.loop._FEW_CHECKS", few_checks)
@@ -68,9 +72,10 @@ def compile_once(tmp_path, monkeypatch):
     return was_lent
 
 
-def test_a_damaged_entry_is_passed_over_and_replaced(compile_once, tmp_path):
+@pytest.mark.parametrize("damage", [(b"code", b"evil"), (b"), }", b"), |"), (b"(396,)", b"(096,)")])
+def test_a_damaged_entry_is_passed_over_and_replaced(compile_once, tmp_path, damage):
     (entry,) = tmp_path.rglob("*.npz")
-    entry.write_bytes(entry.read_bytes().replace(b"code", b"evil", 1))
+    entry.write_bytes(entry.read_bytes().replace(*damage, 1))
     assert not compile_once() and compile_once()
 
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from configs.errors import InputError
 from features.files import atomic_folder
+from models.storage.folder import FORMAT_VERSION
 
-FORMAT_VERSION = 2
 DESCRIPTION, _ARRAYS = "monitor.json", "state.npz"
 
 _CURE = "Restore the folder from a copy, or start a new monitor."
@@ -66,7 +66,16 @@ def read_state(folder: Path, model: Any) -> tuple[dict[str, Any], dict[str, np.n
             f"The state in {folder} belongs to another model, and was left as it is. "
             "Use it with its own model, or choose a new folder for this one's state."
         )
-    return settings, arrays
+    return settings, _from_format_2(arrays) if version == 2 else arrays
+
+
+def _from_format_2(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The state has since gained the last wild label, and each column's count of empty rows."""
+    columns = len(arrays["normal.centre"])
+    return arrays | {
+        "learnt": np.append(arrays["learnt"], 0.0),
+        "watch": np.append(arrays["watch"], np.zeros(columns)),
+    }
 
 
 def _checksum(folder: Path, settings: Mapping[str, Any]) -> str:

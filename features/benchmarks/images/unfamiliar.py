@@ -2,7 +2,7 @@
 
 import numpy as np
 
-ODDITIES = {
+MADE_SETS = {
     "photos": "Photographs",
     "stripes": "Stripes",
     "noise": "Uniform noise",
@@ -12,8 +12,8 @@ ODDITIES = {
 }
 
 
-def make_oddities(images: np.ndarray, seed: int) -> dict[str, np.ndarray]:
-    """For each of `ODDITIES`, as many images as in `images`, of their size and range (0 to 1)."""
+def make_unfamiliar(images: np.ndarray, seed: int) -> dict[str, np.ndarray]:
+    """For each of `MADE_SETS`, as many images as in `images`, of their size and range (0 to 1)."""
     rng = np.random.default_rng(seed)
     flat = images.reshape(len(images), -1)
     return {
