@@ -11,20 +11,18 @@ import pandas as pd
 
 from configs.errors import InputError, InputWarning, listing
 from evaluation.bootstrap import Estimate
-from evaluation.calibration import entropy
 from evaluation.dataset import Dataset, Split
 from evaluation.drift import compare_sources, shift_features
 from evaluation.experiment import Trial
 from evaluation.row_scores import answers, estimate, row_scores
+from evaluation.scoring import SCORINGS, scoring_of
 from evaluation.splits import cross_validation
 from evaluation.study import Estimators, for_workers, forecast_as, learn_features
 from evaluation.task import Task
 from evaluation.two_sample import FEWEST_UNITS, Shift
 from features.names import fold, label
 from features.tables.column import RawColumn
-from models import formulas
 from models.folds import sample_rows
-from models.forecast.classes import ClassForecast
 
 MOST_GROUPS = 12
 
@@ -69,12 +67,7 @@ def score_groups(
     y: np.ndarray, forecast: Any, sides: np.ndarray, units: np.ndarray
 ) -> dict[str, dict[str, Any]]:
     """By side, an `Estimate` of each score. A side of under `FEWEST_UNITS` gets no interval."""
-    if isinstance(forecast, ClassForecast):
-        overall = formulas.entropy(forecast.proba.to_numpy())
-        each = {name: formulas.entropy(p.to_numpy()) for name, p in forecast.source_proba.items()}
-    else:
-        overall = entropy(forecast.sigma)
-        each = {name: entropy(sigma) for name, sigma in forecast.source_sigma.items()}
+    overall, each = scoring_of(forecast).entropies(forecast)
     scores = row_scores(y, answers(forecast)).iloc[:, :-1].assign(entropy=overall)
     by_source = pd.DataFrame(each, scores.index)
 
@@ -108,7 +101,7 @@ class Audit:
         """The groups that are large enough to compare."""
         if problem := self._problem(sizes, "independent " * (both.groups is not None) + task.noun):
             warnings.warn(f"--audit {column}: {problem}", InputWarning, stacklevel=2)
-        is_possible = len(self.tested) > 1 and task.head == "numbers"  # it is about sigma
+        is_possible = len(self.tested) > 1 and SCORINGS[task.head].has_sigma
         self.transfer = self._plan_transfer(train, test) if is_possible else None
 
     def trials(self, estimators: Estimators) -> list[Trial]:

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import stats
+from scipy.sparse import csr_array
 
 _DRAWS = 2000
 _FEWEST_DRAWS = 200
-_ROWS_DRAWN = 4_000_000  # in all; more rows get fewer draws
-_BATCHES = 2000
+_ROWS_DRAWN = 1_000_000  # in all; more rows get fewer draws
+_BATCHES = 500
 
 
 class Estimate(NamedTuple):
@@ -22,28 +23,26 @@ class Estimate(NamedTuple):
     high: float
 
 
-def bootstrap(
-    statistic: Callable[..., float],
-    *arrays: ArrayLike,
-    groups: ArrayLike | None = None,
-    seed: int = 0,
-) -> Estimate:
-    """The percentile bootstrap of `statistic(*arrays)`. A draw where it is NaN is dropped."""
-    columns = [np.asarray(array) for array in arrays]
-    rows = len(columns[0])
-    if not rows:
+def bootstrap_auroc(scores: np.ndarray, is_case: np.ndarray, groups: ArrayLike) -> Estimate:
+    """The percentile bootstrap of the AUROC; for columns of both, of their mean AUROC.
+
+    A draw only weighs the rows anew, so one sort serves all draws.
+    """
+    if not len(scores):
         return Estimate(np.nan, np.nan, np.nan)
-    value, units = float(statistic(*columns)), _units(rows, groups)
-    count = units.max() + 1
-    if count < 2:
-        return Estimate(value, np.nan, np.nan)
-    rng, positions = np.random.default_rng(seed), np.arange(rows)
-    draws = []
-    for _ in range(np.clip(_ROWS_DRAWN // rows, _FEWEST_DRAWS, _DRAWS)):
-        times = np.bincount(rng.integers(count, size=count), minlength=count)
-        drawn = np.repeat(positions, times[units])
-        draws.append(statistic(*(column[drawn] for column in columns)))
-    return _percentiles(value, np.array(draws, float))
+    units = _units(len(scores), groups)
+    count, draws = units.max() + 1, np.clip(_ROWS_DRAWN // len(units), _FEWEST_DRAWS, _DRAWS)
+    drawn = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), draws)
+    times = np.column_stack([np.ones(count), drawn.T])  # the first "draw" is the rows as they are
+    aurocs = []
+    for score, case in zip(np.atleast_2d(scores.T), np.atleast_2d(is_case.T), strict=True):
+        places = np.unique(score, return_inverse=True)[1], units
+        cases, others = (csr_array((side * 1.0, places)) @ times for side in (case, ~case))
+        wins = np.sum(cases * (others.cumsum(axis=0) - others / 2), axis=0)
+        pairs = cases.sum(axis=0) * others.sum(axis=0)
+        aurocs.append(wins / np.where(pairs, pairs, np.nan))
+    means = np.ma.masked_invalid(aurocs).mean(axis=0).filled(np.nan)  # a draw may lack a class
+    return _percentiles(float(means[0]), means[1:] if count > 1 else means[:0])
 
 
 def bootstrap_means(
@@ -52,7 +51,7 @@ def bootstrap_means(
     groups: ArrayLike | None = None,
     seed: int = 0,
 ) -> Estimate:
-    """The same for `function(*means of the arrays)`, such as `np.sqrt` of squared errors.
+    """The percentile bootstrap of `function(*the arrays' means)`, such as `np.sqrt` for RMSE.
 
     It needs only each unit's sums, so it is quick for any number of rows.
     """

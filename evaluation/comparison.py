@@ -4,18 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from numpy.typing import ArrayLike
 
-from evaluation import classification
 from evaluation.baselines import baselines
-from evaluation.bootstrap import bootstrap
-from evaluation.metrics import score
 from evaluation.outcome import OURS, Outcome
 from evaluation.row_scores import Paired, answers, estimate, paired_test, row_scores
-from models.folds import sample_rows
-from models.forecast.classes import ClassForecast
-
-_MOST_RANKED = 20_000  # rows whose AUROC is bootstrapped
+from evaluation.scoring import scoring_of
 
 
 @dataclass
@@ -50,29 +44,24 @@ def compare(outcome: Outcome) -> Comparison | None:
         return None
     y, units = outcome.rows.y[known], outcome.units[known]
     forecasts = {n: f[known] for n, f in ({OURS: outcome.forecast} | outcome.baselines).items()}
-    rows = {name: _losses(y, forecast) for name, forecast in forecasts.items()}
-    scored = int(outcome.once.known.sum())
-    scores = {
-        name: (score_classes if outcome.has_classes else score)(y, forecast) | {"n": scored}
+    scoring, scored = scoring_of(outcome.forecast), int(outcome.once.known.sum())
+    rows = {
+        name: row_scores(y, answers(forecast)).assign(**scoring.losses(y, forecast))
         for name, forecast in forecasts.items()
     }
+    scores = {name: scoring.scores(y, f) | {"n": scored} for name, f in forecasts.items()}
 
     def test(first: str, second: str, key: str) -> Paired:
         return paired_test(rows[first][key], rows[second][key], units, folds)
 
-    keys = ("log_loss", "accuracy") if outcome.has_classes else ("rmse", "nll")
+    keys = scoring.compared
     intervals: dict[str, Any] = {"coverage90": estimate(rows[OURS]["coverage90"], units)}
     for key in keys:
         intervals[key] = {name: estimate(rows[name][key], units) for name in rows}
         intervals[f"{key}_gain"] = {n: test(n, OURS, key).estimate for n in outcome.baselines}
-    if outcome.has_classes:
-        some = sample_rows(len(y), _MOST_RANKED)
-        intervals["auroc"] = {
-            name: bootstrap(
-                classification.class_auroc, *as_arrays(y[some], forecast[some]), groups=units[some]
-            )._replace(value=scores[name]["auroc"])
-            for name, forecast in forecasts.items()
-        }
+    for name, forecast in forecasts.items():
+        for key, found in scoring.rank_estimates(y, forecast, units).items():
+            intervals.setdefault(key, {})[name] = found._replace(value=scores[name][key])
     guess = next((name for name in outcome.baselines if baselines()[name].is_guess), None)
     alarms = [
         baselines()[name].alarm
@@ -84,35 +73,9 @@ def compare(outcome: Outcome) -> Comparison | None:
     return Comparison(keys[0], scores, intervals, tests, guess, alarms)
 
 
-def as_arrays(y: np.ndarray, forecast: ClassForecast) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's class as a position, and the probabilities: what `classification` takes."""
-    return pd.Index(forecast.classes).get_indexer(y), forecast.proba.to_numpy(float)
-
-
-def score_classes(y: np.ndarray, forecast: ClassForecast) -> dict[str, Any]:
-    """Every score, for rows that all have a label and a forecast."""
-    arrays, rows = as_arrays(y, forecast), _losses(y, forecast)
-    return {
-        "n": len(y),
-        "accuracy": rows["accuracy"].mean(),
-        "balanced_accuracy": classification.balanced_accuracy(*arrays),
-        "auroc": classification.class_auroc(*arrays),
-        "log_loss": rows["log_loss"].mean(),
-        "ece": classification.expected_calibration_error(*arrays),
-        "coverage90": rows["coverage90"].mean(),
-        "set_size": rows["set_size"].mean(),
-    }
-
-
-def holm(p_values: list[float]) -> np.ndarray:
-    """The p-values, adjusted for being several (Holm, 1979)."""
-    order = np.argsort(p_values)
-    stepped = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+def holm(p_values: ArrayLike) -> np.ndarray:
+    """The p-values, adjusted for being several (Holm, 1979). An unknown one does not count."""
+    p_values = np.asarray(p_values, float)
+    order, tests = np.argsort(p_values), np.isfinite(p_values).sum()
+    stepped = np.maximum.accumulate(p_values[order] * (tests - np.arange(len(order))))
     return np.minimum(stepped, 1)[np.argsort(order)]
-
-
-def _losses(y: np.ndarray, forecast: Any) -> pd.DataFrame:
-    rows = row_scores(y, answers(forecast))
-    if isinstance(forecast, ClassForecast):
-        return rows.assign(accuracy=1 - rows["error_rate"], log_loss=-forecast.log_proba_of(y))
-    return rows.assign(nll=-forecast.logpdf(y))

@@ -7,7 +7,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
 
-from evaluation.plots import COLOURS, INK, MUTED, canvas, label
+from configs.plot_style import COLOURS, INK, MUTED, canvas, label
 from features.clustering import FeatureTree
 
 _MOST_NAMED = 80  # columns; more names would not be legible
@@ -28,7 +28,7 @@ def plot_dendrogram(tree: FeatureTree, cut: float) -> Figure:
         places.append((distance, (first[1] + second[1]) / 2))
         colours.append(colours[int(left)] if distance <= cut else MUTED)
     is_named = leaves <= _MOST_NAMED
-    with canvas(height=1.0 + 0.2 * leaves if is_named else 6.0) as (figure, (ax,)):
+    with canvas(height=1.0 + 0.2 * leaves if is_named else 6.0, width=5) as (figure, (ax,)):
         ax.add_collection(LineCollection(links, colors=colours[leaves:], linewidths=1.4))
         ax.axvline(cut, color=INK, linestyle="--", linewidth=1)
         ax.annotate("cut", (cut, 1), xycoords=("data", "axes fraction"), ha="center", va="bottom")

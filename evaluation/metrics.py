@@ -8,8 +8,6 @@ from numpy.typing import ArrayLike
 from models.forecast.coverage import LEVELS, coverage, interval_curve
 from models.forecast.numbers import Forecast
 
-__all__ = ["calibration_error", "coverage", "crps", "mae", "nll", "r2", "rmse", "score", "width"]
-
 
 def rmse(y: ArrayLike, mean: ArrayLike) -> float:
     return float(np.sqrt(np.mean(_errors(y, mean) ** 2)))

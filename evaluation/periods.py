@@ -8,6 +8,7 @@ import pandas as pd
 
 from evaluation.outcome import Outcome
 from evaluation.row_scores import averages
+from evaluation.scoring import scoring_of
 
 _MOST_REPLAYED = 20_000
 _MOST_PERIODS = 24
@@ -53,8 +54,9 @@ def replay_monitor(outcome: Outcome) -> Any:
     None unless the rows are one log of numbers that is short enough to replay at once.
     """
     rows, task = outcome.rows, outcome.task
-    if outcome.train is None or outcome.has_classes or task.without or not outcome.known.any():
+    if outcome.train is None or task.without or not outcome.known.any():
         return None
     if rows.participants is not None or len(rows) > _MOST_REPLAYED:
         return None
-    return outcome.model.monitor().replay(rows.X, rows.y)
+    has_sigma = scoring_of(outcome.forecast).has_sigma
+    return outcome.model.monitor().replay(rows.X, rows.y) if has_sigma else None

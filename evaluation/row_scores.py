@@ -10,7 +10,10 @@ import pandas as pd
 from scipy import stats
 
 from evaluation.bootstrap import Estimate, bootstrap_means, share_interval
-from models.forecast.classes import ClassForecast
+from evaluation.scoring import ClassScoring, NumberScoring, scoring_of
+
+_CURVE_STEPS = 100
+_FEWEST_KEPT = 5  # the error of fewer rows is mostly chance
 
 
 class Paired(NamedTuple):
@@ -28,37 +31,15 @@ class Paired(NamedTuple):
 
 def answers(forecast: Any) -> pd.DataFrame:
     """What `row_scores` needs of a forecast, which is small enough to keep for many."""
-    if isinstance(forecast, ClassForecast):
-        sets = [frozenset(forecast.classes[row]) for row in forecast.prediction_set().to_numpy()]
-        return pd.DataFrame({"estimate": forecast.predicted, "set": sets}, dtype=object)
-    lower, upper = forecast.interval()
-    return pd.DataFrame({"estimate": forecast.mean, "lower": lower, "upper": upper})
+    return scoring_of(forecast).answers(forecast)
 
 
 def row_scores(y: np.ndarray, answered: pd.DataFrame) -> pd.DataFrame:
     """The error comes first, and the answer's size last. NaN where a row cannot be scored."""
-    estimate = answered["estimate"].to_numpy()
-    is_answered = pd.notna(estimate)
-    if "set" in answered:
-        sets = np.where(is_answered, answered["set"], np.array(frozenset()))
-        inside = [label in labels for label, labels in zip(y, sets, strict=True)]
-        scores = {"error_rate": estimate != y, "coverage90": inside}
-        size = {"set_size": np.where(is_answered, list(map(len, sets)), np.nan)}
-    else:
-        lower, upper = answered["lower"].to_numpy(), answered["upper"].to_numpy()
-        errors, inside = estimate - y, (lower <= y) & (y <= upper)
-        scores = {"rmse": errors**2, "signed_error": errors, "coverage90": inside}
-        size = {"width90": upper - lower}
-    known = is_answered & pd.notna(y)
-    return pd.DataFrame({name: np.where(known, v, np.nan) for name, v in scores.items()} | size)
-
-
-def doubt(forecast: Any) -> np.ndarray:
-    """What `defer` goes by: the interval's width, or the chance of another class."""
-    if isinstance(forecast, ClassForecast):
-        return 1 - forecast.proba.to_numpy().max(axis=1)
-    lower, upper = forecast.interval()
-    return upper - lower
+    scoring = ClassScoring if "set" in answered else NumberScoring
+    scores, known = scoring.row_scores(y, answered), answered["estimate"].notna().to_numpy()
+    scores.iloc[~(known & pd.notna(y)), :-1] = np.nan
+    return scores
 
 
 def averages(scores: pd.DataFrame) -> dict[str, float]:
@@ -93,6 +74,24 @@ def paired_test(first: pd.Series, second: pd.Series, units: np.ndarray, folds: i
         return Paired(value, value, value, float(value == 0))
     half, t = stats.t.ppf(0.975, len(sums) - 1) * error, abs(value) / error
     return Paired(value, value - half, value + half, 2 * stats.t.sf(t, len(sums) - 1))
+
+
+def risk_coverage(errors: pd.Series, doubts: np.ndarray) -> pd.DataFrame:
+    """The `error` of the share `kept` when the most doubtful rows go first.
+
+    `doubt` is the largest kept, and `oracle` the error had the largest errors gone first.
+    """
+    rows, order, finish = len(errors), np.argsort(doubts, kind="stable"), finisher(errors.name)
+    counts = np.unique(np.ceil(np.arange(1, _CURVE_STEPS + 1) * rows / _CURVE_STEPS).astype(int))
+    counts = counts[counts >= min(_FEWEST_KEPT, rows)]
+    return pd.DataFrame(
+        {
+            "kept": counts / rows,
+            "doubt": doubts[order][counts - 1],
+            "error": finish(np.cumsum(errors.to_numpy()[order])[counts - 1] / counts),
+            "oracle": finish(np.cumsum(np.sort(errors))[counts - 1] / counts),
+        }
+    )
 
 
 def finisher(name: object) -> Any:

@@ -1,70 +1,20 @@
-"""A forecast as a test for cases: their chance, and how well it finds them."""
+"""How well flags find the cases, and what acting on them would gain."""
 
-import math
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel
 
-from evaluation.bootstrap import Estimate, bootstrap, effective_rows, share_interval
-from evaluation.classification import auroc
-
-FLAG_FROM = 0.5
-"""A score is flagged when it is at least as likely a case's as not. No data chose this."""
+from evaluation.bootstrap import Estimate, bootstrap_auroc, effective_rows, share_interval
 
 _DRAWS = 20_000
-
-
-class CaseRule(BaseModel):
-    """Who counts as a case: one class, or the scores on one side of a cut-off."""
-
-    positive: str | None = None
-    cutoff: float | None = None
-    cases: Literal["below", "above"] = "below"
-    whole_scores: bool = False
-    prevalence: float | None = None
-
-    @property
-    def is_set(self) -> bool:
-        return self.positive is not None or self.cutoff is not None
-
-    @property
-    def boundary(self) -> float:
-        """Where a forecast is cut: a whole score below 24 lies below 23.5."""
-        assert self.cutoff is not None
-        if not self.whole_scores:
-            return self.cutoff
-        below, above = math.ceil(self.cutoff) - 0.5, math.floor(self.cutoff) + 0.5
-        return below if self.cases == "below" else above
-
-    def describe(self, target: str) -> str:
-        return self.positive or f"{target} {self.cases} {self.cutoff:g}"
-
-    def label(self, forecast: Any) -> Any:
-        """The positive class as the model has it, which may be a number."""
-        return next(label for label in forecast.classes if str(label) == self.positive)
-
-    def is_case(self, y: np.ndarray) -> np.ndarray:
-        if self.cutoff is None:
-            return pd.Series(y).astype(str).to_numpy() == self.positive
-        return y < self.cutoff if self.cases == "below" else y > self.cutoff
-
-    def chance(self, forecast: Any) -> np.ndarray:
-        if self.cutoff is None:
-            return forecast.proba[self.label(forecast)].to_numpy(float)
-        below = forecast.cdf(self.boundary)
-        return below if self.cases == "below" else 1 - below
-
-    def flagged(self, forecast: Any) -> np.ndarray:
-        if self.cutoff is None:
-            return self.is_case(forecast.predicted)
-        return self.chance(forecast) >= FLAG_FROM
 
 
 class Screening(NamedTuple):
     """A figure that needs both cases and others is NaN where either is absent."""
 
+    cases: int
+    others: int
     sensitivity: Estimate
     specificity: Estimate
     ppv: Estimate
@@ -86,8 +36,31 @@ def screen(
     )
     if prevalence is not None:
         ppv, npv = _at_prevalence(prevalence, right, is_case, units)
-    ranking = bootstrap(auroc, chance, is_case, groups=units)
-    return Screening(sensitivity, specificity, ppv, npv, ranking)
+    counts = int(is_case.sum()), int(np.sum(~is_case))
+    ranking = bootstrap_auroc(chance, is_case, units)
+    return Screening(*counts, sensitivity, specificity, ppv, npv, ranking)
+
+
+def decision_curve(
+    chance: np.ndarray, is_case: np.ndarray, prevalence: float | None = None
+) -> pd.DataFrame:
+    """Net benefit (Vickers and Elkin, 2006) of acting from each `threshold` on, and on everyone.
+
+    It is the cases found in each row, less the false alarms weighed by the threshold's odds.
+    """
+    thresholds = np.arange(1, 100) / 100
+    share = is_case.mean() if prevalence is None else prevalence
+    found, alarms = (
+        1 - np.searchsorted(np.sort(side), thresholds) / len(side)
+        for side in (chance[is_case], chance[~is_case])
+    )
+
+    def benefit(found: Any, alarms: Any) -> np.ndarray:
+        return share * found - (1 - share) * alarms * thresholds / (1 - thresholds)
+
+    return pd.DataFrame(
+        {"threshold": thresholds, "model": benefit(found, alarms), "everyone": benefit(1, 1)}
+    )
 
 
 def _at_prevalence(

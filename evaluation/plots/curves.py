@@ -1,7 +1,8 @@
-"""Densities, learning curves and the risk-coverage curve."""
+"""Densities, and the curves of learning, of coverage and of risk against coverage."""
 
 from collections.abc import Mapping
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from scipy.stats import gaussian_kde
 
-from configs.plot_style import ACCENT, COLOURS, MUTED, canvas, label
+from configs.plot_style import ACCENT, COLOURS, MUTED, NARROW, canvas, label
 from models.folds import sample_rows
+from models.forecast.plots import draw_calibration
 
 _MOST_CURVE_POINTS = 200
 _MOST_KERNELS = 2000
@@ -55,30 +57,38 @@ def plot_entropies(panels: Mapping[str, Mapping[str, np.ndarray]]) -> Figure:
 def plot_learning(history: pd.DataFrame, loss: str = "Loss") -> Figure:
     """Each member's loss by epoch, from an estimator's `history_`."""
     names = {"training": "Rows it trains on", "validation": "Rows it holds out"}
-    names = {column: name for column, name in names.items() if history[column].notna().any()}
-    with canvas(len(names), height=2.5, sharex=True) as (figure, axes):
-        for ax, (column, name), colour in zip(axes, names.items(), COLOURS, strict=False):
-            known = history[np.isfinite(history[column])]
-            for _, member in known.groupby("member"):
+    losses = history[list(names)].where(np.isfinite)
+    with canvas(height=2.8, width=NARROW + 0.6) as (figure, (ax,)):
+        lines = {}
+        for (column, name), colour in zip(names.items(), COLOURS, strict=False):
+            for _, member in history[losses[column].notna()].groupby("member"):
                 shown = member.iloc[:: 1 + len(member) // _MOST_CURVE_POINTS]
-                dot = "o" if len(shown) < 3 else ""
-                ax.plot(shown["epoch"], shown[column], color=colour, alpha=0.6, lw=1.1, marker=dot)
-            if len(known):  # the first epochs would flatten the rest
-                low, high = known[column].min(), known[column].quantile(0.97)
-                margin = 0.1 * (high - low) or 1.0
-                ax.set_ylim(low - margin, high + margin)
-            ax.set(title=name, xlabel="Epoch", ylabel=loss)
-            ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
+                style: Any = {"color": colour, "alpha": 0.6, "marker": "o" * (len(shown) < 3)}
+                (lines[name],) = ax.plot(shown["epoch"], shown[column], lw=1.1, **style)
+        if lines:  # the first epochs would flatten the rest
+            low, high = losses.min().min(), losses.quantile(0.97).max()
+            margin = 0.1 * (high - low) or 1.0
+            ax.set_ylim(low - margin, high + margin)
+        ax.set(xlabel="Epoch", ylabel=loss)
+        ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
+        figure.legend(lines.values(), lines, loc="outside upper right", ncols=2)
+    return figure
+
+
+def plot_coverage(curves: Mapping[str, np.ndarray], rows: int) -> Figure:
+    """Stated against observed coverage, for each named curve."""
+    with canvas(height=3.6, width=4.0) as (figure, (ax,)):
+        draw_calibration(ax, curves, rows)
     return figure
 
 
 def plot_risk_coverage(curve: pd.DataFrame, error: str) -> Figure:
-    """The result of `evaluation.deferral.risk_coverage`."""
-    with canvas(height=3.0) as (figure, (ax,)):
+    """The result of `row_scores.risk_coverage`."""
+    with canvas(height=3.2, width=NARROW) as (figure, (ax,)):
         ax.axhline(curve["error"].iloc[-1], color=MUTED, linewidth=1, label="Deferring at random")
         ax.plot(curve["kept"], curve["error"], color=ACCENT, label="Least certain first")
         ax.plot(curve["kept"], curve["oracle"], ":", color=MUTED, label="Largest errors first")
         ax.set(xlabel="Share kept", ylabel=error, xlim=(0, 1), ylim=(0, None))
         ax.xaxis.set_major_formatter(PercentFormatter(1))
-        figure.legend(loc="outside upper right", ncols=3)
+        figure.legend(loc="outside upper right", ncols=2)
     return figure

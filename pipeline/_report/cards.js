@@ -1,5 +1,6 @@
 // Finds cards by ID, and prints one. Without it, the browser's own search finds them in the list.
 const MOST_SHOWN = 6;
+const MOST_FOUND = 100;
 const search = document.querySelector(".search");
 const list = document.querySelector(".cards");
 const button = document.querySelector("template").content.firstElementChild;
@@ -7,14 +8,15 @@ const plain = (text) => text.normalize("NFKC").toLowerCase().trim();
 const cards = [...list.children].map((card) => ({
   card,
   names: [...card.querySelectorAll("summary strong, summary small")].map((name) => plain(name.textContent)),
+  marks: [...card.querySelectorAll("summary em")].map((mark) => mark.textContent),
 }));
 
 function show() {
   const wanted = plain(search.firstElementChild.value);
   const exact = cards.filter(({ names }) => names.includes(wanted));
-  const partial = cards.filter(({ names }) => names.some((name) => name.includes(wanted)));
+  const partial = cards.filter(({ names, marks }) => marks.includes(wanted) || names.some((name) => name.includes(wanted)));
   const found = [...new Set([...exact, ...partial])];
-  const shown = found.slice(0, Math.max(MOST_SHOWN, exact.length));
+  const shown = found.slice(0, Math.max(wanted ? MOST_FOUND : MOST_SHOWN, exact.length));
   const opened = exact.length || Number(found.length === 1);
   shown.forEach(({ card }, place) => {
     card.open = place < opened;

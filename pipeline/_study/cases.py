@@ -1,17 +1,18 @@
-"""From --cutoff, --cases, --positive and --prevalence to the rule for who counts as a case."""
+"""From the flags and the training rows to the rule for who counts as a case."""
 
+import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from configs.errors import InputError, InputWarning
+from evaluation.case_rules import CaseRule, ClassRule, CutoffRule
 from evaluation.classification import auroc
 from evaluation.dataset import Dataset
-from evaluation.screening import CaseRule
 from evaluation.task import Task
 from features.names import Names, fold
 from pipeline._options import Forecasting
@@ -19,69 +20,143 @@ from pipeline._study.saved import read_saved
 
 RULE_FILE = "screening.json"
 
-_NOT_CASES = {"control", "controls", "healthy", "hc", "cc", "cn", "nc", "ctl", "ctrl", "normal"}
-_NOT_CASES |= {"no", "none", "negative", "false", "0", "ok", "good", "pass", "benign", "absent"}
 _MOST_CASES = 2 / 3
+_HEALTHY = re.compile(
+    r"(?:c|k)ontrol\w*|health\w*|norma(?:l\w*|ux)|typical|volunteers?|well|fine|intact"
+    r"|hcs?|cc|cn|cu|nc|nd|nl|td|ctl|ctrl|ctr|con|none|neg|negativ\w*|false|n|0|-1|absent|benign"
+    r"|ok|good|pass(?:ed)?|stable|safe|alive|clean|legit\w*|genuine|ham"
+    r"|gesund\w*|gezond|sain\w*|témoins?|san[oa]s?|saud[aá]ve\w*|здоров\w*|контрол\w*|норма"
+    r"|.*(?:健康|健常|正常|对照|対照|정상).*"
+)
+_ILL = re.compile(
+    r"cases?|patients?|ill|sick|disease\w*|impair\w*|dement\w*|alzheimer\w*|ad|mci|pd|malignant"
+    r"|yes|y|true|pos|positiv\w*|present|bad|poor|fault\w*|fail\w*|fraud\w*|dead"
+)
+_NOT = re.compile(r"non|not|no|never|without|free|sin|sem|sans|não|nicht|kein\w*|ohne")
+_PREFIXES = ("un", "in", "ab", "a", "非", "不")
 
 
 def new_rule(arguments: Forecasting, task: Task, train: Dataset) -> CaseRule:
-    if task.head == "classes":
-        counts = pd.Series(train.y).value_counts(ascending=True)
-        # Of two classes, the cases are those not named like controls, or else the rarer.
-        usual = min(counts.index, key=lambda name: fold(name) in _NOT_CASES)
-        rule = CaseRule(positive=usual if len(counts) == 2 else None)
-        return amended(rule, arguments, task, sorted(counts.index))
-    rule = CaseRule(cutoff=task.cutoff, whole_scores=not np.any(train.y % 1))
-    rule = amended(rule, arguments, task, ())
-    if rule.cutoff is not None and (doubt := _doubt(rule, train, arguments.cases is not None)):
-        other = "above" if rule.cases == "below" else "below"
-        message = f"The cases are taken to have {rule.describe(task.target)}, but {doubt}."
-        warnings.warn(f"{message} --cases {other} turns it round.", InputWarning, stacklevel=2)
-    return rule
+    """It has no threshold yet: each fit learns its own."""
+    return _KINDS[task.head].new(arguments, task, train)
 
 
 def saved_rule(
     folder: Path, arguments: Forecasting, task: Task, classes: Sequence[Any]
 ) -> CaseRule:
-    """The rule of the model in `folder`, with the flags laid over it."""
-    absent = CaseRule(cutoff=task.cutoff, whole_scores=bool(task.whole_scores))
-    return amended(read_saved(folder / RULE_FILE, CaseRule, absent), arguments, task, classes)
+    """The rule of the model in `folder`, with the flags laid over it.
+
+    The saved threshold suits the saved cases only. Others are flagged from their share of the
+    training rows, which balances the two errors if the chances are calibrated.
+    """
+    kind = _KINDS[task.head].rule
+    absent = kind.model_validate({"cutoff": task.cutoff, "whole_scores": bool(task.whole_scores)})
+    saved = read_saved(folder / RULE_FILE, kind, absent)
+    rule = _with_flags(saved, arguments, task, classes)
+    if not rule.is_set or (saved.is_set and rule.describe("") == saved.describe("")):
+        return rule
+    return rule.model_copy(update={"threshold": rule.training_share(), "sensitivity": None})
 
 
-def amended(rule: CaseRule, arguments: Forecasting, task: Task, classes: Sequence[Any]) -> CaseRule:
-    """The rule with the flags laid over it."""
-    flags = arguments.model_dump(include=set(CaseRule.model_fields), exclude_none=True)
-    if task.head == "classes" and flags.keys() & {"cutoff", "cases"}:
-        raise InputError(
-            f"{task.target!r} holds classes, so it has no --cutoff. Name the cases with --positive."
-        )
-    if "positive" in flags:
-        if task.head != "classes":
-            raise InputError(
-                f"--positive names a class, but {task.target!r} is a number. Train with --classes, "
-                "or give --cutoff."
+def _class_rule(arguments: Forecasting, task: Task, train: Dataset) -> CaseRule:
+    """Of two classes, the cases are the one named less like the healthy; or else the rarer."""
+    names, rule = list(pd.Series(train.y).value_counts(ascending=True).index), ClassRule()
+    if len(names) == 2:
+        rarer, commoner = _health(*names), _health(*reversed(names))
+        rule = ClassRule(positive=str(names[rarer > commoner]), is_guess=rarer == commoner)
+    return _with_flags(rule, arguments, task, sorted(names))
+
+
+def _health(name: str, other: str) -> float:
+    """From -1 to 1, how much a class's name says that nothing is wrong, beside the other's."""
+    words, others = _words(name), _words(other)
+    if "".join(words) in (prefix + "".join(others) for prefix in _PREFIXES):
+        return -_health(other, name) or 1.0  # "unimpaired" is healthy, but "unstable" is not
+    for word, following in zip(words, [*words[1:], ""], strict=True):
+        if _NOT.fullmatch(word):
+            return -1.0 if _HEALTHY.fullmatch(following) else 1.0
+    return float(np.mean([bool(_HEALTHY.fullmatch(w)) - bool(_ILL.fullmatch(w)) for w in words]))
+
+
+def _words(name: str) -> list[str]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    spaced = re.sub(r"-(?:ve)?$", " negative", re.sub(r"\bnon(?=\w\w)", "non ", fold(spaced)))
+    return re.findall(r"^-1$|\d+\.\d+|[^\W_]+", spaced) or [spaced]
+
+
+def _cutoff_rule(arguments: Forecasting, task: Task, train: Dataset) -> CaseRule:
+    """Without --cases, the cases lie below unless the rows show that they lie above."""
+    rule = CutoffRule(cutoff=task.cutoff, whole_scores=not np.any(train.y % 1))
+    rule = _with_flags(rule, arguments, task, ())
+    if not rule.is_set:
+        return rule
+    side = _side_of_diagnosed(train)
+    if arguments.cases is not None:
+        if side not in (None, arguments.cases):
+            warnings.warn(
+                f"As asked, the cases are those with {rule.describe(task.target)}. But those with "
+                f"a diagnosis tend to lie on the other side: --cases {side} would find them.",
+                InputWarning,
+                stacklevel=2,
             )
-        complaint = f"--positive {arguments.positive!r} is not a class of {task.target!r}."
-        flags["positive"] = str(classes[Names(classes).require(arguments.positive, complaint)])
-    rule = rule.model_copy(update=flags)
-    if flags and not rule.is_set:
-        needed = "--positive" if task.head == "classes" else "--cutoff"
-        raise InputError(f"--{next(iter(flags))} needs {needed}, to say who the cases are.")
+    elif task.cutoff is None:  # a score with a usual cut-off has a usual side too
+        if side := side or ("above" if set(train.y) == {0, 1} else None):
+            return rule.model_copy(update={"cases": side})
+        if (share := rule.is_case(train.y).mean()) > _MOST_CASES:
+            raise InputError(
+                f"{share:.0%} of the training {task.noun}s have {rule.describe(task.target)}, so "
+                "it is unclear on which side of --cutoff the cases lie. Add --cases below or "
+                "--cases above."
+            )
     return rule
 
 
-def _doubt(rule: CaseRule, train: Dataset, is_chosen: bool) -> str:
-    """Why the cases seem to lie on the other side, if they do."""
-    is_case = rule.is_case(train.y)
-    if train.facts is not None and train.facts.get("case", pd.Series()).nunique() == 2:
-        known = train.facts["case"].notna().to_numpy()
-        is_higher = auroc(train.y[known], train.facts["case"][known].to_numpy(bool)) > 0.5
-        if is_higher == (rule.cases == "below"):
-            return f"those with a diagnosis tend to score {'higher' if is_higher else 'lower'}"
-    elif not is_chosen and set(train.y) == {0, 1}:
-        return "1 usually marks the cases"
-    elif not is_chosen and is_case.mean() > _MOST_CASES:
-        return (
-            f"that is {is_case.mean():.0%} of the training rows, so they may lie on the other side"
-        )
-    return ""
+def _side_of_diagnosed(train: Dataset) -> str | None:
+    """Where those with a diagnosis score, if that is plain."""
+    if train.facts is None or train.facts.get("case", pd.Series()).nunique() != 2:
+        return None
+    known = train.facts["case"].notna().to_numpy()
+    higher = auroc(train.y[known], train.facts["case"][known].to_numpy(bool))
+    return "above" if higher > 0.65 else "below" if higher < 0.35 else None
+
+
+def _with_flags(rule: Any, arguments: Forecasting, task: Task, classes: Sequence[Any]) -> Any:
+    kind, names = _KINDS[task.head], {"positive", "cutoff", "cases", "prevalence", "sensitivity"}
+    flags = arguments.model_dump(include=names, exclude_none=True)
+    if flags.keys() & kind.foreign:
+        raise InputError(kind.complaint.format(target=task.target))
+    if "positive" in flags:
+        complaint = f"--positive {arguments.positive!r} is not a class of {task.target!r}."
+        flags["positive"] = str(classes[Names(classes).require(arguments.positive, complaint)])
+        flags["is_guess"] = False
+    rule = rule.model_copy(update=flags)
+    if flags and not rule.is_set:
+        raise InputError(f"--{next(iter(flags))} needs {kind.flag}, to say who the cases are.")
+    return rule
+
+
+class _Kind(NamedTuple):
+    rule: type[CaseRule]
+    new: Callable[[Forecasting, Task, Dataset], CaseRule]
+    flag: str  # the one that names the cases
+    foreign: set[str]  # flags for the other kind of target, which get the `complaint`
+    complaint: str
+
+
+_KINDS = {
+    "numbers": _Kind(
+        CutoffRule,
+        _cutoff_rule,
+        "--cutoff",
+        {"positive"},
+        "--positive names a class, but {target!r} is a number. Train with --classes, or give "
+        "--cutoff.",
+    ),
+    "classes": _Kind(
+        ClassRule,
+        _class_rule,
+        "--positive",
+        {"cutoff", "cases"},
+        "{target!r} holds classes, so it has no --cutoff. Name the cases with --positive.",
+    ),
+}

@@ -6,60 +6,59 @@ import pandas as pd
 from evaluation.dataset import Dataset
 from evaluation.explanations import BASE
 from evaluation.outcome import Outcome
-from evaluation.screening import CaseRule
+from evaluation.scores import Scores
+from evaluation.scoring import scoring_of
 from pipeline._options import Forecasting
 from pipeline._run import Run
 
-_GATHERED = ["sigma", "noise", "disagreement", "suspect", "suspect_column", "missing", "dissenter"]
+_GATHERED = ["sigma", "noise", "disagreement", "suspect", "suspect_column", "missing"]
+_GATHERED += ["dissenter", "set_aside"]
 
 
 def write_predictions(
-    run: Run, arguments: Forecasting, outcome: Outcome, rule: CaseRule, measures: np.ndarray
-) -> pd.DataFrame:
-    """The forecast rows, which it returns; then, without folds, every training row."""
-    frames = [_lines(arguments, outcome, rule).assign(suspect_measure=measures)]
-    if outcome.train is not None and not outcome.task.folds:
-        frames.append(_training_lines(arguments, outcome, rule))
-    _write(run, "predictions.csv", pd.concat(frames, ignore_index=True))
-    return frames[0]
-
-
-def write_participants(
-    run: Run,
-    arguments: Forecasting,
-    people: Outcome,
-    rule: CaseRule,
-    lines: pd.DataFrame,
-    codes: np.ndarray,
+    run: Run, arguments: Forecasting, scores: Scores, measures: np.ndarray
 ) -> None:
-    """The same columns. Those that an averaged forecast lacks are gathered from its `lines`."""
-    own = _lines(arguments, people, rule)
-    own = own.drop(columns=own.columns.intersection(_GATHERED))
-    for name in lines.columns.difference(own.columns):
-        by_person = lines[name].groupby(codes)
-        own[name] = by_person.mean() if lines[name].dtype.kind == "f" else by_person.agg(_united)
-    _write(run, "participants.csv", own[lines.columns].assign(recordings=np.bincount(codes)))
+    """The forecast rows and then, without folds, every training row."""
+    outcome = scores.outcome
+    lines = everything = _lines(arguments, scores).assign(suspect_measure=measures)
+    if outcome.fits and not outcome.task.folds:
+        everything = pd.concat([lines, _training_lines(arguments, scores)], ignore_index=True)
+        marks = lines.columns.intersection(["defer", "flagged"])
+        everything[marks] = everything[marks].eq(True)
+    _write(run, "predictions.csv", everything)
+    if outcome.task.noun == "participant":
+        _write(run, "participants.csv", lines.assign(recordings=1))
+    elif scores.by_person and (codes := scores.person_codes) is not None:
+        people = _gathered(_lines(arguments, scores.by_person), lines, codes)
+        _write(run, "participants.csv", people.assign(recordings=np.bincount(codes)))
 
 
-def _lines(arguments: Forecasting, outcome: Outcome, rule: CaseRule) -> pd.DataFrame:
+def _lines(arguments: Forecasting, scores: Scores) -> pd.DataFrame:
+    outcome, rule = scores.outcome, scores.rule
     rows, forecast = outcome.rows, outcome.forecast
-    more = {"defer": deferred(arguments, outcome)}
-    if rule.cutoff is not None:
-        more[f"p_{rule.cases}_cutoff"] = rule.chance(forecast)
+    lines = pd.DataFrame({"id": rows.ids, "split": "test", "target": rows.y})
+    lines = lines.join(forecast.to_frame().reset_index(drop=True))
+    lines["defer"] = _deferred(arguments, outcome)
+    if rule.is_set:
+        lines[rule.column], lines["flagged"] = scores.chance, scores.flagged
+        if (threshold := outcome.place.get("threshold", rule.threshold)) is not None:
+            lines["threshold"] = threshold
     if outcome.task.folds:
-        more |= {n: outcome.place[n].astype("Int64").replace(0, pd.NA) for n in ("fold", "repeat")}
+        for name in ("fold", "repeat"):
+            lines[name] = outcome.place[name].astype("Int64").replace(0, pd.NA)
+    if "site" in outcome.place:
+        lines["site"] = outcome.place["site"]
     if rows.participants is not None:
-        more["participant"] = rows.participants
+        lines["participant"] = rows.participants
     parts = outcome.contributions
     parts = parts.rename(columns=lambda name: "base" if name == BASE else f"contribution_{name}")
-    if len(parts) and outcome.has_classes:
-        parts["explained"] = explained_class(outcome, rule)[parts.index]
-    who = pd.DataFrame({"id": rows.ids, "split": "test", "target": rows.y})
-    told = forecast.to_frame().reset_index(drop=True)
-    return pd.concat([who, told, pd.DataFrame(more), parts], axis="columns")
+    explained = scoring_of(forecast).explained(forecast, rule.positive)
+    if len(parts) and explained is not None:
+        parts["explained"] = explained[parts.index]
+    return pd.concat([lines, parts], axis="columns")
 
 
-def deferred(arguments: Forecasting, outcome: Outcome) -> np.ndarray:
+def _deferred(arguments: Forecasting, outcome: Outcome) -> np.ndarray:
     """A share is taken of each repeat."""
     marked, repeat = np.zeros(len(outcome.rows), bool), outcome.place["repeat"].clip(lower=1)
     for rows in repeat.groupby(repeat).indices.values():
@@ -67,26 +66,28 @@ def deferred(arguments: Forecasting, outcome: Outcome) -> np.ndarray:
     return marked
 
 
-def explained_class(outcome: Outcome, rule: CaseRule) -> np.ndarray:
-    """Whose probability each row's contributions add up to."""
-    classes = outcome.forecast.classes
-    if rule.positive is None and len(classes) > 2:
-        return outcome.forecast.predicted
-    return np.full(len(outcome.rows), rule.positive or classes[1], object)
-
-
-def _training_lines(arguments: Forecasting, outcome: Outcome, rule: CaseRule) -> pd.DataFrame:
+def _training_lines(arguments: Forecasting, scores: Scores) -> pd.DataFrame:
     """A row that every network learnt from has no honest forecast, so its line has none."""
-    train, model = outcome.train, outcome.model
+    outcome, fit = scores.outcome, scores.outcome.fits[-1]
+    train = outcome.train
     rows = Dataset(None, train.ids, train.y, participants=train.participants)
     lines = pd.DataFrame({"id": rows.ids, "split": "train", "target": rows.y})
     if rows.participants is not None:
         lines["participant"] = rows.participants
-    if outcome.task.without or not len(held := model.held_out_rows_):
-        return lines.assign(defer=False)
-    told = _lines(arguments, Outcome(outcome.task, model, rows[held], model.held_out_), rule)
-    lines = lines.join(told.drop(columns=lines.columns).set_axis(held))
-    return lines.assign(defer=lines["defer"].eq(True))
+    if outcome.task.without or not len(fit.held):
+        return lines
+    held = Outcome(outcome.task, outcome.model, rows[fit.held], fit.held_out)
+    told = _lines(arguments, Scores(held, scores.rule))
+    return lines.join(told.drop(columns=lines.columns).set_axis(pd.Index(fit.held)))
+
+
+def _gathered(people: pd.DataFrame, lines: pd.DataFrame, codes: np.ndarray) -> pd.DataFrame:
+    """The columns that an averaged forecast lacks are gathered from the participant's lines."""
+    people = people.drop(columns=people.columns.intersection(_GATHERED))
+    for name in lines.columns.difference(people.columns):
+        own = lines[name].groupby(codes)
+        people[name] = own.mean() if lines[name].dtype.kind == "f" else own.agg(_united)
+    return people[lines.columns]
 
 
 def _united(cells: pd.Series) -> str:

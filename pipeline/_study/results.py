@@ -1,35 +1,34 @@
-"""An outcome as the run's files and the body of the report."""
+"""The last two stages of a study: its outcome is scored, and becomes files and a report."""
 
 from collections.abc import Mapping
 
-import numpy as np
-
-from evaluation.comparison import Comparison, compare
+from evaluation.case_rules import CaseRule
 from evaluation.explanations import Norms
-from evaluation.metrics import score
-from evaluation.outcome import OURS, Outcome
-from evaluation.participants import averaged, occasions
-from evaluation.periods import after_training, replay_monitor
-from evaluation.screening import CaseRule
-from evaluation.two_sample import Shift
+from evaluation.outcome import Outcome
+from evaluation.scores import score_study
+from evaluation.two_sample import Shift, shifted_sources
+from evaluation.verdict import judge
 from pipeline._options import Forecasting
-from pipeline._report import Report, number
+from pipeline._report import Report
 from pipeline._run import Run
 from pipeline._study.cases import RULE_FILE
-from pipeline._study.predictions import write_participants, write_predictions
+from pipeline._study.predictions import write_predictions
 from pipeline._study.sections import (
     accuracy,
-    classes,
-    decisions,
+    calibration,
+    deferral,
     explanations,
+    first_screen,
+    over_time,
+    paper,
     screening,
+    sites,
+    sources,
+    summary,
+    training,
     trust,
-    uncertainty,
-    verdict,
     visits,
 )
-from pipeline._study.sections.over_time import add_over_time
-from pipeline._study.sections.wording import method_title
 
 
 def present(
@@ -40,78 +39,42 @@ def present(
     rule: CaseRule,
     norms: Norms,
     drift: Mapping[str, Shift] | None = None,
-) -> Comparison | None:
-    """Scores the model and its baselines on the same rows, and says what that shows."""
-    task, once = outcome.task, outcome.once
+) -> None:
+    """Writes predictions.csv, the metrics and the report's sections; for a new model, its rule."""
+    scores = score_study(outcome, rule)
+    task, once, measures = outcome.task, scores.once, trust.suspect_measures(outcome, norms)
+    verdict = judge(scores, scores.comparison) if scores.comparison else None
+
     if outcome.fits:
-        run.write_json(f"model/{RULE_FILE}", rule.model_dump())
-    measures = trust.suspect_measures(outcome, norms)
-    lines = write_predictions(run, arguments, outcome, rule, measures)
-    comparison = compare(outcome)
-    run.metrics |= {"target": task.target, "test": {"n": 0}, "baselines": {}}
-    run.metrics |= comparison.as_metrics() if comparison else {}
-    run.metrics["sources"] = outcome.model.sources_
-    if outcome.has_classes:
-        run.metrics |= {"classes": outcome.forecast.classes, "positive": rule.positive}
+        run.write_json(f"model/{RULE_FILE}", scores.rule.model_dump())
+    write_predictions(run, arguments, scores, measures)
+    run.metrics |= {"target": task.target, "sources": outcome.model.sources_, **scores.as_metrics()}
     if task.folds:
         run.metrics |= {"folds": task.folds, "repeats": task.repeats}
     if task.without:
         run.metrics["without"] = task.without
     if drift is not None:
         run.metrics["drift"] = drift
-    people = by_person = None
-    if task.noun == "participant":
-        write_participants(run, arguments, outcome, rule, lines, np.arange(len(lines)))
-    elif (codes := occasions(outcome)) is not None:
-        people = averaged(outcome, codes)
-        write_participants(run, arguments, people, rule, lines, codes)
-        if by_person := compare(people):
-            run.metrics["participants"] = by_person.as_metrics()
 
-    verdict.give_verdict(run, report, outcome, comparison, drift)
+    first_screen.add_first_screen(run, report, scores, verdict, shifted_sources(drift or {}))
     if not outcome.answered.any():
-        return comparison
-    section = accuracy.add_accuracy(report, outcome, comparison)
-    if people and by_person:
-        accuracy.add_participants(run, report, section, people, by_person)
-    if rule.is_set:
-        screening.add_screening(run, report, rule, outcome, people)
-    if outcome.rows.facts is not None and outcome.rows.facts.filter(["time"]).dropna().size:
-        _add_time(run, report, after_training(outcome), comparison)
+        return
+    explanations.add_cards(report, once, norms)
+    report.fold("The statistics in brief")
+    summary.add_summary(run, report, scores, verdict)
+    accuracy.add_accuracy(report, scores)
+    screening.add_screening(report, scores)
+    accuracy.add_added_value(report, scores)
+    sites.add_sites(report, scores)
+    visits.add_visits(run, report, once.outcome, rule)
+    over_time.add_log(run, report, scores)
+    calibration.add_calibration(report, scores)
     if drift is not None:
         trust.add_drift(report, outcome, drift)
-    explanations.add_contributions(run, report, once, rule)
-    explanations.add_cards(report, once, rule, norms)
-    visits.add_visits(run, report, once, rule)
-    if outcome.has_classes:
-        classes.add_calibration(report, outcome, rule)
-        classes.add_sources(run, report, outcome)
-    else:
-        uncertainty.add_calibration(report, once)
-        uncertainty.add_sources(run, report, once)
-    trust.add_distrust(run, report, once, measures[outcome.place["repeat"] <= 1])
-    decisions.add_worth(run, report, once)
-    decisions.add_deferral(run, report, once, arguments)
-    return comparison
-
-
-def _add_time(run: Run, report: Report, outcome: Outcome, comparison: Comparison | None) -> None:
-    task, rows, forecast = outcome.task, outcome.rows, outcome.forecast
-    assert rows.facts is not None
-    rivals = {n: f for n, f in outcome.baselines.items() if comparison and n != comparison.guess}
-    forecasts = {method_title(task, n): f for n, f in ({OURS: forecast} | rivals).items()}
-    flags = {
-        "Suspect source": forecast.suspect != "",
-        "Column in conflict": forecast.suspect_column != "",
-    }
-    if (monitored := replay_monitor(outcome)) is not None:
-        forecasts["Monitor, labels one row late"] = monitored
-        flags = {"Monitor's alarm": monitored.alarm != ""} | flags
-        scores = run.metrics["monitor"] = score(np.where(outcome.known, rows.y, np.nan), monitored)
-        finding = (
-            "Were each true value to arrive one row late, deepsplit monitor would bring the RMSE "
-            f"to {number(scores['rmse'])} and coverage to {scores['coverage90']:.0%}."
-        )
-        run.say(finding)
-        report.finding(finding)
-    add_over_time(run, report, rows.facts["time"], rows.y, forecasts, flags)
+    trust.add_distrust(run, report, once.outcome, measures[outcome.place["repeat"] <= 1])
+    explanations.add_contributions(run, report, once.outcome, rule)
+    sources.add_sources(run, report, outcome)
+    deferral.add_deferral(run, report, once.outcome, arguments)
+    if outcome.fits:
+        training.add_training(report, outcome)
+        paper.add_paper(run, report, scores, getattr(arguments, "audit", None))

@@ -1,17 +1,16 @@
-"""How close the estimates are, beside the baselines'."""
+"""How close the estimates are, beside the baselines' and the covariates'."""
 
 import pandas as pd
 
 from evaluation.baselines import baselines
 from evaluation.comparison import Comparison, holm
 from evaluation.outcome import OURS, Outcome
-from evaluation.plots.intervals import plot_estimates
+from evaluation.plots.estimates import plot_estimates
+from evaluation.scores import Scores
 from evaluation.task import Task
-from models.forecast.plots import MOST_INTERVALS, plot_forecast
-from pipeline._report import Report, Section, number, span
+from pipeline._report import Report, Section, joined, number, span, with_interval
 from pipeline._report.numbers import spec_for
-from pipeline._run import Run
-from pipeline._study.sections.classes import add_confusion
+from pipeline._study.sections.classes import add_classes
 from pipeline._study.sections.wording import TITLES, method_title, p_value, score_name, shown
 
 _COLUMNS = {
@@ -26,6 +25,7 @@ _COLUMNS = {
         "set_size",
     ),
 }
+_HEADLINE = {"numbers": ("rmse",), "classes": ("accuracy", "auroc")}
 _READINGS = {
     "numbers": "RMSE and MAE are the typical error, in the target's units. NLL and CRPS also judge "
     "the stated uncertainty. Lower is better for all four. R² is the share of variance explained. "
@@ -36,51 +36,50 @@ _READINGS = {
 }
 
 
-def add_accuracy(report: Report, outcome: Outcome, comparison: Comparison | None) -> Section:
-    task, noun, once = outcome.task, outcome.task.noun, outcome.once
-    sampled = f" {MOST_INTERVALS} are drawn, at random." * (len(once.rows) > MOST_INTERVALS)
+def add_accuracy(report: Report, scores: Scores) -> None:
+    outcome, task, comparison = scores.outcome, scores.outcome.task, scores.comparison
     if comparison is None:
-        section = report.section("Estimates")
-        if outcome.has_classes:
-            counts = pd.Series(once.forecast.predicted).value_counts().reset_index()
-            counts.columns = ["Class", f"{noun.capitalize()}s"]
-            return section.table(counts, "The likeliest class", "predictions.csv has each line.")
-        return section.figure(
-            plot_forecast(once.forecast, None, task.target),
-            f"Estimates of {task.target}",
-            f"The line is each {noun}'s estimate, from lowest to highest. The band should hold the "
-            f"true value nine times in ten, if these {noun}s are like those in training.{sampled}",
-        )
+        return
     section = report.section("Accuracy", _protocol(outcome))
-    if outcome.has_classes:
-        add_confusion(section, outcome)
-    else:
-        section.figure(
-            plot_forecast(once.forecast, once.rows.y, task.target),
-            "Estimates against the truth" + ", in the first repeat" * (task.repeats > 1),
-            f"Left: each dot is a {noun} and its bar the 90% interval; perfect estimates would lie "
-            "on the diagonal. Right: the same, in order of estimate. Orange marks a true value "
-            f"outside its interval, as one in ten should be.{sampled}",
-        )
     _add_scores(section, task, comparison, "Scores")
     if comparison.tests:
         _add_tests(section, task, comparison)
-    return section
+    if outcome.has_classes:
+        add_classes(section, scores)
+    if scores.by_person and (by_person := scores.by_person.comparison):
+        people, keys = scores.by_person.outcome, _HEADLINE[task.head]
+        found = (
+            f"{score_name(key)} is {shown(key, by_person.intervals[key][OURS])}" for key in keys
+        )
+        report.finding(f"Over {people.count(people.once.known.sum())}, {' and '.join(found)}.")
+        section.heading("By participant").text(
+            "Each participant's forecasts are averaged, so that everyone counts once. "
+            "participants.csv has them."
+        )
+        _add_scores(section, people.task, by_person, "Scores by participant")
+    for name, at_visits in scores.by_visit.items():
+        count = task.count(at_visits.scores[OURS]["n"])
+        _add_scores(section, task, at_visits, f"Scores at {name.replace('_', ' ')} ({count})")
 
 
-def add_participants(
-    run: Run, report: Report, section: Section, people: Outcome, comparison: Comparison
-) -> None:
-    keys = ("accuracy", "auroc") if people.has_classes else ("rmse",)
-    scores = (f"{score_name(key)} is {shown(key, comparison.intervals[key][OURS])}" for key in keys)
-    finding = f"Over {people.count(people.once.known.sum())}, {' and '.join(scores)}."
-    run.say(finding)
-    report.finding(finding)
-    section.heading("By participant").text(
-        "Each participant's forecasts are averaged, so that everyone counts once. "
-        "participants.csv has them."
+def add_added_value(report: Report, scores: Scores) -> None:
+    if (added := scores.added_value) is None:
+        return
+    key, known = added.score, joined(added.covariates)
+    finding = (
+        f"From {known} alone the {score_name(key)} is {shown(key, added.alone)}, and with the "
+        f"model's estimate too it is {shown(key, added.with_model)}. The gain is "
+        f"{with_interval(added[:3])}, with a p-value of {p_value(added.p_value)}."
     )
-    _add_scores(section, people.task, comparison, "Scores by participant")
+    report.finding(finding)
+    report.section("Added value", f"Does the model tell more than {known} would?").text(
+        finding
+    ).text(
+        "Both figures come from linear models, fitted and scored on the same splits as the model. "
+        "A measure such as age may act along a bent line. The estimates that they learn from are "
+        "out of fold. Brackets hold the 95% interval: added value is shown only if all of it is "
+        "above zero."
+    )
 
 
 def scores_table(task: Task, comparison: Comparison) -> pd.DataFrame:
@@ -121,32 +120,20 @@ def _add_scores(section: Section, task: Task, comparison: Comparison, title: str
 
 
 def _add_tests(section: Section, task: Task, comparison: Comparison) -> None:
-    gains = {
-        key.removesuffix("_gain"): v for key, v in comparison.intervals.items() if "_gain" in key
-    }
-    if "accuracy" in gains:  # so that the model is better to the right in both panels
-        gains["error_rate"] = {
-            name: gain._replace(value=-gain.value, low=-gain.high, high=-gain.low)
-            for name, gain in gains.pop("accuracy").items()
-        }
-    panels = {
-        f"{TITLES[key]}: baseline less model": {
-            method_title(task, name): by_name[name] for name in comparison.tests
-        }
-        for key, by_name in gains.items()
-    }
+    title = f"{TITLES[comparison.error]}: baseline less model"
+    gains = {method_title(task, name): test.estimate for name, test in comparison.tests.items()}
     section.figure(
-        plot_estimates(panels, references=dict.fromkeys(panels, 0.0)),
+        plot_estimates({title: gains}, references={title: 0}),
         "Is it really better?",
-        "Right of the line, this run's model did better than that baseline. A bar is a 95% "
-        f"interval on the same {task.noun}s; where it crosses the line, the difference may be "
-        "chance.",
+        "To the right of the line, the model did better than that baseline. A bar is a 95% "
+        "interval. Where it crosses the line, the difference may be chance.",
     )
     section.table(
         tests_table(task, comparison),
         "Paired tests",
-        "A t-test on each participant's or independent row's loss, allowing for overlapping folds. "
-        "A repeat adds no new rows. Holm's p-value also allows for testing several baselines. "
+        f"A paired t-test in which each independent {task.noun}, or {task.person}, counts once. It "
+        "allows for folds that share training rows. Holm's p-value also allows for testing several "
+        "baselines. "
         "Another --seed would move the networks' scores a little.",
     ).items(f"{method_title(task, name)}. {baselines()[name].about}" for name in comparison.tests)
 
@@ -155,7 +142,12 @@ def _protocol(outcome: Outcome) -> str:
     task, scored = outcome.task, outcome.count(outcome.once.known.sum())
     if not task.folds:
         return f"Scored on {scored}, whose targets had no part in this run's forecasts."
-    whole = "" if outcome.rows.groups is None else ", with each participant or group kept whole"
+    if task.leave_out:
+        return (
+            f"Scored on {scored}. Each {task.leave_out} was forecast by a model fitted to the "
+            "others. The saved model was then fitted to all."
+        )
+    whole = "" if outcome.rows.groups is None else f", with each {task.person} kept whole"
     again = f" It was shuffled {task.repeats} times, and scores are over all." * (task.repeats > 1)
     return (
         f"Scored on {scored} by {task.folds}-fold cross-validation{whole}: each forecast comes "

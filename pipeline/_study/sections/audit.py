@@ -10,7 +10,7 @@ from evaluation.audit import Audit, Transfer, score_groups
 from evaluation.calibration import entropy
 from evaluation.outcome import Outcome
 from evaluation.plots.curves import plot_entropies
-from evaluation.plots.intervals import plot_estimates
+from evaluation.plots.estimates import plot_estimates
 from evaluation.two_sample import FEWEST_UNITS, Shift, shifted_sources
 from models.forecast.numbers import Forecast
 from pipeline._report import Report, Section, joined, with_interval
@@ -33,7 +33,8 @@ def add_audit(
     noun, run.metrics["audit"] = outcome.task.noun, shifts
     section = report.section(
         "Bias audit",
-        f"Split by {audit.column}, is each group served alike, and which sources give it away?",
+        f"Is each group of {audit.column} served alike, and which sources differ between them?",
+        after="Calibration",
     )
     sides = audit.sides[len(audit.sides) - len(outcome.rows) :]
     if len(set(sides) - {None}) > 1:

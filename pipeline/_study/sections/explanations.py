@@ -1,25 +1,28 @@
 """Why each row got its estimate: the sources' contributions, and a card for each row."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from evaluation.case_rules import CaseRule
 from evaluation.explanations import BASE, MOST_EXPLAINED, Norms, unusual_measures
 from evaluation.outcome import Outcome
-from evaluation.plots.people import plot_contributions
+from evaluation.plots.estimates import plot_spreads
 from evaluation.row_scores import answers
-from evaluation.screening import CaseRule
+from evaluation.scores import Scores
+from evaluation.scoring import ClassScoring
 from features.names import label
 from pipeline._report import Card, Report, joined, number, span
 from pipeline._report.numbers import spec_for
 from pipeline._run import Run
-from pipeline._study.predictions import explained_class
+from pipeline._study.sections.wording import chance_of, set_aside_of
 
 _MOST_PARTS = 8
 _MOST_MEASURES = 3
 _UNUSUAL = 1.5  # robust standard deviations
-_CAVEAT = "This explains the model, not the disease or the process behind the data."
+_CAVEAT = "This explains the model, not what causes the outcome."
 
 
 def add_contributions(run: Run, report: Report, outcome: Outcome, rule: CaseRule) -> None:
@@ -30,28 +33,28 @@ def add_contributions(run: Run, report: Report, outcome: Outcome, rule: CaseRule
     run.metrics["contributions"] = sizes.to_dict()
     what = f"estimate of {outcome.task.target}"
     if outcome.has_classes:
-        explained = set(explained_class(outcome, rule)[outcome.answered])
+        explained = set(ClassScoring.explained(outcome.forecast, rule.positive)[outcome.answered])
         what = f"chance of {explained.pop() if len(explained) == 1 else 'its likeliest class'}"
     some = f" The first {MOST_EXPLAINED:,} {noun}s of each split are explained."
     report.section(
         "What drives the estimates",
         f"Each {noun}'s {what} is a base value plus a contribution from each source: its Shapley "
-        f"value, from asking the model with and without it. {sizes.index[0]} moves it most, by "
-        f"{number(sizes.iloc[0])} on average. {_CAVEAT}"
+        f"value, from asking the model with and without it. The source {sizes.index[0]} moves it "
+        f"most, by {number(sizes.iloc[0])} on average. {_CAVEAT}"
         + some
         * (len(outcome.contributions) < len(outcome.rows)),
     ).figure(
-        plot_contributions(parts[sizes.index], what),
+        plot_spreads(parts[sizes.index], f"Added to the {what}"),
         "Contributions by source",
         f"Each dot is a {noun}, the line the median and the box the middle half. A source whose "
         "dots spread widely does most to tell them apart. predictions.csv has every value.",
     )
 
 
-def add_cards(report: Report, outcome: Outcome, rule: CaseRule, norms: Norms) -> None:
-    task, total = outcome.task, len(outcome.rows)
+def add_cards(report: Report, scores: Scores, norms: Norms) -> None:
+    outcome, task, total = scores.outcome, scores.outcome.task, len(scores.outcome.rows)
     if total > MOST_EXPLAINED:
-        outcome = outcome[np.arange(MOST_EXPLAINED)]
+        scores = Scores(outcome := outcome[np.arange(MOST_EXPLAINED)], scores.rule)
     rows, forecast = outcome.rows, outcome.forecast
     measures: dict[int, list[Any]] = {}
     for measure in unusual_measures(rows.X, norms, _MOST_MEASURES).itertuples():
@@ -59,25 +62,22 @@ def add_cards(report: Report, outcome: Outcome, rule: CaseRule, norms: Norms) ->
     people = rows.ids if rows.participants is None else rows.participants
     if rows.participants is None and rows.facts is not None and "time" in rows.facts:
         people = rows.facts["time"].map(label, na_action="ignore").to_numpy()
+    sources, gaps = forecast.missing.columns.to_numpy(), forecast.missing.to_numpy(bool)
+    told = zip(_estimates(outcome), _flags(scores), _parts(outcome, scores.rule), strict=True)
     cards = []
-    for row, ((estimate, notes), (base, parts)) in enumerate(
-        zip(
-            _estimates(outcome, rule),
-            _parts(outcome, rule),
-            strict=True,
-        )
-    ):
-        found = measures.get(row, [])
+    for row, ((estimate, note), (is_flagged, flag), (base, parts)) in enumerate(told):
+        found, missing = measures.get(row, []), joined(sources[gaps[row]])
         readable = [m for m in found if task.readable is None or m.source in task.readable]
+        is_own = pd.isna(people[row]) or people[row] == rows.ids[row]
+        notes = [flag, note, missing and f"Missing: {missing}."]
         cards.append(
             Card(
                 name=str(rows.ids[row]),
-                owner=""
-                if pd.isna(people[row]) or people[row] == rows.ids[row]
-                else str(people[row]),
-                estimate=estimate,
+                owner="" if is_own else str(people[row]),
+                estimate=estimate if outcome.answered[row] else "No estimate",
                 truth=_truth(rows.y[row]),
-                notes=[notes],
+                flagged=is_flagged,
+                notes=[line for line in notes if line and outcome.answered[row]],
                 base=base,
                 parts=parts,
                 measures=[_measure(m) for m in readable[:_MOST_MEASURES] if abs(m.z) >= _UNUSUAL],
@@ -86,36 +86,48 @@ def add_cards(report: Report, outcome: Outcome, rule: CaseRule, norms: Norms) ->
         )
     report.section(
         f"Each {task.noun}",
-        "Open a card for what each source contributed, the measures furthest from the training "
-        f"{task.noun}s' median, and what to distrust. {_CAVEAT}"
-        + " Forecasts are those of the first repeat." * (task.repeats > 1)
+        f"Open a card to see how its estimate came about, or to print it. {_CAVEAT}"
+        + " The estimates are those of the first repeat." * (task.repeats > 1)
         + f" These are the first {len(cards):,} of {total:,}." * (total > len(cards)),
     ).cards(cards)
 
 
-def _estimates(outcome: Outcome, rule: CaseRule) -> list[tuple[str, str]]:
+def _estimates(outcome: Outcome) -> Iterator[tuple[str, str]]:
     """For each row, its estimate in a few words, and a sentence more."""
-    forecast, told = outcome.forecast, []
-    if outcome.has_classes:
-        for proba, inside in zip(
-            forecast.proba.to_numpy(), forecast.prediction_set().to_numpy(), strict=True
-        ):
-            order = np.argsort(-proba)
-            ranked = [f"{forecast.classes[c]} ({_chance(proba[c])})" for c in order[:4]]
-            names = joined(forecast.classes[order[inside[order]]])
-            told.append((ranked[0], f"Then {joined(ranked[1:])}. The 90% set holds {names}."))
-    else:
-        chances = rule.chance(forecast) if rule.is_set else np.zeros(len(forecast))
-        for (mean, low, high), chance in zip(answers(forecast).to_numpy(), chances, strict=True):
-            note = (
-                f"Chance of {rule.describe(outcome.task.target)}: {_chance(chance)}."
-                if rule.is_set
-                else ""
-            )
-            told.append((f"{number(mean, spec_for(low, high))} (90%: {span(low, high)})", note))
-    return [
-        both if ok else ("No estimate", "") for both, ok in zip(told, outcome.answered, strict=True)
-    ]
+    forecast, target = outcome.forecast, outcome.task.target
+    if not outcome.has_classes:
+        for mean, low, high in answers(forecast).to_numpy():
+            ends, estimate = span(low, high), number(mean, spec_for(low, high))
+            note = f"{target} is estimated at {estimate}, with a 90% range of {ends}."
+            yield f"{estimate} ({ends})", note
+        return
+    classes, sets = forecast.classes, forecast.prediction_set().to_numpy()
+    for proba, inside in zip(forecast.proba.to_numpy(), sets, strict=True):
+        order = np.argsort(-proba)
+        ranked = [f"{classes[c]} ({chance_of(proba[c])})" for c in order[:4]]
+        note = (
+            f"The likeliest {target} is {ranked[0]}, then {joined(ranked[1:])}. The shortlist, "
+            f"which holds the truth nine times in ten, is {joined(classes[order[inside[order]]])}."
+        )
+        yield ranked[0], note
+
+
+def _flags(scores: Scores) -> list[tuple[bool, str]]:
+    """For each row, whether the screen flags it, and why."""
+    rule, outcome = scores.rule, scores.outcome
+    if not rule.is_set:
+        return [(False, "")] * len(outcome.rows)
+    case, told = rule.describe(outcome.task.target), []
+    thresholds = np.broadcast_to(outcome.place.get("threshold", rule.threshold), len(outcome.rows))
+    for is_flagged, chance, threshold in zip(
+        scores.flagged, scores.chance, thresholds, strict=True
+    ):
+        line = "Flagged" if is_flagged else "Not flagged"
+        line += f": the chance of {case} is {chance_of(chance)}"
+        if threshold is not None:
+            line += f", and the screen flags from {chance_of(threshold)}"
+        told.append((bool(is_flagged), f"{line}."))
+    return told
 
 
 def _parts(outcome: Outcome, rule: CaseRule) -> list[tuple[str, list[tuple[str, str, int]]]]:
@@ -127,7 +139,9 @@ def _parts(outcome: Outcome, rule: CaseRule) -> list[tuple[str, list[tuple[str, 
     bases, names, values = scale * table.pop(BASE), table.columns, scale * table.to_numpy(float)
     longest = np.quantile(np.nan_to_num(np.abs(values)).max(axis=1), 0.95) or 1.0
     spec, unit = "+" + spec_for(longest), " points" * outcome.has_classes
-    subjects = explained_class(outcome, rule) if outcome.has_classes else bases
+    subjects = (
+        ClassScoring.explained(outcome.forecast, rule.positive) if outcome.has_classes else bases
+    )
     told: list[tuple[str, list[tuple[str, str, int]]]] = []
     for base, row, subject in zip(bases, values, subjects, strict=True):
         if np.isnan(base):
@@ -154,6 +168,8 @@ def _doubts(forecast: Any, row: int, measures: list[Any]) -> list[str]:
     if suspect := forecast.suspect[row]:
         worst = next((f" Above all, {_measure(m)}." for m in measures if m.source == suspect), "")
         doubts.append(f"{suspect} is unlike anything in training.{worst}")
+    if left_out := set_aside_of(forecast)[row]:
+        doubts.append(f"{left_out} was set aside, so the estimate rests on the other sources.")
     if column := forecast.suspect_column[row]:
         doubts.append(f"{column} does not fit the other columns.")
     if dissenter := forecast.dissenter[row]:
@@ -165,7 +181,7 @@ def _measure(measure: Any) -> str:
     name = measure.measure.removeprefix(f"{measure.source}.")
     return (
         f"{name} ({measure.source}) is {number(measure.value)}, where {number(measure.usual)} "
-        f"is usual ({number(measure.z, '+,.1f')} s.d.)"
+        f"is usual"
     )
 
 
@@ -173,8 +189,3 @@ def _truth(value: Any) -> str:
     if pd.isna(value):
         return ""
     return f"{value:,.6g}" if isinstance(value, float) else str(value)
-
-
-def _chance(chance: float) -> str:
-    """No model of ours can be certain."""
-    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"

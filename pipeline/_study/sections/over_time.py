@@ -6,15 +6,45 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evaluation.periods import by_period, period_starts
-from evaluation.plots.periods import plot_periods
+from evaluation.metrics import score
+from evaluation.outcome import OURS
+from evaluation.periods import after_training, by_period, period_starts, replay_monitor
+from evaluation.plots.estimates import plot_periods
 from evaluation.row_scores import answers, row_scores
+from evaluation.scores import Scores
 from features.names import label
-from pipeline._report import Report
+from pipeline._report import Report, number
 from pipeline._run import Run
-from pipeline._study.sections.wording import FORMATS, TITLES
+from pipeline._study.sections.wording import FORMATS, TITLES, method_title
 
-_FLAGGED = "Rows flagged"
+_FLAGGED = "Rows with a warning"
+
+
+def add_log(run: Run, report: Report, scores: Scores) -> None:
+    """For a study whose rows have times."""
+    facts, guess = scores.outcome.rows.facts, scores.comparison and scores.comparison.guess
+    if facts is None or not facts.filter(["time"]).dropna().size:
+        return
+    outcome = after_training(scores.outcome)
+    task, rows, forecast = outcome.task, outcome.rows, outcome.forecast
+    assert rows.facts is not None
+    rivals = {n: f for n, f in outcome.baselines.items() if scores.comparison and n != guess}
+    forecasts = {method_title(task, n): f for n, f in ({OURS: forecast} | rivals).items()}
+    flags = {
+        "Suspect source": forecast.suspect != "",
+        "Column in conflict": forecast.suspect_column != "",
+    }
+    if (monitored := replay_monitor(outcome)) is not None:
+        forecasts["Monitor, labels one row late"] = monitored
+        flags = {"Monitor's alarm": monitored.alarm != ""} | flags
+        found = run.metrics["monitor"] = score(np.where(outcome.known, rows.y, np.nan), monitored)
+        finding = (
+            "If each true value arrived one row late, deepsplit monitor would bring the RMSE "
+            f"to {number(found['rmse'])} and coverage to {found['coverage90']:.0%}."
+        )
+        run.say(finding)
+        report.finding(finding)
+    add_over_time(run, report, rows.facts["time"], rows.y, forecasts, flags)
 
 
 def add_over_time(
@@ -49,7 +79,7 @@ def add_over_time(
         plot_periods(panels, {"Coverage": 0.9, "Error rate": None, _FLAGGED: None}),
         "Period by period",
         "Each dot stands at the start of its period. Coverage should stay near the dotted line. "
-        "Flags need no true values, so they can warn before the error is known.",
+        "Warnings need no true values, so they can warn before the error is known.",
     ).table(
         listed.reset_index(names="From"),
         "The same as numbers",

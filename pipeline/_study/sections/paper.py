@@ -1,4 +1,4 @@
-"""What a paper needs: a cohort table, a results table and a methods paragraph."""
+"""What a paper needs: the flow of participants, the cohort, the results and the methods."""
 
 import platform
 from collections.abc import Iterator, Mapping
@@ -8,55 +8,94 @@ import numpy as np
 import pandas as pd
 
 from evaluation.baselines import baselines
-from evaluation.comparison import Comparison
 from evaluation.dataset import Dataset
 from evaluation.outcome import OURS, Outcome
-from evaluation.screening import CaseRule
+from evaluation.plots.estimates import plot_flow
+from evaluation.scores import Scores
 from features.names import fold, label
-from pipeline._options import StudyOptions
-from pipeline._report import Report, counted, joined, number
+from pipeline._report import Report, Section, counted, joined, number
 from pipeline._report.numbers import spec_for
 from pipeline._run import Run
-from pipeline._run.config import LIBRARIES, installed_version
+from pipeline._run.config import installed_version
 from pipeline._study.sections.accuracy import scores_table, tests_table
+from pipeline._study.sections.screening import threshold_method
+from pipeline._study.sections.tripod import tripod_table
 from pipeline._study.sections.wording import method_title, score_name
 
 _MOST_VARIABLES = 12
 _MOST_LEVELS = 6
-_NOT_DESCRIBED = ["visit", "date", "time", "case"]
+_NOT_DESCRIBED = ["visit", "date", "time", "case", "last"]
+_LIBRARIES = ("deepsplit", "tensorflow", "keras", "numpy", "scipy", "pandas", "scikit-learn")
 
 
-def add_paper(
-    run: Run,
-    arguments: StudyOptions,
-    report: Report,
-    outcome: Outcome,
-    comparison: Comparison | None,
-    rule: CaseRule,
-) -> None:
+def add_paper(run: Run, report: Report, scores: Scores, audit: str | None) -> None:
+    outcome, task, comparison = scores.outcome, scores.outcome.task, scores.comparison
     section = report.section(
         "For a paper",
         "The folder tables/ holds these tables as CSV and LaTeX, and the paragraph as text. "
         "figures/ holds every figure of this page as SVG.",
     )
+    _add_flow(run, section, outcome)
     cohort = cohort_table(outcome)
     run.write_table("cohort", cohort)
     section.table(
         cohort,
-        "Cohort",
-        f"The {outcome.task.noun}s with a known {outcome.task.target}. Numbers are given as mean "
+        "Cohort" if task.person == "participant" else "The data",
+        f"The {task.noun}s with a known {task.target}. Numbers are given as mean "
         "(standard deviation), and categories as count (share of those known).",
     )
     if comparison:
-        results = scores_table(outcome.task, comparison)
+        results = scores_table(task, comparison)
         if comparison.tests:
-            results = results.merge(tests_table(outcome.task, comparison), how="left").fillna("")
+            results = results.merge(tests_table(task, comparison), how="left").fillna("")
         run.write_table("results", results)
         reading = "The scores and paired tests under Accuracy, in one table."
         section.table(results, "Results", reading, folded=True)
-    paragraph = " ".join(filter(None, _methods(arguments, outcome, comparison, rule)))
+    checklist = tripod_table(scores, audit)
+    run.write_table("tripod_ai", checklist)
+    reading = (
+        "Medical journals ask for the items of this guideline (Collins et al., BMJ 2024). The "
+        "subjects are in our words, so use the guideline's own form when you submit."
+    )
+    section.table(checklist, "TRIPOD+AI", reading, folded=True)
+    paragraph = " ".join(filter(None, [*_model(scores), *_analysis(scores), *_software(outcome)]))
     (run.folder / "tables" / "methods.txt").write_text(f"{paragraph}\n", "utf-8", "replace")
     section.heading("Methods").text(paragraph)
+
+
+def _add_flow(run: Run, section: Section, outcome: Outcome) -> None:
+    """Every row that was found is either excluded for a reason, trained on or scored."""
+    task, once, train, test = outcome.task, outcome.once, outcome.train, outcome.test
+    left = [*task.exclusions, (f"no known {task.target}", int(np.sum(~test.labelled)))]
+    unanswered = [("no source at all", int(np.sum(once.rows.labelled & ~once.answered)))]
+    kept = len(train) + int(test.labelled.sum())
+    steps = [
+        ("Found", kept + sum(count for _, count in left), left),
+        ("Included", kept, []),
+        (
+            "Used for training and cross-validation" if task.folds else "Used for training",
+            len(train),
+            unanswered * bool(task.folds),
+        ),
+        *[("Kept for testing", kept - len(train), unanswered)] * (not task.folds),
+        ("Scored", int(once.known.sum()), []),
+    ]
+    lines, boxes = [], []
+    for name, count, gone in steps:
+        gone = [(f"Excluded: {reason}", rows) for reason, rows in gone if rows]
+        lines += [(name, count), *gone]
+        boxes.append((f"{name}: {task.count(count)}", [f"{why} ({rows:,})" for why, rows in gone]))
+    if not task.folds:  # the two are side by side, not one after the other
+        boxes[2:4] = [
+            (f"For training: {len(train):,}. For testing: {kept - len(train):,}", boxes[3][1])
+        ]
+    run.metrics["flow"] = [{"step": name, "n": count} for name, count in lines]
+    run.write_table("flow", pd.DataFrame(lines, columns=["Step", f"{task.noun.capitalize()}s"]))
+    section.figure(
+        plot_flow(boxes),
+        f"Flow of {'participant' if task.person == 'participant' else task.noun}s",
+        f"What became of every {task.noun} that was found. Add any exclusions of your own.",
+    )
 
 
 def cohort_table(outcome: Outcome) -> pd.DataFrame:
@@ -77,7 +116,7 @@ def cohort_table(outcome: Outcome) -> pd.DataFrame:
     columns = [*groups.values(), np.ones(len(rows), bool)]
     lines = [[f"{task.noun.capitalize()}s", *(f"{own.sum():,}" for own in columns)]]
     if rows.participants is not None and task.noun != "participant":
-        people = "Participants" if task.track == "speech" else "Groups"
+        people = f"{task.person.capitalize()}s"
         lines.append([people, *(f"{len(set(rows.participants[own])):,}" for own in columns)])
     if len(test) and "Test" not in groups:
         lines.append(["In the test set", *(f"{np.sum(own & is_test):,}" for own in columns)])
@@ -87,12 +126,16 @@ def cohort_table(outcome: Outcome) -> pd.DataFrame:
 
 
 def _facts(rows: Dataset) -> pd.DataFrame:
-    """What the track knows of the rows; for a table, its first inputs."""
+    """What is known of the rows, such as age; then a table's first inputs."""
     facts = pd.DataFrame(index=range(len(rows))) if rows.facts is None else rows.facts
     facts = facts.drop(columns=_NOT_DESCRIBED, errors="ignore")
-    if facts.columns.empty and isinstance(rows.X, pd.DataFrame):
-        facts = rows.X
-    return facts.iloc[:, :_MOST_VARIABLES].reset_index(drop=True)
+    facts = facts.reset_index(drop=True)
+    if isinstance(rows.X, pd.DataFrame):
+        inputs = rows.X.select_dtypes(["number", "bool", "category"]).iloc[:, :_MOST_VARIABLES]
+        facts = facts.join(
+            inputs.drop(columns=facts.columns, errors="ignore").reset_index(drop=True)
+        )
+    return facts.iloc[:, :_MOST_VARIABLES]
 
 
 def _described(name: str, values: pd.Series, columns: list[np.ndarray]) -> Iterator[list[str]]:
@@ -116,43 +159,49 @@ def _described(name: str, values: pd.Series, columns: list[np.ndarray]) -> Itera
         yield [f"{name}: unknown", *(f"{values[own].isna().sum():,}" for own in columns)]
 
 
-def _methods(
-    arguments: StudyOptions, outcome: Outcome, comparison: Comparison | None, rule: CaseRule
-) -> Iterator[str]:
-    task, model = outcome.task, outcome.model
+def _model(scores: Scores) -> Iterator[str]:
+    task, model = scores.outcome.task, scores.outcome.model
     yield task.methods
+    beside = ", stacked with linear models," * (len(getattr(model, "stack_weights_", ())) > 1)
     yield (
-        f"We {'classified' if outcome.has_classes else 'estimated'} {task.target} with "
-        f"{counted(model.n_members, 'network')} ({method_title(task, OURS).lower()}, "
-        f"{arguments.preset} preset, seed {task.seed}) from the sources "
-        f"{joined(model.sources_, len(model.sources_))}."
+        f"We estimated {task.target} with {counted(model.n_members, 'network')} "
+        f"({method_title(task, OURS).lower()}, {model.preset} preset, seed {task.seed}){beside} "
+        f"from the sources {joined(model.sources_, len(model.sources_))}."
     )
-    unit = "participant" if task.track == "speech" else "group"
-    whole = f", keeping each {unit} whole" * (outcome.train.groups is not None)
-    if task.folds:
-        yield (
-            f"It was scored on {task.count(len(outcome.train))} by "
-            f"{'stratified ' * outcome.has_classes}{task.folds}-fold cross-validation"
-            f"{f', repeated {task.repeats} times' * (task.repeats > 1)}{whole}."
-        )
-    else:
-        yield (
-            f"It was fitted to {task.count(len(outcome.train))} and scored on "
-            f"{outcome.known.sum():,} {'later ones' if task.ordered else 'others'}."
-        )
     yield (
         "Features, scaling, the stopping epoch and calibration were learnt from each split's "
         f"training {task.noun}s alone. The 90% prediction "
-        f"{'sets' if outcome.has_classes else 'intervals'} were calibrated on held-out ones."
+        f"{'sets' if scores.outcome.has_classes else 'intervals'} were calibrated on held-out "
+        f"ones. A {task.noun} that lacked a source was estimated from the others."
     )
-    yield f"Forecasts were made without {joined(task.without)}." if task.without else ""
-    yield "A suspect source was left out of its forecast." if model.set_aside else ""
-    yield (
-        f"Forecasts were bounded by {task.bounds[0]:g} and {task.bounds[1]:g}."
-        if task.bounds
-        else ""
-    )
-    yield f"Cases were those with {rule.describe(task.target)}." if rule.is_set else ""
+    if task.without:
+        yield f"Forecasts were made without {joined(task.without)}."
+    if model.set_aside:
+        yield "A source far outside the training data was left out of that forecast."
+    if task.bounds:
+        yield f"Forecasts were bounded by {task.bounds[0]:g} and {task.bounds[1]:g}."
+    if scores.rule.is_set:
+        yield f"Cases were those with {scores.rule.describe(task.target)}."
+        yield threshold_method(scores)
+
+
+def _analysis(scores: Scores) -> Iterator[str]:
+    outcome, task, comparison = scores.outcome, scores.outcome.task, scores.comparison
+    trained = task.count(len(outcome.train))
+    if task.leave_out:
+        yield f"The model was scored on {trained}, leaving out each {task.leave_out} in turn."
+    elif task.folds:
+        yield (
+            f"The model was scored on {trained} by "
+            f"{'stratified ' * outcome.has_classes}{task.folds}-fold cross-validation"
+            f"{f', repeated {task.repeats} times' * (task.repeats > 1)}"
+            f"{f', keeping each {task.person} whole' * (outcome.train.groups is not None)}."
+        )
+    else:
+        yield (
+            f"The model was fitted to {trained} and scored on "
+            f"{outcome.known.sum():,} {'later ones' if task.ordered else 'others'}."
+        )
     if comparison and comparison.tests:
         correction = ", with the variance corrected for overlapping folds (Nadeau and Bengio, 2003)"
         yield (
@@ -160,13 +209,25 @@ def _methods(
             "each fitted and tuned within the same training rows. Differences in "
             f"{score_name(comparison.error)} were tested by a two-sided paired t-test over "
             f"independent units{correction * bool(task.folds)}. Other 95% intervals are percentile "
-            "bootstraps over the same units, or Wilson's for proportions."
+            "bootstraps over the same units, or Wilson's for proportions. The calibration slope "
+            "and intercept have cluster-robust intervals."
         )
-    settings = model.settings_.model_dump(mode="json")
-    if task.method not in ("anchored", "aepc"):
+    if scores.added_value:
+        yield (
+            f"Added value was the gain in a linear model of {joined(task.covariates)}, with linear "
+            "splines, when the model's out-of-fold estimate joined it, on the same splits."
+        )
+    if scores.decision_curve is not None:
+        yield "Clinical usefulness was judged by net benefit (Vickers and Elkin, 2006)."
+
+
+def _software(outcome: Outcome) -> Iterator[str]:
+    settings = outcome.model.settings_.model_dump(mode="json")
+    if outcome.task.method not in ("anchored", "aepc"):
         settings.pop("anchored", None)
     yield f"The final model's settings were: {'; '.join(_flattened(settings))}."
-    versions = [f"{name} {v}" for name in LIBRARIES if (v := installed_version(name))[0].isdigit()]
+    names = dict.fromkeys([*_LIBRARIES, *outcome.task.libraries])
+    versions = [f"{name} {v}" for name in names if (v := installed_version(name))[0].isdigit()]
     yield f"The software was Python {platform.python_version()}, {joined(versions, 99)}."
 
 

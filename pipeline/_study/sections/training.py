@@ -1,5 +1,7 @@
 """How the saved model was trained, and how fast it answers."""
 
+import pandas as pd
+
 from configs.errors import InputError
 from evaluation.latency import describe_timing, latency_frame, measure_latency, processor_name
 from evaluation.outcome import Outcome
@@ -15,18 +17,27 @@ _TIMING_SECONDS = 0.2
 def add_training(report: Report, outcome: Outcome) -> None:
     model = outcome.model
     intro = (
-        f"The saved model is {counted(model.n_members, 'network')}, fitted to "
+        f"The saved model has {counted(model.n_members, 'network')}, fitted to "
         f"{outcome.task.count(len(outcome.train))} with the {model.preset} preset. config.yaml has "
         "every setting."
     )
     section = report.section("Training", intro)
+    if weights := getattr(model, "stack_weights_", None):
+        section.table(
+            pd.DataFrame({"Learner": list(weights), "Weight": list(weights.values())}),
+            "What the answer is made of",
+            "Linear models stand beside the networks. Their errors on held-out training "
+            f"{outcome.task.noun}s decide how much each counts.",
+            formats={"Weight": ".0%"},
+        )
     if len(model.history_):
         score = "NLL" if model.settings_.training.beta is None else "Mean squared error"
         score = "Cross-entropy" if outcome.has_classes else score
         section.figure(
             plot_learning(model.history_, find_methods()[outcome.task.method].score or score),
             "Learning curves",
-            "One line for each network, with any number in standard units. The score on held-out "
+            "Each network has a line of each colour, and a number is in standard units. "
+            "The score on held-out "
             "rows should fall and level off, and it decides which epoch's weights are kept. A "
             "jump is a further round of training, begun while the score was still improving.",
         )

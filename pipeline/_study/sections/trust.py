@@ -11,7 +11,7 @@ from evaluation.row_scores import answers, averages
 from evaluation.two_sample import FEWEST_UNITS, Shift, shifted_sources
 from pipeline._report import Report, Section, joined
 from pipeline._run import Run
-from pipeline._study.sections.wording import FORMATS, TITLES
+from pipeline._study.sections.wording import FORMATS, TITLES, set_aside_of
 
 _MOST_FLAGGED = 15
 
@@ -34,13 +34,14 @@ def add_distrust(run: Run, report: Report, outcome: Outcome, measures: np.ndarra
             "attached to the wrong person. "
         )
     intro += (
-        "A suspect source was left out of its forecast."
+        "A suspect source was set aside: the forecast was made without it."
         if outcome.model.set_aside
-        else "Suspect sources were still used; --set-aside leaves them out."
+        else "This model uses suspect sources all the same. --set-aside leaves them out."
     )
     section = report.section("What to distrust", intro)
     run.metrics["flags"] = flags = {
         "suspect": _counts(forecast.suspect),
+        "set_aside": _counts(set_aside_of(forecast)),
         "suspect_column": _counts(forecast.suspect_column),
         "dissenter": _counts(forecast.dissenter),
         "missing": {name: count for name, count in forecast.missing.sum().items() if count},
@@ -68,7 +69,7 @@ def add_drift(report: Report, outcome: Outcome, drift: Mapping[str, Shift]) -> N
     if all(np.isnan(shift.shift_auroc) for shift in drift.values()):
         section.text(
             f"Not tested: that takes at least {FEWEST_UNITS} independent {noun}s. "
-            f"Novelty, below, judges each {noun} on its own."
+            f"Novelty, under What to distrust, judges each {noun} on its own."
         )
     else:
         add_shifts(section, drift, "Has a source changed since training?")
@@ -106,7 +107,7 @@ def _conditions(outcome: Outcome) -> pd.DataFrame:
     conditions |= {f"Suspect: {name}": forecast.suspect == name for name in missing}
     conditions |= {f"Dissenting: {name}": forecast.dissenter == name for name in missing}
     conditions |= {f"Missing: {name}": missing[name].to_numpy() for name in missing}
-    conditions = {"Nothing flagged": ~np.any(list(conditions.values()), axis=0)} | conditions
+    conditions = {"No problem found": ~np.any(list(conditions.values()), axis=0)} | conditions
     lines = pd.DataFrame(
         {"Condition": name, f"{outcome.task.noun.capitalize()}s": count}
         | averages(outcome.scores[rows])
@@ -139,6 +140,7 @@ def _add_flagged(section: Section, outcome: Outcome, measures: np.ndarray) -> No
             "ID": outcome.rows.ids[rows].astype(str),
             "Suspect source": forecast.suspect[rows],
             "Its most unusual measure": measures[rows],
+            "Set aside": set_aside_of(forecast)[rows],
             "Column in conflict": forecast.suspect_column[rows],
             "Dissenting source": forecast.dissenter[rows],
             "Estimate": answers(forecast[rows])["estimate"],
@@ -146,7 +148,7 @@ def _add_flagged(section: Section, outcome: Outcome, measures: np.ndarray) -> No
         }
     )
     reading = (
-        "The most novel come first. A flag is a reason to look at the input, not proof of a fault."
+        "The most novel come first. Each is a reason to look at the input, not proof of a fault."
     )
     if columns := _counts(forecast.suspect_column):
         counts = joined(f"{name} ({count:,})" for name, count in columns.items())

@@ -2,15 +2,15 @@
 
 import pandas as pd
 
+from evaluation.case_rules import CaseRule
 from evaluation.outcome import Outcome
-from evaluation.participants import courses
-from evaluation.plots.people import plot_courses
-from evaluation.screening import CaseRule
+from evaluation.plots.estimates import plot_courses
+from evaluation.visits import courses
 from features.names import label
 from pipeline._report import Report, counted, with_interval
 from pipeline._run import Run
 
-_MOST_DRAWN = 12
+_MOST_DRAWN = 6
 
 
 def add_visits(run: Run, report: Report, outcome: Outcome, rule: CaseRule) -> None:
@@ -18,14 +18,9 @@ def add_visits(run: Run, report: Report, outcome: Outcome, rule: CaseRule) -> No
         return
     visits["visit"] = visits["visit"].map(label).str.removesuffix(" 00:00:00")
     run.write_csv("visits.csv", visits)
-    people, column, what = (
-        visits["participant"].unique(),
-        "mean",
-        f"Estimated {outcome.task.target}",
-    )
-    text = (
-        f"{counted(len(people), 'participant')} came more than once. visits.csv lists each visit."
-    )
+    people, column = visits["participant"].unique(), "mean"
+    what, who = f"Estimated {outcome.task.target}", counted(len(people), outcome.task.person)
+    text = f"{who} came more than once. visits.csv lists each visit."
     table = visits[["participant", "visit"]].rename(columns=str.capitalize)
     if outcome.has_classes:
         name = rule.positive or outcome.forecast.classes[-1]
@@ -46,13 +41,18 @@ def add_visits(run: Run, report: Report, outcome: Outcome, rule: CaseRule) -> No
         table["Change"] = _intervals(visits[["change", "change_lower", "change_upper"]])
         table = table.assign(**{"Truth": visits["target"], "True change": visits["true_change"]})
         reading = (
-            "The change is since the visit before. Its 90% interval treats the two errors as "
-            "independent; one person's tend to agree, so it is on the wide side."
+            "Each change is since the visit before. Its 90% interval allows for the part of the "
+            "error that one person's visits share."
         )
+        if outcome.task.history:
+            reading = (
+                "Each change is from the true score at the visit before, with its 90% interval."
+            )
     report.section("Visits", text).figure(
         plot_courses(visits[visits["participant"].isin(people[:_MOST_DRAWN])], column, what),
         f"The course of {'each' if len(people) <= _MOST_DRAWN else f'the first {_MOST_DRAWN}'}",
-        "Visits run from left to right. Each is forecast on its own, with no memory of the others.",
+        "Visits run from left to right. Each is forecast "
+        + ("knowing the earlier true scores." if outcome.task.history else "on its own."),
     ).table(
         table.dropna(axis="columns", how="all"), "Visit by visit", reading, folded=len(table) > 20
     )

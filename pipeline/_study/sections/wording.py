@@ -1,13 +1,16 @@
-"""What the sections call the methods and the scores."""
+"""What the sections call the methods, the scores and those who were studied."""
 
 import re
 from collections.abc import Sequence
 
+import pandas as pd
+
 from evaluation.baselines import baselines
-from evaluation.outcome import OURS
+from evaluation.outcome import OURS, Outcome
 from evaluation.task import Task
+from features.names import fold
 from models.registry import find_methods
-from pipeline._report import number, with_interval
+from pipeline._report import counted, number, span, with_interval
 
 _SCORES = {
     "rmse": ("RMSE", ""),
@@ -55,6 +58,32 @@ def p_value(p: float) -> str:
     return "<0.001" if p < 0.001 else number(p, ".3f")
 
 
+def in_whom(outcome: Outcome) -> str:
+    """Such as: 120 recordings of 60 participants aged 61 to 89. Of the rows that were scored."""
+    task, once = outcome.task, outcome.once
+    rows = once.rows[once.known if once.known.any() else once.answered]
+    who = task.count(len(rows))
+    people = 0 if rows.participants is None else len(set(rows.participants))
+    if task.person == "participant" and people == len(rows):
+        who = counted(people, task.person)
+    elif 0 < people < len(rows):
+        who += f" of {counted(people, task.person)}"
+    known = (name for name in task.covariates if fold(name) == "age" and rows.facts is not None)
+    if task.person == "participant" and (name := next(known, None)):
+        ages = pd.to_numeric(rows.facts[name], errors="coerce")  # type: ignore[index]
+        who += f" aged {span(ages.min() // 1, ages.max() // 1, '.0f')}" * int(ages.nunique() > 1)
+    return who
+
+
+def chance_of(chance: float) -> str:
+    """No model of ours can be certain."""
+    return "over 99%" if chance > 0.99 else "under 1%" if chance < 0.01 else f"{chance:.0%}"
+
+
 def count_of(rows: float) -> str:
     """A count, which need not be whole if it is a mean over repeats."""
     return f"{'about ' * int(abs(rows - round(rows)) > 1e-6)}{rows:,.0f}"
+
+
+def set_aside_of(forecast):  # type: ignore[no-untyped-def]
+    return getattr(forecast, "set_aside", forecast.dissenter * 0)

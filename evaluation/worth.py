@@ -1,3 +1,0 @@
-from evaluation.ablation import ablate
-
-__all__ = ["ablate"]
