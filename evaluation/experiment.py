@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sklearn.base import clone
+from threadpoolctl import threadpool_limits
 
 from configs.errors import InputError
 from evaluation.dataset import Split
@@ -35,6 +36,10 @@ class Trial:
     """Where the measurement is kept between runs. It must then be a dict of arrays."""
 
     def run(self) -> Measured:
+        with threadpool_limits(1):  # trials run side by side, and OpenMP's limit is each thread's
+            return self._run()
+
+    def _run(self) -> Measured:
         train, started = self.split.train, time.perf_counter()
         try:
             model = clone(self.estimator).fit(train.X, train.y, groups=train.groups)

@@ -23,8 +23,9 @@ from features.files import explain
 from pipeline._options import Options, Parallel, Training
 from pipeline._report import printable
 from pipeline._run import open_run
-from pipeline._run.config import installed_version, resolve
+from pipeline._run.config import resolve
 from pipeline._run.terminal import without_chatter
+from pipeline._run.versions import installed_version
 
 COMMANDS = {
     "adress": "Estimate MMSE, another score or a diagnosis from a corpus of speech.",

@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import Any
 
-from configs.errors import InputError, InputWarning
-from pipeline._run.config import code_fingerprint
+from configs.errors import InputError, InputWarning, listing
+from pipeline._run.versions import installation
 
 _CONNECT_SECONDS = 4
 _FIRST_WORKER_SECONDS = 30
@@ -59,7 +59,7 @@ def map_remotely(
 
     try:
         futures = [
-            client.submit(_run_packed, code_fingerprint(), _pack((function, *task)), pure=False)
+            client.submit(_run_packed, installation(), _pack((function, *task)), pure=False)
             for task in enumerate(items)
         ]
         finished = as_completed(futures, loop=client.loop)
@@ -95,11 +95,13 @@ def _pack(value: Any) -> bytes:
     return packed.getvalue()
 
 
-def _run_packed(fingerprint: str, task: bytes) -> bytes:
-    if fingerprint != code_fingerprint():  # or its results would pass for ours, in the caches too
-        raise InputError(
-            "A Dask worker has another version of deepsplit or of its libraries. Install the "
-            "same ones on every machine, and restart the workers."
+def _run_packed(expected: dict[str, str], task: bytes) -> bytes:
+    """A library that is absent here decides nothing: a task that needs it fails."""
+    own = installation()
+    if differing := [name for name in expected if own.get(name, expected[name]) != expected[name]]:
+        raise InputError(  # or its results would pass for ours, in the caches too
+            f"A Dask worker has another version of {listing(differing)}. Install the same "
+            "versions on every machine, and restart the workers."
         )
     # A worker may run tasks in several threads, which `catch_warnings` does not allow for.
     warnings.simplefilter("always", InputWarning)

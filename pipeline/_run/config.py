@@ -1,10 +1,6 @@
 """config.yaml: writing down how a run was made, and reading that back for --config."""
 
-import hashlib
-import platform
 from collections.abc import Mapping
-from functools import cache
-from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
@@ -16,6 +12,7 @@ from features.text import read_text
 from features.yaml_file import compose
 from pipeline._options import Options, Training
 from pipeline._run.migrations import upgrade_config
+from pipeline._run.versions import LIBRARIES, code_fingerprint, installed_version, library_versions  # noqa: F401 TEMPORARY
 
 FORMAT_VERSION = 3
 
@@ -24,19 +21,6 @@ _CURE = "Correct the YAML there."
 _CIRCUMSTANCES = {"out", "config", "quiet", "jobs", "cluster"}  # they change no result
 _NOT_ARGUMENTS = {"format_version", "command", "settings", "versions", "ran_with"}
 _ALTERNATIVES = ({"data", "demo"}, {"defer_width", "defer_share"})  # a flag displaces both
-LIBRARIES = (
-    "deepsplit",
-    "tensorflow",
-    "keras",
-    "tensorflow-probability",
-    "ai-edge-litert",
-    "numpy",
-    "scipy",
-    "pandas",
-    "scikit-learn",
-    "librosa",
-    "opensmile",
-)
 
 _A = TypeVar("_A", bound=Options)
 
@@ -57,26 +41,6 @@ class _Dumper(yaml.SafeDumper):
 
 
 _Dumper.add_multi_representer(Path, lambda dumper, path: dumper.represent_str(str(path.absolute())))
-
-
-def installed_version(library: str) -> str:
-    try:
-        return metadata.version(library)
-    except metadata.PackageNotFoundError:
-        return "not installed"
-
-
-@cache
-def code_fingerprint() -> str:
-    """Changes with our source code, the presets and the libraries' versions."""
-    versions = [installed_version(library) for library in LIBRARIES if library != "deepsplit"]
-    digest = hashlib.sha256(" ".join(versions).encode())
-    root = Path(__file__).parents[2]
-    for package in ("configs", "evaluation", "features", "models", "pipeline"):
-        for path in sorted((root / package).rglob("*"), key=Path.as_posix):
-            if path.suffix in (".py", ".yaml"):
-                digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
-    return digest.hexdigest()
 
 
 def resolve(command: str, declared: type[_A], flags: dict[str, Any]) -> tuple[_A, dict[str, Any]]:
@@ -115,8 +79,7 @@ def describe(command: str, arguments: Options, recorded: Mapping[str, Any]) -> s
         **{name: value for name, value in values.items() if name not in _CIRCUMSTANCES},
         **recorded,
         "ran_with": {name: value for name, value in values.items() if name in _CIRCUMSTANCES},
-        "versions": {"python": platform.python_version()}
-        | {library: installed_version(library) for library in LIBRARIES},
+        "versions": library_versions(),
     }
     heading = f"# Repeat this run with: deepsplit {command} --config config.yaml --out FOLDER\n"
     return heading + yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True)

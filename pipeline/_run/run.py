@@ -13,6 +13,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from threadpoolctl import threadpool_limits
+
 from configs.errors import InputError
 from features.files import atomic_folder, writing, written_by_us
 from features.workers import Item, Result, Workers, cores, in_threads, report_progress
@@ -20,6 +22,7 @@ from pipeline._options import Options, Parallel, Training
 from pipeline._report import Report, printable
 from pipeline._run import cluster, config
 from pipeline._run.terminal import Terminal
+from pipeline._run.versions import installed_version
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,11 +85,16 @@ class Run:
 
     @contextmanager
     def stage(self, name: str, status: str = "") -> Iterator[None]:
-        """Times a stage for metrics.json, and announces it if it has a `status`."""
+        """Times a stage for metrics.json, and announces it if it has a `status`.
+
+        Meanwhile BLAS has one thread. On matrices this small more of them only spin, and the
+        cores are better spent on --jobs.
+        """
         if status:
             self.terminal.status(status)
         started = time.perf_counter()
-        yield
+        with threadpool_limits(1, "blas"):
+            yield
         self._seconds[name] = self._seconds.get(name, 0.0) + time.perf_counter() - started
 
     @contextmanager
@@ -184,7 +192,7 @@ class Run:
             for name, svg in report.figures().items():
                 (self.folder / "figures").mkdir(exist_ok=True)
                 (self.folder / "figures" / name).write_bytes(svg)
-            version = config.installed_version("deepsplit")
+            version = installed_version("deepsplit")
             page = report.render(self.command, self.terminal.warnings, version)
             (self.folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
 
