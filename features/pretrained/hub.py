@@ -145,14 +145,14 @@ def require_language(name: str, spoken: Collection[str], known: Collection[str])
 
 def _fetched(name: str, revision: str, check: Callable[[dict[str, Any]], None]) -> Path:
     """The network is used only if the hub's own list of files shows that one is not here."""
-    import huggingface_hub as hub
+    from huggingface_hub import constants, errors, get_cached_repo_tree
 
     try:
-        local = Path(hub.constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
+        local = Path(constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
         if revision:  # format 2 kept the start of a commit
             revision = next(local.glob(f"snapshots/{revision}*"), Path(revision)).name
-        with suppress(hub.errors.CachedRepoTreeNotFoundError, hub.errors.LocalEntryNotFoundError):
-            hub.get_cached_repo_tree(name, revision=revision or None)
+        with suppress(errors.CachedRepoTreeNotFoundError, errors.LocalEntryNotFoundError):
+            get_cached_repo_tree(name, revision=revision or None)
             return _snapshot(name, revision, check, local_files_only=True)
         return _snapshot(name, revision, check, local_files_only=False)
     except InputError:
