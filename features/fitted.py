@@ -45,8 +45,7 @@ class FittedSource:
             reduction, values = fit_reduction(
                 _matrix(table), targets.to_numpy(float)[rows], people[rows], seed
             )
-            labels = targets.columns if targets.shape[1] > 1 else [""]
-            columns = [Column(name=f"{name} estimate {label}".rstrip()) for label in labels]
+            columns = [Column(name=f"{name} estimate {label}".rstrip()) for label in targets]
             columns += [Column(name=f"{name} {part}", is_input=False) for part in DISTANCES]
         else:
             frame, steps = _as_frame(table, name)
@@ -98,6 +97,12 @@ class FittedSource:
         source.name, source.columns = layout.name, list(layout.reads)
         reduction = {n.removeprefix(_REDUCTION): a for n, a in arrays.items() if _REDUCTION in n}
         return cls(source.restore({**state, **arrays}), layout, reduction)
+
+    @property
+    def estimate_labels(self) -> list[str]:
+        """The class of each of a wide source's estimates; "" for a number."""
+        start = len(f"{self.layout.name} estimate ")
+        return [column.name[start:] for column in self.layout.columns if column.is_input]
 
     @property
     def entry(self) -> dict[str, Any]:

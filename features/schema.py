@@ -155,6 +155,23 @@ class Schema(BaseModel):
         """Raw float32 features by source, each of shape (rows, *source.shape)."""
         return self._encode(X, {})
 
+    def cells(self, X: Any, names: Iterable[str]) -> dict[str, pd.DataFrame]:
+        """The cells that each of these measured sources reads."""
+        layouts = {name: self.measured[name].layout for name in names}
+        if not isinstance(X := to_pandas(X), Mapping):
+            frame = self._frame(X)
+            return {name: _select(frame, [layout]) for name, layout in layouts.items()}
+        parts, cells = self._parts(X), {}
+        for name, layout in layouts.items():
+            if name not in parts:
+                cells[name] = pd.DataFrame(None, row_index(parts), list(layout.reads))
+            elif is_labelled(parts[name]) and layout.reads != (name,):
+                cells[name] = _select(as_frame(parts[name]), [layout])
+            else:
+                found = part_as_cells(parts[name], name)
+                cells[name] = by_position(found, list(layout.reads), f"Source {name!r}")
+        return cells
+
     @property
     def device_shapes(self) -> dict[str, tuple[int, ...]]:
         """The inputs of an exported file: each source's features, or a window's own samples."""
@@ -162,7 +179,7 @@ class Schema(BaseModel):
 
     def device_inputs(self, X: Any) -> Arrays:
         """`X` as an exported file takes it."""
-        cells = self._cells(X, self._sample_shapes) if self._sample_shapes else {}
+        cells = self.cells(X, self._sample_shapes) if self._sample_shapes else {}
         return self._encode(X, {n: self.measured[n].samples(part) for n, part in cells.items()})
 
     def from_device(self, inputs: Mapping[str, Any], xp: Any = np) -> dict[str, Any]:
@@ -187,7 +204,7 @@ class Schema(BaseModel):
         """`known` holds the values of sources that need no measuring."""
         raw = dict(known)
         if unknown := [name for name in self.measured if name not in known]:
-            for name, cells in self._cells(X, unknown).items():
+            for name, cells in self.cells(X, unknown).items():
                 raw[name] = self.measured[name].transform(cells)
         plain = [source for source in self.sources if not source.reads]
         if isinstance(X := to_pandas(X), Mapping):
@@ -203,23 +220,6 @@ class Schema(BaseModel):
             for source in plain:
                 raw[source.name] = values[:, start : (start := start + len(source.columns))]
         return {source.name: raw[source.name] for source in self.sources}
-
-    def _cells(self, X: Any, names: Iterable[str]) -> dict[str, pd.DataFrame]:
-        """The cells that each of these measured sources reads."""
-        layouts = {name: self.measured[name].layout for name in names}
-        if not isinstance(X := to_pandas(X), Mapping):
-            frame = self._frame(X)
-            return {name: _select(frame, [layout]) for name, layout in layouts.items()}
-        parts, cells = self._parts(X), {}
-        for name, layout in layouts.items():
-            if name not in parts:
-                cells[name] = pd.DataFrame(None, row_index(parts), list(layout.reads))
-            elif is_labelled(parts[name]) and layout.reads != (name,):
-                cells[name] = _select(as_frame(parts[name]), [layout])
-            else:
-                found = part_as_cells(parts[name], name)
-                cells[name] = by_position(found, list(layout.reads), f"Source {name!r}")
-        return cells
 
     def _frame(self, X: Any) -> pd.DataFrame:
         """A table whose columns have the names that they had in training."""

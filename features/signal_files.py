@@ -8,6 +8,7 @@ import pandas as pd
 
 from configs.errors import InputError
 from features.measuring import File
+from features.text import decode
 
 SIGNAL_SUFFIXES = (".csv", ".tsv", ".npy")
 MAX_BYTES = 50_000_000
@@ -26,7 +27,7 @@ def read_signal(file: File) -> tuple[np.ndarray, list[str] | None]:
     if len(content) > MAX_BYTES:
         raise InputError(f"{file} has over {MAX_BYTES:,} bytes, the limit. Cut it into windows.")
     if not content.startswith(b"\x93NUMPY"):
-        return _read_lines(content.decode("utf-8-sig", "replace").replace("\r", "\n"), file)
+        return _read_lines(decode(content, file.path), file)
     try:
         values = np.load(BytesIO(content), allow_pickle=False)
     except Exception as error:  # a damaged header raises whatever Python's parser does
