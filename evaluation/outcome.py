@@ -39,7 +39,7 @@ class Outcome:
     forecast: Any
     baselines: dict[str, Any] = field(default_factory=dict)
     ablated: pd.DataFrame = field(default_factory=pd.DataFrame)
-    """From `evaluation.worth.ablate`, for a sample of `once`, indexed by their positions."""
+    """From `evaluation.ablation.ablate`, for a sample of `once`, indexed by their positions."""
     contributions: pd.DataFrame = field(default_factory=pd.DataFrame)
     """From the models' `explain`, indexed by position. A great many rows are not all explained."""
     place: Any = None

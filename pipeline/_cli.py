@@ -31,6 +31,7 @@ COMMANDS = {
     "adress": "Estimate MMSE, another score or a diagnosis from a corpus of speech.",
     "tabular": "Forecast a number or a class from any table.",
     "predict": "Apply an earlier run's model to new rows or recordings.",
+    "calibrate": "Adapt an earlier run's model to a new site, from its labelled rows.",
     "transcribe": "Write a CHAT transcript of each recording, with Whisper.",
     "monitor": "Follow a log with an earlier run's model: corrections and alarms.",
     "export": "Write an earlier run's model as one TFLite file.",
@@ -155,9 +156,9 @@ def _add_flag(group: Any, name: str, field: FieldInfo) -> None:
         group.add_argument(f"--{flag}", action=action, help=text)
     elif bool in kinds:
         group.add_argument(
-            f"--{flag}", action=_Once, nargs="?", const=True, metavar="all", help=text
+            f"--{flag}", action=_Once, nargs="?", const=True, metavar=_hint(field), help=text
         )
-        group.add_argument(f"--no-{flag}", action="store_false", dest=name, help="Turn that off.")
+        group.add_argument(f"--no-{flag}", action="store_false", dest=name, help="Never do so.")
     elif tuple in map(get_origin, kinds):
         group.add_argument(f"--{flag}", action="extend", nargs="+", metavar=_hint(field), help=text)
     else:

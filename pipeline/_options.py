@@ -4,7 +4,7 @@ Each field is a flag and a key of config.yaml, and the string under it is its he
 """
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -24,13 +24,6 @@ _MOST_MEMBERS = 200
 _MOST_EPOCHS = 1_000_000
 _MOST_JOBS = 1024
 _MOST_REPEATS = 100
-
-WORDS = None  # TEMPORARY
-
-
-def bare_or_all(given: Any) -> Any:  # TEMPORARY
-    return given
-
 
 Columns = Annotated[
     tuple[str, ...],
@@ -98,9 +91,10 @@ class Forecasting(Options):
 
     without: tuple[str, ...] = ()
     """Forecast as if this source were missing. Repeat for several."""
-    set_aside: bool | Literal["all"] | None = None
-    """Leave a row's suspect source out of its forecast; with `all`, one in conflict too. A study
-    does so by default, but for the paper preset, and a saved model does as it was trained to."""
+    set_aside: bool | Literal["auto", "all"] | None = None
+    """Leave every suspect source out of its row's forecast; with `all`, one in conflict too. The
+    default, `auto`, leaves out a suspect that is far stranger than the row's other sources. A saved
+    model does as it was trained to."""
     missing: tuple[str, ...] = ()
     """A code that stands for a missing value in a table, such as -200. Repeat for several."""
     explain: bool = True

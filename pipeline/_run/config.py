@@ -46,7 +46,7 @@ _Dumper.add_multi_representer(Path, lambda dumper, path: dumper.represent_str(st
 def resolve(command: str, declared: type[_A], flags: dict[str, Any]) -> tuple[_A, dict[str, Any]]:
     """The arguments, with flags laid over the --config file, and that file's model settings."""
     path = flags.get("config")
-    stored, settings = _read(path, command, declared) if path else ({}, {})
+    stored, settings = _read(Path(path), command, declared) if path else ({}, {})
     if "preset" in flags and stored.get("preset", flags["preset"]) != flags["preset"]:
         settings = {}  # they spell out the other preset
     for rivals in _ALTERNATIVES:

@@ -97,9 +97,8 @@ def fit_and_report(
     sources = study.train.X if isinstance(study.train.X, Mapping) else task.sources
     study.task = task = replace(task, without=known_sources(list(sources), arguments.without))
     audit = Audit(arguments.audit, task, train, test) if arguments.audit else None
-    set_aside = arguments.preset != "paper" if arguments.set_aside is None else arguments.set_aside
-    run.record(set_aside=set_aside)
-    options = run.estimator_options(regime) | {"set_aside": set_aside}
+    options = run.estimator_options(regime)
+    options |= arguments.model_dump(include={"set_aside"}, exclude_none=True)
     options |= {"sources": task.sources, "bounds": task.bounds, "cv": task.cv}
 
     def estimators(method: str, **changes: Any) -> Any:
@@ -115,6 +114,7 @@ def fit_and_report(
     model, norms = outcome.model, learn_norms(study.train.X, outcome.model.sources_)
 
     with run.stage("save"):
+        run.record(set_aside=model.set_aside)
         model.save(run.folder / "model")
         run.write_json(f"model/{NORMS}", norms)
         save_reference(run.folder, model, study.train)

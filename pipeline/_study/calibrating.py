@@ -1,0 +1,110 @@
+"""`calibrate`: a saved model, corrected by a new site's rows and scored on them in folds."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from configs.errors import InputError
+from evaluation.ablation import ablate
+from evaluation.dataset import Dataset
+from evaluation.drift import save_reference
+from evaluation.explanations import Norms
+from evaluation.outcome import Outcome, units_of
+from evaluation.scores import Scores, score_study
+from evaluation.splits import cross_validation
+from evaluation.task import Task
+from features.speech.speakers import interviewers
+from pipeline._check_rows import save_check_rows
+from pipeline._options import PredictOptions
+from pipeline._report import Report, number
+from pipeline._run import Run
+from pipeline._study import trained_on
+from pipeline._study.applying import read_new_data
+from pipeline._study.cases import saved_rule
+from pipeline._study.flow import NORMS
+from pipeline._study.results import present
+from pipeline._study.saved import read_saved
+
+_FEWEST_ROWS = 24  # which leaves the correction its 20 in each fold
+_FOLDS = 10
+
+
+def calibrate(run: Run, arguments: PredictOptions) -> None:
+    folder, model, reader, roles, task, rows = read_new_data(run, arguments)
+    if not hasattr(model, "recalibrated"):
+        raise InputError(f"A {type(model).__name__} cannot be calibrated. Give a run of tabular.")
+    positions = np.flatnonzero(rows.labelled)
+    rows = rows[positions]
+    if len(rows) < _FEWEST_ROWS:
+        raise InputError(
+            f"{reader.path} has {task.count(len(rows))} with a {task.target} that the model was "
+            f"not trained on, and calibrating takes at least {_FEWEST_ROWS}. Label more; about 40 "
+            "is enough."
+        )
+    splits = cross_validation(rows, _FOLDS, seed=0)
+    rule = saved_rule(folder, arguments, task, list(getattr(model, "classes_", ())))
+    with run.stage("fit", "Calibrating"):
+        adapted = model.recalibrated(rows.X, rows.y, groups=rows.groups)
+        before = Outcome(task, model, rows, model.predict_dist(rows.X, without=task.without))
+        outcome = _cross_validated(replace(task, folds=len(splits)), model, rows, splits)
+        outcome.model, outcome.ablated = adapted, ablate(adapted, rows, task.without)
+    with run.stage("save"):
+        adapted.save(run.folder / "model")
+        _copy_what_predict_needs(folder, run.folder)
+        trained_on.save_trained_on(run.folder, reader, roles, positions, reader.fingerprints({}))
+        save_reference(run.folder, adapted, rows)
+        save_check_rows(run.folder, adapted, rows.X, rows.y)
+    report = Report(
+        f"{task.target} at a new site", f"{arguments.model}, adapted to {reader.path.name}"
+    )
+    with run.stage("evaluate", "Scoring"):
+        present(run, arguments, report, outcome, rule, read_saved(folder / NORMS, Norms, {}), None)
+        _add_correction(run, report, score_study(before, rule), adapted.site_correction_)
+    reader.describe(run, report, outcome)
+    run.write_report(report)
+
+
+def _cross_validated(task: Task, model: Any, rows: Dataset, splits: list[Any]) -> Outcome:
+    """Each row's forecast comes from a correction that was learnt without it."""
+    parts = []
+    for fit, held in splits:
+        known = rows[fit]
+        adapted = model.recalibrated(known.X, known.y, groups=known.groups)
+        parts.append(adapted.predict_dist(rows[held].X, without=task.without))
+    order = np.argsort(np.concatenate([held for _, held in splits]))
+    fold = np.repeat(np.arange(len(splits)) + 1, [len(held) for _, held in splits])[order]
+    place = pd.DataFrame({"unit": units_of(task, rows), "repeat": 1, "fold": fold})
+    return Outcome(task, model, rows, type(parts[0]).concat(parts)[order], place=place)
+
+
+def _copy_what_predict_needs(model_folder: Path, run_folder: Path) -> None:
+    """The commands' own files in model/, and those beside it that recognise people."""
+    pairs = [(path, run_folder / "model" / path.name) for path in model_folder.glob("*.json")]
+    for name in (trained_on.FILE, interviewers.FILE):
+        pairs.append((model_folder.absolute().parent / name, run_folder / name))
+    for path, copy in pairs:
+        if path.is_file() and not copy.exists():
+            shutil.copyfile(path, copy)
+
+
+def _add_correction(run: Run, report: Report, before: Scores, correction: dict[str, float]) -> None:
+    scores, after = before.as_metrics()["test"], run.metrics["test"]
+    run.metrics |= {"before": scores, "correction": correction}
+    error = "rmse" if "rmse" in scores else "log_loss"
+    finding = (
+        f"Calibrating took the {'RMSE' if error == 'rmse' else 'log loss'} from "
+        f"{number(scores[error])} to {number(after[error])}, and the 90% coverage from "
+        f"{scores['coverage90']:.0%} to {after['coverage90']:.0%}."
+    )
+    run.say(finding)
+    report.notice(finding)
+    table = pd.DataFrame({"Part": list(correction), "Value": list(correction.values())})
+    report.section(
+        "The correction",
+        f"It was learnt from {before.outcome.count(len(before.outcome.rows))}. Each was scored by "
+        "a correction from the others. The networks themselves are unchanged.",
+    ).table(table, "What was changed", "metrics.json has these under correction.")
