@@ -1,10 +1,11 @@
 """What the members make of rows that they held out: whole, and with each source taken away."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from models.arrays import Arrays, as_float, in_chunks
 from models.folds import sample_rows
 from models.missing import blanked, pattern_of, presence
 
@@ -27,6 +28,15 @@ class HeldOut(NamedTuple):
 
     def take(self, rows: np.ndarray) -> "HeldOut":
         return HeldOut(*(part[rows] for part in self))
+
+    def pooled(self, head: Any) -> Arrays:
+        """The head's answers, from those members alone."""
+        return in_chunks(lambda parts: head.pool(*map(as_float, parts)), self[:3])
+
+
+def patterns_of(held_out: Sequence[HeldOut]) -> np.ndarray:
+    """For each of the joined rows, which part it came from."""
+    return np.repeat(np.arange(len(held_out)), [len(part.targets) for part in held_out])
 
 
 def by_pattern(

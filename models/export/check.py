@@ -78,10 +78,12 @@ def differences(wanted: Arrays, found: Arrays, scale: float) -> dict[str, float]
     """
     rows = count_rows(wanted)
     # A row on the very threshold may fall either way, and `set_aside` then changes its forecast.
-    alike = wanted["suspect"] == found["suspect"] if "suspect" in wanted else np.ones(rows, bool)
+    alike, choices = np.ones(rows, bool), wanted.keys() & {"suspect", "set_aside"}
+    for name in choices:
+        alike &= wanted[name] == found[name]
     spread = np.fmax(scale, wanted.get("sigma", np.zeros(rows)))[:, None]
     largest = {}
-    for name in wanted.keys() - {"suspect"}:
+    for name in wanted.keys() - choices:
         ours, theirs = (
             np.reshape(each[name], (rows, -1)).astype(float) for each in (wanted, found)
         )

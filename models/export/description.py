@@ -21,6 +21,7 @@ _MEANINGS = {
     "source_sigma": "The whole error as seen from each of `sources`; NaN for a missing one.",
     "novelty": "For each of `sources`, the share of clean rows that are less strange, or NaN.",
     "suspect": "The position in `sources` of the source to distrust, or -1.",
+    "set_aside": "The position in `sources` of the source that the forecast left out, or -1.",
     "probabilities": "The probability of each class, in the order of `classes`.",
     "source_probabilities": "For each of `sources`, the probabilities that it gives alone, or NaN.",
     "set_threshold": "The 90% set holds the likeliest class, and any at least this probable.",

@@ -12,6 +12,7 @@ from models.arrays import (
     Arrays,
     Tensor,
     as_float,
+    as_int,
     in_chunks,
     namespace,
     nan_unless,
@@ -21,7 +22,7 @@ from models.arrays import (
 from models.encoding import Encoder
 from models.forecast.base import joined_names, without_sources
 from models.heads.base import Bounds, SourceHead
-from models.held_out import HeldOut
+from models.held_out import HeldOut, patterns_of
 from models.members.stack import stacked
 from models.missing import blank, blanked, is_missing, presence
 from models.network import Network
@@ -51,7 +52,7 @@ class SourceModel:
     def forward(
         self, raw: Sequence[Tensor], set_aside: bool | str = False, unwanted: Any = None
     ) -> dict[str, Tensor]:
-        """Raw sources to the head's answers, `novelty`, `suspect`, and the sources `used`.
+        """Raw sources to the head's answers, `novelty`, `suspect`, `set_aside` and those `used`.
 
         `unwanted`, (rows, sources), flags further sources to leave out.
         """
@@ -62,18 +63,21 @@ class SourceModel:
             if self.novelty:
                 scores.append(self.novelty.detectors[position](values, expanded, features[-1]))
         missing = xp.concatenate([is_missing(values) for values in raw], axis=1)
-        used = 1 - as_float(missing)
-        judged = (
-            self.novelty.judge(xp.concatenate(scores, 1), missing)
-            if self.novelty
-            else unjudged(used)
-        )
-        if unwanted is not None:
-            used = used * (1 - as_float(unwanted))
+        present = 1 - as_float(missing)
+        used = present if unwanted is None else present * (1 - as_float(unwanted))
+        if not self.novelty:
+            return self.pooled(features, used) | unjudged(used) | {"used": used}
+
+        whole, harmful = (xp.concatenate(each, axis=1) for each in zip(*scores, strict=True))
+        judged, places = self.novelty.judge(whole, missing), np.arange(len(raw), dtype="int32")
+        aside = xp.zeros_like(used)
         if set_aside:
-            named = xp.equal(judged["suspect"][:, None], np.arange(len(raw), dtype="int32"))
-            has_others = xp.sum(used, axis=1, keepdims=True) > 1
-            used = used * (1 - as_float(xp.logical_and(named, has_others)))
+            aside = as_float(xp.equal(judged["suspect"][:, None], places))
+            if set_aside == "auto":
+                aside = self.novelty.stands_alone(harmful, aside, used)
+            aside = aside * used * as_float(xp.sum(used, axis=1, keepdims=True) > 1)
+            used = used - aside
+        judged["set_aside"] = as_int(xp.sum(aside * (places + 1).astype("float32"), axis=1) - 1)
         return self.pooled(features, used) | judged | {"used": used}
 
     def pooled(
@@ -181,11 +185,7 @@ class SourceModel:
     def conform(self, held_out: Sequence[HeldOut]) -> None:
         """Learn the conformal scores from held-out rows for each `pattern_of`."""
         rows = HeldOut.joined(held_out)
-        answers = in_chunks(
-            lambda parts: self.head.pool(*map(as_float, parts)), rows[:3], self.units
-        )
-        patterns = np.repeat(np.arange(len(held_out)), [len(part.targets) for part in held_out])
-        self.head.conform(answers, rows.targets, patterns)
+        self.head.conform(rows.pooled(self.head), rows.targets, patterns_of(held_out))
 
     def forecast(
         self,

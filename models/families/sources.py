@@ -108,7 +108,7 @@ class SourceEstimator(Estimator):
         bounds: tuple[float | None, float | None] | None = None,
         false_alarm_rate: float = 0.01,
         trust: bool = True,
-        set_aside: bool | str = False,
+        set_aside: bool | str = "auto",
         random_state: Any = None,
         verbose: bool | Callable[[float], None] = False,
     ) -> None:
@@ -129,8 +129,7 @@ class SourceEstimator(Estimator):
 
         Args:
             without: Sources to treat as missing.
-            set_aside: Leave out each row's suspect source, and with "all" that of its suspect
-                column too. By default, as the estimator was set.
+            set_aside: Which suspect sources to leave out. By default, as the estimator was set.
             conflict: False leaves `conflict` and a number's `dissent` empty, which is faster.
         """
         X = self._checked(X)
@@ -164,7 +163,7 @@ class SourceEstimator(Estimator):
         raw = self._inputs.from_device(raw, namespace(raw[model.names[0]]))
         answers = model.forward([raw[name] for name in model.names], set_aside, without)
         outputs = self._head.serve(answers, answers["used"], checked_bounds(self.bounds))
-        return outputs | {name: answers[name] for name in ("novelty", "suspect")}
+        return outputs | {name: answers[name] for name in ("novelty", "suspect", "set_aside")}
 
     def explain(
         self, X: Any, by: str = "source", label: Any = None, without: str | Iterable[str] = ()
@@ -243,7 +242,7 @@ class SourceEstimator(Estimator):
             "sources": [source.name for source in sources],
             "inputs": self.schema_.device_description(),
             "false_alarm_rate": self.false_alarm_rate if has_novelty else None,
-            "set_aside": bool(self.set_aside),
+            "set_aside": bool(self._setting_aside(None)),
         }
 
     def typical_inputs(self, rows: int, seed: int = 0) -> Arrays:
@@ -262,7 +261,8 @@ class SourceEstimator(Estimator):
         return dict(zip(raw, blanked(list(raw.values()), gone), strict=True)) if gone.any() else raw
 
     def _setting_aside(self, value: bool | str | None) -> bool | str:
-        return checked_set_aside(self.set_aside if value is None else value)
+        value = checked_set_aside(self.set_aside if value is None else value)
+        return False if value == "auto" and self.preset == "paper" else value
 
     def _learn_inputs(self, X: Any, y: pd.Series, groups: Any, seed: int) -> tuple[Schema, Arrays]:
         if not 0 < self.false_alarm_rate < 1:

@@ -94,8 +94,8 @@ def checked_bounds(bounds: Any) -> tuple[float, float]:
 
 
 def checked_set_aside(value: Any) -> bool | str:
-    if isinstance(value, str) and value != "all":
-        raise InputError(f"set_aside is True, False or 'all'; not {value!r}.")
+    if isinstance(value, str) and value not in ("auto", "all"):
+        raise InputError(f"set_aside is 'auto', True, False or 'all'; not {value!r}.")
     return value or False
 
 

@@ -45,7 +45,8 @@ class DeepSplitRegressor(SourceRegressor):
         bounds: (low, high), either perhaps None. Means and intervals are cut off there.
         false_alarm_rate: The share of clean rows that may be given a `suspect`.
         trust: False skips novelty and conflict, which makes `fit` a little faster.
-        set_aside: Forecast each row without its suspect source; "all", also its suspect column's.
+        set_aside: "auto" forecasts a row without its suspect source if that is far stranger than
+            the others. True always does, False never, and "all" also drops a suspect column's.
         random_state: The same seed gives the same model. Global generators are never touched.
         verbose: Show progress; or a function that is called with the share done.
 

@@ -12,7 +12,7 @@ import numpy as np
 from pydantic_core import to_jsonable_python
 
 from configs.errors import InputError
-from features.files import atomic_folder, digest, writing
+from features.files import atomic_folder, digest, recover, writing
 from models.arrays import prefixed, section
 from models.network import KerasNetwork, Network
 from models.registry import estimators
@@ -53,6 +53,7 @@ def load(path: str | os.PathLike[str], sources: Mapping[str, Any] | None = None)
     Args:
         sources: By name, any sources of your own kinds. No code is saved, so they come again.
     """
+    recover(Path(path).expanduser())
     if Path(path).suffix == ".keras" and Path(path).is_file():
         if not zipfile.is_zipfile(path):
             raise InputError(f"{path} is cut short, or is no Keras file. Restore it from a copy.")

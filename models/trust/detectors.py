@@ -30,7 +30,7 @@ _CHUNK_CELLS = 1_000_000
 
 
 class Detector(NamedTuple):
-    """A source's raw, expanded and reduced features to a (rows, 1) score, made by `fit_detector`.
+    """Scores how strange one source looks; made by `fit_detector`.
 
     Attributes:
         columns: The positions of the raw columns of each kind, and the source's "numbers" among
@@ -40,9 +40,23 @@ class Detector(NamedTuple):
     columns: dict[str, list[int]]
     statistics: Arrays
 
-    def __call__(self, raw: Tensor, expanded: Tensor, features: Tensor) -> Tensor:
-        raw = as_float(raw) if "numbers" in self.columns else raw
-        return _score(*self, raw, _summarise(*self, raw, expanded, features))
+    def __call__(self, raw: Tensor, expanded: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Two (rows, 1) scores: of the whole source, and of what could lead the members astray.
+
+        The second leaves out a column that was constant in training, which no member reads, and a
+        new category beside numbers, which counts as none of the known ones.
+        """
+        columns, statistics = self
+        raw = as_float(raw) if "numbers" in columns else raw
+        summary = _summarise(columns, statistics, raw, expanded, features)
+        score = _score(columns, statistics, raw, summary)
+        if "varies" in statistics:
+            statistics = statistics | {
+                "inverse_scale": statistics["inverse_scale"] * statistics["varies"]
+            }
+        elif not (summary.shape[1] and columns.get("categories")):
+            return score, score
+        return score, _score(columns | {"categories": []}, statistics, raw, summary)
 
     def arrays(self) -> Arrays:
         columns = {kind: np.array(positions, int) for kind, positions in self.columns.items()}
@@ -91,6 +105,8 @@ def fit_detector(
         others = statistics | fit_distance(np.delete(summary, fold, axis=0), scales)
         scores[sample[fold]] = _score(columns, others, seen[fold], summary[fold])[:, 0]
     statistics |= fit_distance(summary, scales) if summary.shape[1] else {}
+    if "numbers" in columns and not (varies := standardisation(summary)[1] > 0).all():
+        statistics["varies"] = varies
     for chunk in chunks(
         np.delete(np.arange(len(raw)), sample), _CHUNK_CELLS // math.prod(source.shape)
     ):

@@ -1,4 +1,9 @@
-"""Novelty: how unlike the training rows each source looks, and which is the row's suspect."""
+"""Novelty: how unlike the training rows each source looks, the suspect, and whether it is alone.
+
+A suspect is often right: one clean row in a hundred has one, and in an extreme row every source is
+strange. So by default it is set aside only if it leads the next strangest source by more than it
+did in clean rows.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Self
@@ -9,6 +14,7 @@ from features.layout import SourceLayout
 from models.arrays import (
     Arrays,
     Tensor,
+    as_float,
     as_float32,
     as_int,
     in_chunks,
@@ -22,11 +28,15 @@ from models.missing import is_missing
 from models.trust.detectors import Detector, fit_detector
 from models.trust.ranks import alarm_share, calibration_rows, fit_ranks, tail_share, warn_if_too_few
 
+_MOST_LEADS = 5_000
+_OVER_THE_LARGEST, _OVER_THE_RARE, _RARE = 1.25, 2.0, 0.998  # of the clean rows' leads
+
 
 class Novelty(NamedTuple):
     detectors: list[Detector]
     ranks: Arrays  # for `tail_share`
     alarm: float  # the tail share below which a source is named
+    leads: Arrays  # each source's `bar`, the score that raises the alarm, and `tolerance`
 
     def judge(self, scores: Tensor, missing: Tensor) -> dict[str, Tensor]:
         """From the detectors' (rows, sources) scores: `novelty`, and `suspect` or -1."""
@@ -37,8 +47,16 @@ class Novelty(NamedTuple):
         suspect = xp.max(xp.where(leads, np.arange(scores.shape[1], dtype="float32"), -1.0), axis=1)
         return {"novelty": xp.where(missing, float("nan"), 1 - shares), "suspect": as_int(suspect)}
 
+    def stands_alone(self, scores: Tensor, named: Tensor, used: Tensor) -> Tensor:
+        """(rows, sources): 1 where the source that is `named` leads the others that are `used`."""
+        if not self.leads:  # a model of format 1 or 2 measured none
+            return named
+        lead = _lead(scores - self.leads["bar"], named, used)
+        return named * as_float(lead > self.leads["tolerance"])
+
     def arrays(self) -> Arrays:
-        arrays = prefixed("ranks", self.ranks) | {"alarm": np.array(self.alarm)}
+        arrays = prefixed("ranks", self.ranks) | prefixed("leads", self.leads)
+        arrays["alarm"] = np.array(self.alarm)
         for position, detector in enumerate(self.detectors):
             arrays |= prefixed(str(position), detector.arrays())
         return arrays
@@ -47,13 +65,39 @@ class Novelty(NamedTuple):
     def from_arrays(cls, arrays: Arrays) -> Self:
         ranks = section("ranks", arrays)
         parts = (section(str(position), arrays) for position in range(len(ranks["knots"])))
-        return cls([Detector.from_arrays(part) for part in parts], ranks, float(arrays["alarm"]))
+        detectors = [Detector.from_arrays(part) for part in parts]
+        return cls(detectors, ranks, float(arrays["alarm"]), section("leads", arrays))
+
+
+def _lead(excess: Tensor, named: Tensor, used: Tensor) -> Tensor:
+    """Each source's distance, in units of its bar, less what the strangest one not `named` excuses.
+
+    That one excuses much more once it nears its own bar, since the row itself is then extreme.
+    """
+    xp = namespace(excess)
+    distances = xp.exp(excess)
+    other = xp.max(distances * used * (1 - named), axis=1, keepdims=True)
+    return distances - xp.maximum(1.5 * other, 4.5 * other - 2.4)
+
+
+def _fit_leads(scores: np.ndarray, alarm: float) -> Arrays:
+    """From clean rows' (rows, sources) scores, with NaN where a source is missing."""
+    present, bars, tolerances = ~np.isnan(scores), [], []
+    for column, has in zip(scores.T, present.T, strict=True):
+        bars.append(np.quantile(column[has], 1 - alarm, method="weibull") if has.any() else 30.0)
+    excess = np.nan_to_num(scores - bars)
+    for source, named in enumerate(np.eye(scores.shape[1])):
+        leads = np.r_[0, _lead(excess, named, present)[present[:, source], source].clip(0)]
+        rare = np.quantile(leads, _RARE, method="higher")
+        tolerances.append(min(_OVER_THE_LARGEST * leads.max(), _OVER_THE_RARE * rare))
+    return as_float32({"bar": bars, "tolerance": tolerances})
 
 
 def unjudged(present: Tensor) -> dict[str, Tensor]:
     """What a model without detectors gives in place of `Novelty.judge`."""
     zeros = namespace(present).zeros_like(present)
-    return {"novelty": zeros + np.float32("nan"), "suspect": as_int(zeros[:, 0] - 1)}
+    nobody = as_int(zeros[:, 0] - 1)
+    return {"novelty": zeros + np.float32("nan"), "suspect": nobody, "set_aside": nobody}
 
 
 def fit_novelty(
@@ -85,7 +129,8 @@ def fit_novelty(
     counts = (~np.isnan(scores)).sum(axis=0).tolist()
     warn_if_too_few(dict(zip(raw, counts, strict=True)), false_alarm_rate)
     alarm = alarm_share(false_alarm_rate, len(sources))
-    novelty = Novelty(detectors, as_float32(fit_ranks(clean)), alarm)
+    leads = _fit_leads(scores[sample_rows(rows, _MOST_LEADS, seed)], alarm)
+    novelty = Novelty(detectors, as_float32(fit_ranks(clean)), alarm, leads)
     return novelty, in_chunks(
         lambda x: novelty.judge(x[0], np.isnan(x[0])), [scores], 100 * len(sources)
     )
