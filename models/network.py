@@ -6,6 +6,7 @@ stays a Keras model. Either takes arrays or tensors, and answers in kind.
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
 from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Any
@@ -80,8 +81,8 @@ class Network:
         register_layers()
         import keras
 
-        with float32():
-            model = keras.saving.deserialize_keras_object(self.config, safe_mode=True)
+        with float32():  # Keras takes apart the config that it is given
+            model = keras.saving.deserialize_keras_object(deepcopy(self.config), safe_mode=True)
         for path, layer in _layers(model):
             layer.set_weights(_weights_of(path, self.weights))
         return model
