@@ -8,6 +8,9 @@ import numpy as np
 from features.speech.audio import activity
 from features.speech.transcripts.turns import PARTICIPANT, Turn, participant_spans
 
+NOISY_DB = 10
+"""Under this signal to noise, a recording is reported."""
+
 
 def signal_to_noise(samples: np.ndarray, rate: int) -> float:
     """Decibels of speech above the noise, or NaN if it never pauses, as in a held vowel."""
@@ -38,6 +41,11 @@ def quality_row(
         own, other = _seconds(turns), _seconds(others)
     else:
         own, other = (seconds, 0.0) if speaker and not others else (np.nan, np.nan)
+    if snr_db < NOISY_DB:
+        noisy = (
+            f"The speech is under {NOISY_DB} dB above the noise. Check the microphone and the room."
+        )
+        problem = f"{problem} {noisy}".strip()
     return {
         "id": id,
         "seconds": round(seconds, 2),

@@ -11,7 +11,7 @@ import numpy as np
 
 from features.speech.speakers.encoder import WINDOW, embed
 
-WEAK, FAIR, STRONG = 0.3, 0.6, 1.0
+WEAK, FAIR, STRONG = 0.1, 0.6, 1.0
 """Grades of the evidence that two clusters are two people."""
 
 _STEP = 30  # frames from one window to the next

@@ -26,7 +26,7 @@ _FEWEST_FRAMES = 80  # that make a voice, or its print
 
 
 def is_installed() -> bool:
-    return all(map(find_spec, ("torch", "transformers", "silero_vad")))
+    return all(map(find_spec, ("torch", "silero_vad")))
 
 
 def made_with() -> dict[str, str]:

@@ -77,10 +77,9 @@ def voice_print(mel: np.ndarray) -> np.ndarray:
 
 @cache
 def _filters() -> np.ndarray:
-    from transformers.audio_utils import mel_filter_bank
+    from librosa.filters import mel
 
-    bank = mel_filter_bank(_FFT // 2 + 1, _BANDS, 0, RATE / 2, RATE, "slaney", "slaney")
-    return bank.astype(np.float32)
+    return mel(sr=RATE, n_fft=_FFT, n_mels=_BANDS).T
 
 
 @cache

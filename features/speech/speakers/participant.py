@@ -54,9 +54,8 @@ def choose_participants(
     """
     least = (known and known.least_evidence) or _least_evidence(found)
     names = {id_: (named.get(id_) or "").strip() for id_ in found}
-    # To name one of the voices is to say that there are several.
     found = {
-        id_: voices if voices.evidence >= least or names[id_] not in ("", "most") else Voices()
+        id_: voices if voices.evidence >= (min(least, FAIR) if names[id_] else least) else Voices()
         for id_, voices in found.items()
     }
     choices = {id_: _named(found[id_], name) for id_, name in names.items() if name}
@@ -82,7 +81,9 @@ def choose_participants(
     misleads = sum(says_less) > _MISLEADING_SHARE * len(says_less)
     is_reliable = not misleads and (known.amount_is_reliable if known else bool(several))
     for id_ in found.keys() - choices.keys():
-        choices[id_] = _by_amount(found[id_], is_reliable, id_ in doubtful)
+        # Nothing bears out a weak split in which no interviewer was recognised.
+        voices = found[id_] if found[id_].evidence >= FAIR else Voices()
+        choices[id_] = _by_amount(voices, is_reliable, id_ in doubtful)
     return {id_: choices[id_] for id_ in found}, Interviewers(prints, is_reliable, least)
 
 
