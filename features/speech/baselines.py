@@ -10,10 +10,10 @@ from sklearn.base import BaseEstimator
 
 from features.speech.audio import activity
 from features.speech.audio.spectrum import band_levels
+from features.speech.fitting import SourceTables
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource
 from features.speech.sources.vocabulary import Vocabulary
-from features.speech.transformer import SpeechFeatures
 
 _BANDS = 24
 _MARGIN = 10  # frames beside a sound, which hold its echo and its quiet consonants
@@ -47,17 +47,17 @@ class Words(BaseEstimator):
     """TF-IDF, as one table. It is given recordings that have been measured for `vocabulary`."""
 
     def fit_transform(self, X: pd.DataFrame, y: Any = None, groups: Any = None) -> pd.DataFrame:
-        self.features_ = SpeechFeatures(["vocabulary"])
-        return _joined(self.features_.fit_transform(X, y, groups), len(X))
+        self.tables_ = SourceTables([Vocabulary()])
+        return _joined(self.tables_.fit_transform(X, y, groups), len(X))
 
     def transform(self, X: pd.DataFrame) -> pd.DataFrame:
-        return _joined(self.features_.transform(X), len(X))
+        return _joined(self.tables_.transform(X), len(X))
 
 
-def with_baselines(sources: Sequence[SpeechSource]) -> list[SpeechSource]:
-    """All that must be measured. The silences matter only where some source hears the audio."""
+def baseline_sources(sources: Sequence[SpeechSource]) -> list[SpeechSource]:
+    """What must be measured besides. The silences matter only where some source hears the audio."""
     words = [] if any(source.name == Vocabulary.name for source in sources) else [Vocabulary()]
-    return [*sources, *words, *[Silence()] * any("audio" in source.needs for source in sources)]
+    return [*words, *[Silence()] * any("audio" in source.needs for source in sources)]
 
 
 def _joined(tables: dict[str, pd.DataFrame], rows: int) -> pd.DataFrame:

@@ -25,6 +25,7 @@ NAMES = {
 }  # fmt: skip
 """The languages that wordfreq has frequencies for."""
 UNSPACED = ("zh", "ja")
+UNKNOWN = "und"
 
 _EVERYONES_FILLERS = "uh uhm uhh umm ehm erm hm hmm mhm mm mmm"
 # Each is a filler only where it is no word: "um" is Portuguese for "a", and "er" German for "he".
@@ -54,8 +55,12 @@ _FILLERS = {
     "zh": "嗯 呃",
 }
 _SPACE_IN_UNSPACED = re.compile(r"(?<=[\u3040-\u9fff])\s+(?=[\u3040-\u9fff])")
-_FEWEST_TO_JUDGE = 30  # words
-_STRANGE = 1.4  # in Zipf units: words 25 times rarer than the language's usual
+_UNSPACED_SCRIPT = re.compile(r"[\u3040-\u9fff]")
+FEWEST_TO_JUDGE = 30  # words
+_STRANGE = 1.0  # in Zipf units: words ten times rarer than the language's usual
+_CLEARLY_COMMONER = 0.7  # in Zipf units
+_RARER_THAN_LISTED = 1e-7
+_MOST = 0.5  # of the words
 _SEGMENTING = threading.Lock()  # MeCab has one tagger for the whole process
 
 
@@ -128,34 +133,48 @@ def zipf(words: Sequence[str], language: str) -> np.ndarray:
     return np.array([known[word] for word in words])
 
 
-def looks_like(words: Sequence[str], language: str) -> bool:
-    if len(words) < _FEWEST_TO_JUDGE or language not in NAMES:
+def _looks_like(words: Sequence[str], language: str) -> bool:
+    if len(words) < FEWEST_TO_JUDGE or language not in NAMES:
         return True
     return bool(zipf(words, language).mean() > _usual_zipf(language) - _STRANGE)
 
 
-def likeliest_language(words: Sequence[str]) -> str | None:
-    """The language in which these words are commonest, if they look like it."""
+def evident_language(words: Sequence[str], assumed: str) -> str:
+    """The `assumed` one, unless the words do not look like it and most belong to another."""
+    if _looks_like(words, assumed):
+        return assumed
+    text = "".join(words)
+    if len(_UNSPACED_SCRIPT.findall(text)) > _MOST * len(text):
+        return max(UNSPACED, key=lambda code: _commonness(split_words(text, code), code))
+    best = max(NAMES, key=lambda code: _commonness(words, code))
+    is_clear = _commonness(words, best) > _commonness(words, assumed) + _CLEARLY_COMMONER
+    return best if is_clear and _known_share(words, best) > _MOST else assumed
+
+
+def is_unknown_to(words: Sequence[str], language: str) -> bool:
+    """Whether its frequencies would be nonsense for these words, since it lacks most of them."""
+    return not _looks_like(words, language) and _known_share(words, language) < _MOST
+
+
+def _commonness(words: Sequence[str], language: str) -> float:
+    frequencies = _common_words(language)
+    return float(np.mean([np.log10(frequencies.get(word, _RARER_THAN_LISTED)) for word in words]))
+
+
+def _known_share(words: Sequence[str], language: str) -> float:
+    frequencies = _common_words(language)
+    return float(np.mean([word in frequencies for word in words]))
+
+
+def _common_words(language: str) -> dict[str, float]:
+    """Those that occur once in a million words or more, with their frequencies."""
     import wordfreq
 
-    def commonness(language: str) -> float:
-        frequencies = wordfreq.get_frequency_dict(language, "small")
-        return float(np.mean([np.log10(frequencies.get(word, 1e-9)) for word in words]))
-
-    text = " ".join(words)
-    best = max(NAMES, key=commonness)
-    return next((code for code in (best, *UNSPACED) if _reads_as(text, code)), None)
-
-
-def _reads_as(text: str, language: str) -> bool:
-    has_script = language not in UNSPACED or re.search(r"[\u3040-\u9fff]", text)
-    return bool(has_script) and looks_like(split_words(text, language), language)
+    return wordfreq.get_frequency_dict(language, "small")
 
 
 @cache
 def _usual_zipf(language: str) -> float:
     """The mean Zipf frequency of running text."""
-    import wordfreq
-
-    shares = np.fromiter(wordfreq.get_frequency_dict(language, "small").values(), float)
+    shares = np.fromiter(_common_words(language).values(), float)
     return float(np.average(np.log10(shares) + 9, weights=shares))

@@ -1,117 +1,76 @@
 """Every source's measurement of every recording: from the cache, on a worker, or else here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
-
-import numpy as np
 
 from configs.errors import InputError
 from features.cache import FeatureCache
 from features.problems import Problems
-from features.speech.audio.reading import FLAWS
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource, measurement
-from features.speech.transcripts.turns import last_time_mark, participant_spans
 from features.workers import Workers
 
-_SLACK_SECONDS = 2
+Values = dict[str, Any]
+"""One recording's measurements by source. Some hold words, so they never leave the machine."""
 
 
-@dataclass(repr=False)
-class Measured:
-    """One recording's measurements by source. Some hold words, so it never leaves the machine."""
+@dataclass
+class Measurer:
+    cache: FeatureCache = field(default_factory=FeatureCache)
+    workers: Workers = field(default_factory=Workers)
+    from_cache: int = 0
+    """How many recordings the last call had no need to open."""
 
-    recording: Recording
-    values: dict[str, Any] = field(default_factory=dict)
-    from_cache: bool = False
-
-
-class SoundCheck(SpeechSource):
-    """The audio's length, counted in samples since headers mislead, and its flaws."""
-
-    name = "sound check"
-    needs = ("audio",)
-    version = 1
-
-    def measure(self, recording: Recording) -> dict[str, float]:
-        sound = recording.sound
-        return {"seconds": sound.seconds} | {flaw: float(flaw in sound.flaws) for flaw in FLAWS}
-
-
-def measure_all(
-    recordings: Sequence[Recording],
-    sources: Sequence[SpeechSource],
-    cache: FeatureCache,
-    workers: Workers,
-    problems: Problems,
-    *,
-    allow_silent: bool = False,
-) -> list[Measured]:
-    """It sets each recording's `seconds`, and takes away audio that turns out to be bad.
-
-    Each result is cached as it arrives, so that an interruption or a bad file loses none.
-    """
-    heard = [SoundCheck(), *(source for source in sources if source.needs == ("audio",))]
-    results = {id(recording): Measured(recording) for recording in recordings}
-    jobs = []
-    for recording in (each for each in recordings if each.audio):
-        result, wanted = results[id(recording)], []
-        for source in heard:
-            is_cached, result.values[source.name] = cache.read(source, recording)
-            wanted += [] if is_cached else [source]
-        jobs += [(recording, wanted)] if wanted else []
-        result.from_cache = not wanted and len(heard) > 1
-    faults = {}
-    for (recording, wanted), found in workers.run(_measure_audio, jobs, "Measuring audio"):
-        if isinstance(found, InputError):
-            faults[id(recording)] = str(found)
-            continue
-        results[id(recording)].values |= found
-        for source in wanted:
-            cache.write(source, recording, found[source.name])
-
-    for recording in recordings:
-        values = results[id(recording)].values
-        check = values.pop(SoundCheck.name, None)
-        fault = faults.get(id(recording))
-        if not fault and check is not None and check["silent"] and not allow_silent:
-            fault = f"{recording.audio} is silent. Replace or remove the file."
-        if fault:
-            problems.bad_file(recording.id, fault, recording.audio)
-            recording.audio, recording.kind, check = None, None, None
-            values.clear()
-        _settle_length(recording, check, problems)
-        if recording.voice == "participant" and recording.audio and len(heard) > 1:
-            _note_unmarked(recording, problems)
-        own = replace(recording)  # a user's source may decode it, and the samples must not stay
+    def measure(
+        self, recordings: Sequence[Recording], sources: Sequence[SpeechSource], problems: Problems
+    ) -> list[Values]:
+        """A recording whose audio turns out to be bad is measured without it."""
+        heard = [source for source in sources if source.needs == ("audio",)]
+        results: list[Values] = [{} for _ in recordings]
+        usable = list(recordings)
+        for row, found in self.in_audio(recordings, heard, "Measuring audio"):
+            if isinstance(found, InputError):
+                problems.bad_file(usable[row].id, str(found), usable[row].audio)
+                usable[row] = usable[row].without_audio()
+            else:
+                results[row] = found
         for source in (source for source in sources if source not in heard):
-            is_cached, values[source.name] = cache.read(source, own)
-            if not is_cached:
-                with problems.collecting(recording.id):
-                    values[source.name] = measurement(source, own)
-                    cache.write(source, own, values[source.name])
-    return list(results.values())
+            for each, values in zip(usable, results, strict=True):
+                is_cached, values[source.name] = self.cache.read(source, each)
+                if not is_cached:
+                    with problems.collecting(each.id):
+                        values[source.name] = measurement(source, each)
+                        self.cache.write(source, each, values[source.name])
+        return results
+
+    def in_audio(
+        self, recordings: Sequence[Recording], sources: Sequence[SpeechSource], label: str
+    ) -> Iterator[tuple[int, Values | InputError]]:
+        """The position of each recording that has audio, with its values or its fault.
+
+        Each result is cached as it arrives, so that an interruption or a bad file loses none.
+        """
+        self.from_cache, jobs, waiting = 0, [], {}
+        for row, each in enumerate(recordings if sources else ()):
+            if not each.audio:
+                continue
+            kept = {source.name: self.cache.read(source, each) for source in sources}
+            values = {name: value for name, (is_cached, value) in kept.items() if is_cached}
+            if wanted := [source for source in sources if source.name not in values]:
+                jobs.append((each, wanted))
+                waiting[id(wanted)] = row, values
+            else:
+                self.from_cache += 1
+                yield row, values
+        for (each, wanted), found in self.workers.run(_measure_audio, jobs, label):
+            row, values = waiting[id(wanted)]
+            for source in () if isinstance(found, InputError) else wanted:
+                self.cache.write(source, each, found[source.name])
+            yield row, found if isinstance(found, InputError) else values | found
 
 
-def _measure_audio(recording: Recording, sources: Sequence[SpeechSource]) -> dict[str, Any]:
-    recording = replace(recording, decoded=recording.sound)
+def _measure_audio(recording: Recording, sources: Sequence[SpeechSource]) -> Values:
+    if len(sources) > 1:
+        recording = replace(recording, decoded=recording.sound)
     return {source.name: measurement(source, recording) for source in sources}
-
-
-def _settle_length(
-    recording: Recording, check: Mapping[str, float] | None, problems: Problems
-) -> None:
-    last_mark = last_time_mark(recording.turns) if recording.has("turns") else np.nan
-    recording.seconds = last_mark if check is None else float(check["seconds"])
-    for flaw, remark in FLAWS.items():
-        if check is not None and check[flaw]:
-            problems.note(recording.id, remark)
-    if last_mark > recording.seconds + _SLACK_SECONDS:
-        remark = "Time marks run past the end of the audio. Check that the two match."
-        problems.note(recording.id, remark)
-
-
-def _note_unmarked(recording: Recording, problems: Problems) -> None:
-    if not (recording.has("turns") and participant_spans(recording.turns)):
-        problems.note(recording.id, "No time marks say who speaks, so every voice was measured.")

@@ -1,6 +1,8 @@
 """speech.json: how a model's speech features were made, so new recordings are treated alike."""
 
 import json
+from collections.abc import Sequence
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -9,8 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field
 from configs.errors import InputError
 from features.files import atomic_file, reading
 from features.speech import SPEECH_FILE
+from features.speech.added import AddedTable
 from features.speech.audio.reading import MAX_RATE, MIN_RATE, Decoder
+from features.speech.migrations import migrated
 from features.speech.recording import Voice
+from features.speech.source import SpeechSource, TaskSource
+from features.speech.sources import known_sources
 
 
 class _Part(BaseModel):
@@ -23,20 +29,49 @@ class StoredSource(_Part):
     task: str = ""
     state: dict[str, Any] = {}
 
+    @classmethod
+    def of(cls, task: str, source: SpeechSource) -> Self:
+        is_ours = type(source) is known_sources().get(source.name)
+        origin: Any = "table" if isinstance(source, AddedTable) else "user"
+        origin = "deepsplit" if is_ours else origin
+        return cls(name=source.name, origin=origin, task=task, state=source.save())
+
+    def restored(self, own: Sequence[SpeechSource]) -> TaskSource:
+        source = next((deepcopy(each) for each in own if each.name == self.name), None)
+        if self.origin == "table":
+            source = AddedTable(self.name)
+        elif self.origin == "deepsplit" and self.name in known_sources():
+            source = known_sources()[self.name]()
+        elif source is None:
+            raise InputError(
+                f"The source {self.name!r} is not one of deepsplit's, and no code is ever stored. "
+                "In Python, pass it again: SpeechFeatures.load(folder, sources=[...])."
+            )
+        return TaskSource(self.task, source.restore(self.state))
+
 
 class Reading(_Part):
-    """How recordings are read and what they were like in training."""
+    """How recordings are read, and what they were like in training."""
 
-    sample_rate: int = Field(default=16_000, ge=MIN_RATE, le=MAX_RATE)
-    voice: Voice = "all"
-    decoder: Decoder = "ffmpeg"
+    revision: Literal[1, 2] = 2
+    """Under 1, neither voices nor the corpus's language are found from the recordings."""
+    sample_rate: int | None = Field(default=16_000, ge=MIN_RATE, le=MAX_RATE)
+    """None, until training has ended, stands for the recordings' commonest."""
+    voice: Voice = "participant"
+    decoder: Decoder = "all_tracks"
     language: str | None = None  # as the user named it
-    languages: tuple[str, ...] = ()  # of the training texts, the commonest first
     speaker: str | None = None
     asr_model: str | None = None  # set if recordings with no transcript are transcribed
+
+    languages: tuple[str, ...] = ()  # of the training texts, the commonest first
     transcribers: tuple[str, ...] = ()
     audio_kinds: tuple[str, ...] = ()
     made_with: dict[str, str] = {}
+    interviewers: dict[str, Any] = {}  # what was learnt of them, which holds no voice print
+
+    @property
+    def finds_voices(self) -> bool:
+        return self.revision > 1 and self.voice == "participant"
 
 
 class Study(_Part):
@@ -49,15 +84,18 @@ class Study(_Part):
     whole_scores: bool | None = None
     layout: str = ""
     synthetic: bool = False
-    trained_on: tuple[str, ...] = ()  # fingerprints, by which a later run avoids scoring them
 
 
 class StoredSpeech(_Part):
-    format_version: Literal[2] = 2
+    format_version: Literal[3] = 3
     preset: str = "default"
     sources: tuple[StoredSource, ...] = Field(min_length=1)
     reading: Reading
     study: Study = Study()
+
+    def fitted(self, own: Sequence[SpeechSource] = ()) -> dict[str, TaskSource]:
+        """The sources by name. A user's `own` are the only ones that cannot be made again."""
+        return {each.name: each for each in (entry.restored(own) for entry in self.sources)}
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -67,9 +105,7 @@ class StoredSpeech(_Part):
             raise InputError(f"{folder} holds no {SPEECH_FILE}. Give the folder of an adress run.")
         try:
             with reading(path):
-                content = json.loads(path.read_bytes())
-            is_first = content.get("format_version", 1) == 1
-            return cls.model_validate(_from_version_1(content) if is_first else content)
+                return cls.model_validate(migrated(json.loads(path.read_bytes())))
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise InputError(
                 f"{path} is damaged, or was written by a later deepsplit. Upgrade, or train again."
@@ -80,13 +116,6 @@ class StoredSpeech(_Part):
             draft.write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
 
-def _from_version_1(content: dict[str, Any]) -> dict[str, Any]:
-    rules = content.get("rules", "participant")
-    states = {"interventions": {"rules": rules}, "disfluency": {"rules": rules, "by_word": False}}
-    kept = {name: content[name] for name in Reading.model_fields if name in content}
-    return {
-        "preset": "paper" if rules == "authors" else "default",
-        "sources": [{"name": name, "state": states.get(name, {})} for name in content["sources"]],
-        "reading": kept | {"decoder": "libsndfile", "transcribers": ["person"]},
-        "study": {name: content[name] for name in Study.model_fields if name in content},
-    }
+def run_folder(folder: Path) -> Path:
+    """Where the interviewers' voice prints lie, given a model's folder or a run's."""
+    return folder.absolute().parent if (folder / SPEECH_FILE).is_file() else folder

@@ -1,6 +1,6 @@
 """A person's recordings of different tasks, side by side in one row."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -16,7 +16,9 @@ MAX_TASKS = 20
 _JOIN = "@"  # a column for one task is "audio@picture"
 
 
-def by_participant(corpus: pd.DataFrame, column: str, agreeing: Iterable[str] = ()) -> pd.DataFrame:
+def by_participant(
+    corpus: pd.DataFrame, column: str, agreeing: Iterable[str] = (), visit: str | None = None
+) -> pd.DataFrame:
     """A row for each participant, or each of their visits. The `agreeing` columns must not vary."""
     if corpus[column].isna().any():
         raise InputError(
@@ -30,7 +32,8 @@ def by_participant(corpus: pd.DataFrame, column: str, agreeing: Iterable[str] = 
             "Name the column that says which task was recorded."
         )
     rows = corpus["participant"].astype(object)
-    visit = next((c for c in ("visit", "date") if c in corpus and corpus[c].notna().any()), None)
+    known = corpus.columns[corpus.notna().any()]
+    visit = visit or next((name for name in ("visit", "date") if name in known), None)
     if visit and pd.concat([rows, tasks], axis="columns").duplicated().any():
         rows = rows + " " + corpus[visit].astype(object).map(label)
     if (twice := pd.concat([rows, tasks], axis="columns").duplicated(keep=False)).any():
@@ -65,6 +68,18 @@ def by_task(corpus: pd.DataFrame) -> dict[str, pd.DataFrame]:
         for task in dict.fromkeys(part[2] for part in own.values())
     }
     return tasks or {"": corpus}
+
+
+def one_a_row(corpus: pd.DataFrame) -> pd.DataFrame:
+    """Each task's recordings, one task below another."""
+    return pd.concat(by_task(corpus).values())
+
+
+def with_measurements(corpus: pd.DataFrame, measured: Sequence[Any]) -> pd.DataFrame:
+    """With `MEASURED` for each task. The measurements are in the order of `one_a_row`."""
+    cells = pd.Series(measured, dtype=object).to_numpy().reshape(-1, len(corpus))
+    names = (f"{MEASURED}{_JOIN}{task}" if task else MEASURED for task in by_task(corpus))
+    return corpus.assign(**dict(zip(names, cells, strict=True)))
 
 
 def task_name(value: Any) -> str:

@@ -1,115 +1,195 @@
 """Recordings to CHAT files. Each is written as it finishes, so a second run takes up the rest."""
 
-import hashlib
-import json
-import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from configs.errors import InputError
-from features.cache import FeatureCache
-from features.files import atomic_file
-from features.pretrained.hub import require_language
+from features.pretrained.hub import Checkpoint, require_language
 from features.problems import Problems
-from features.speech.language import LanguageChoice
-from features.speech.material import language_of, read_transcript
+from features.speech.measuring import Measurer
 from features.speech.pretrained.audio_encoder import Pooling
 from features.speech.pretrained.recogniser import (
     Heard,
+    Version,
     recogniser,
     whisper_checkpoint,
     whisper_languages,
 )
 from features.speech.pretrained.windows import RATE
 from features.speech.pretrained.writing import chat_text
+from features.speech.reading import language_of, with_transcript
 from features.speech.recording import Recording
+from features.speech.source import SpeechSource
 from features.speech.sources.audio_embedding import AudioEmbedding
-from features.speech.transcripts.reading import MAX_BYTES
-from features.text import read_text
-from features.workers import Workers
+from features.speech.stored import Reading
+from features.speech.transcript_folder import TranscriptFolder, short_digest
+from features.speech.transcripts.turns import PARTICIPANT, Turn
 
-UNSEGMENTED = (
-    "No segmentation says who speaks, so any interviewer's words are included as the participant's."
-)
+UNSEGMENTED = "Voices were not told apart, so any interviewer's words count as the participant's."
 
-_UNSAFE = re.compile(r"[^\w\- ]")
-_STAMP = re.compile(r"Made from ([0-9a-f]{12})")
-_LONGEST_NAME = 60
+_SURE, _RULED_OUT = 0.9, 0.001  # a recording's chances of its own language, and of the corpus's
+
+
+class LanguageChances(SpeechSource):
+    name = "language chances"
+    needs = ("audio",)
+    version = 1
+
+    def __init__(self, model: str) -> None:
+        self.model = model
+
+    def measure(self, recording: Recording) -> dict[str, float] | None:
+        return (
+            recogniser(self.model).language_chances(replace(recording, rate=RATE).samples) or None
+        )
+
+    def made_with(self) -> dict[str, str]:
+        return {"recogniser": whisper_checkpoint(self.model).label}
 
 
 class _Request(NamedTuple):
     model: str
     language: str | None
-    path: Path
-    stamp: str
+    version: Version
 
 
-def transcribe_missing(
-    recordings: Sequence[Recording],
-    model: str,
-    language: LanguageChoice,
-    folder: Path,
-    cache: FeatureCache,
-    workers: Workers,
-    problems: Problems,
-) -> None:
-    """Gives a transcript to each recording that has audio alone.
+@dataclass
+class Transcriber:
+    folder: TranscriptFolder
+    reading: Reading
+    measurer: Measurer
+    problems: Problems
 
-    A file that is there already is kept as it is, with whatever a person corrected in it.
+    @property
+    def checkpoint(self) -> Checkpoint:
+        assert self.reading.asr_model is not None
+        return whisper_checkpoint(self.reading.asr_model)
+
+    def take_corrections(self, recordings: Sequence[Recording]) -> list[Recording]:
+        """A file that a person changed is the recording's transcript, whatever the settings are."""
+        named = [language_of(each, self.reading).named for each in filter(_lacks_one, recordings)]
+        self._require(named)
+        found = list(recordings)
+        for row, each in enumerate(recordings):
+            if _lacks_one(each):
+                found[row] = each.without_audio()
+                with self.problems.collecting(each.id):
+                    path, stamp = self.folder.find(each, self.checkpoint.revision)
+                    found[row] = self._read(each, path) if stamp and stamp.is_corrected else each
+        return found
+
+    def transcribe(self, recordings: Sequence[Recording]) -> list[Recording]:
+        """Gives a transcript to each recording that has audio alone."""
+        found, jobs, waiting = list(recordings), [], {}
+        for row, language in self._languages(recordings).items():
+            each = recordings[row]
+            request = _Request(self.checkpoint.pinned, language, self.reading.revision)
+            turns = [(turn.speaker, turn.span) for turn in each.segments]
+            settings = short_digest([self.checkpoint.revision, *request[1:], turns])
+            path, stamp = self.folder.claim(each, self.checkpoint.revision)
+            if stamp and (stamp.is_corrected or stamp.settings == settings):
+                found[row] = self._as_heard(each, path)
+            else:
+                jobs.append((each, request))
+                waiting[id(request)] = row, path, settings
+        for (each, request), result in self.measurer.workers.run(_listen, jobs, "Transcribing"):
+            row, path, settings = waiting[id(request)]
+            if isinstance(result, InputError):
+                self.problems.bad_file(each.id, str(result), each.audio)
+                found[row] = each.without_audio()
+                continue
+            assert each.audio is not None
+            (heard, embedding), comments = result, [UNSEGMENTED] * self._is_undivided(each)
+            label, media = self.checkpoint.label, each.audio.stem
+            text = chat_text(heard, label, media, comments, each.segments, request.version)
+            self.folder.write(path, text, each, settings)
+            found[row] = self._as_heard(each, path)
+            if not each.segments:  # the encoder heard just what `audio_embedding` would show it
+                self.measurer.cache.write(AudioEmbedding(request.model), each, embedding)
+        return found
+
+    def _languages(self, recordings: Sequence[Recording]) -> dict[int, str | None]:
+        """By the position of each recording to transcribe. None leaves it to the recogniser."""
+        trained = self.reading.languages
+        spoken = {
+            row: language_of(each, self.reading).named
+            for row, each in enumerate(recordings)
+            if _lacks_one(each)
+        }
+        if self.reading.revision == 1:
+            return spoken
+        known = whisper_languages(self.checkpoint)
+        choices = [code for code in trained if code in known] or list(known)
+        rows = [row for row, language in spoken.items() if language is None]
+        if len(choices) == 1 or not rows:
+            return spoken | dict.fromkeys(rows, choices[0])
+        source, asked = LanguageChances(self.checkpoint.pinned), [recordings[row] for row in rows]
+        chances = {
+            rows[at]: values[source.name][choices]
+            for at, values in self.measurer.in_audio(asked, [source], "Finding the language")
+            if not isinstance(values, InputError) and values[source.name] is not None
+        }
+        written = [each.transcript.language for each in recordings if each.transcript]
+        usual, own = corpus_language(chances, [code for code in written if code in choices])
+        return spoken | {row: own.get(row, usual) for row in rows}
+
+    def _require(self, languages: Sequence[str | None]) -> None:
+        known = whisper_languages(self.checkpoint)
+        require_language(self.checkpoint.name, {code for code in languages if code}, known)
+
+    def _is_undivided(self, each: Recording) -> bool:
+        return not (each.segments or each.speaker)
+
+    def _read(self, each: Recording, path: Path) -> Recording:
+        each = replace(each, facts={**each.facts, "transcript": path})
+        return with_transcript(each, language_of(each, self.reading), self.problems)
+
+    def _as_heard(self, each: Recording, path: Path) -> Recording:
+        each = self._read(each, path)
+        if self._is_undivided(each):
+            self.problems.note(each.id, UNSEGMENTED)
+        if not (transcript := each.transcript):
+            return each
+        if transcript.utterances and PARTICIPANT not in transcript.speakers:
+            self.problems.note(each.id, "No word of the participant's was heard.")
+            return replace(each, transcript=replace(transcript, utterances=(), body=()))
+        if self.reading.revision == 1:
+            turns = tuple(Turn(turn.speaker, turn.span) for turn in transcript.utterances)
+            return replace(each, segments=turns or each.segments)
+        return each
+
+
+def corpus_language(
+    chances: Mapping[int, pd.Series], written: Sequence[str] = ()
+) -> tuple[str | None, dict[int, str]]:
+    """The language of the corpus, and that of each recording which is clearly in another.
+
+    The recogniser mistakes halting speech for a foreign tongue, so one recording's guess is not
+    trusted. Each transcript that is `written` already is a vote for its language.
     """
-    recordings = [each for each in recordings if each.audio and "transcript" not in each.facts]
-    checkpoint, choice = whisper_checkpoint(model), LanguageChoice(language.named, usual="")
-    spoken = {id(each): language_of(each, choice).given() or None for each in recordings}
-    codes = {code for code in spoken.values() if code}
-    require_language(model, codes, whisper_languages(checkpoint))
-    done, jobs, taken = [], [], set[str]()
-    for each in recordings:
-        made_from = [each.digest, checkpoint.revision, spoken[id(each)], each.floor]
-        stamp = hashlib.sha256(json.dumps(made_from).encode()).hexdigest()[:12]
-        path = _place(folder, each.id, stamp, taken)
-        taken.add(path.name.casefold())
-        if path.exists():
-            done.append((each, path))
-        else:
-            jobs.append((each, _Request(model, spoken[id(each)], path, stamp)))
-        if not each.floor:
-            problems.note(each.id, UNSEGMENTED)
-    for (each, request), result in workers.run(_listen, jobs, "Transcribing"):
-        if isinstance(result, InputError):
-            problems.bad_file(each.id, str(result), each.audio)
-            each.audio = each.kind = None
-            continue
-        heard, embedding = result
-        comments = [f"Made from {request.stamp}.", *[UNSEGMENTED] * (not each.floor)]
-        media = each.audio.stem if each.audio else ""
-        text = chat_text(heard, checkpoint.label, media, comments, each.segments)
-        with atomic_file(request.path) as draft:
-            draft.write_text(text, encoding="utf-8")
-        done.append((each, request.path))
-        if not each.floor:  # the encoder heard just what `audio_embedding` would show it
-            cache.write(AudioEmbedding(model), replace(each, voice="all"), embedding)
-    for each, path in done:
-        each.facts = {**each.facts, "transcript": path}
-        read_transcript(each, path, language, None, problems)
+    if not chances:
+        return max(written, key=written.count, default=None), {}
+    table = pd.DataFrame(chances).T
+    votes = table.sum().add(pd.Series(written, dtype=object).value_counts(), fill_value=0)
+    usual = str(votes.idxmax())
+    differs = (table.max(axis="columns") > _SURE) & (table[usual] < _RULED_OUT)
+    return usual, table[differs].idxmax(axis="columns").to_dict()
+
+
+def _lacks_one(recording: Recording) -> bool:
+    return bool(recording.audio) and "transcript" not in recording.facts
 
 
 def _listen(recording: Recording, request: _Request) -> tuple[dict[str, Heard], np.ndarray | None]:
     sound, pooling = replace(recording, rate=RATE).sound, Pooling()
     if "silent" in sound.flaws:
-        return {"PAR": Heard(request.language)}, None
-    model = recogniser(request.model)
-    heard = model.transcribe(sound.samples, recording.segments, request.language, pooling)
+        return {PARTICIPANT: Heard(request.language)}, None
+    heard = recogniser(request.model).transcribe(
+        sound.samples, recording.segments, request.language, pooling, request.version
+    )
     return heard, pooling.result()
-
-
-def _place(folder: Path, name: str, stamp: str, taken: set[str]) -> Path:
-    """`<id>.cha`, unless that is another recording's, or another model's."""
-    stem = _UNSAFE.sub("_", name)[:_LONGEST_NAME].strip() or "_"
-    path = folder / f"{stem}.cha"
-    found = _STAMP.search(read_text(path, MAX_BYTES)) if path.exists() else None
-    is_anothers = path.name.casefold() in taken or (found and found[1] != stamp)
-    return folder / f"{stem}.{stamp}.cha" if is_anothers else path

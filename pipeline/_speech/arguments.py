@@ -1,30 +1,33 @@
-"""The options of `adress` and `transcribe`."""
+"""The options of `adress`, `features` and `transcribe`."""
 
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
-from cyclopts import Parameter
 from pydantic import Field, field_validator, model_validator
 
-from pipeline._options import Parallel, StudyOptions
+from pipeline._options import Columns, Parallel, StudyOptions
 
 
-class _Listening(Parallel):
+class ListeningOptions(Parallel):
+    speaker: str | None = None
+    """Who the participant is: a name in the transcripts, or first, second, left, right, most or
+    all. By default it is worked out for each recording."""
     language: str | None = None
-    """Such as pt. By default each transcript's header, else English; Whisper detects it."""
+    """The language spoken, such as pt. By default it is found from the transcripts or the sound."""
     asr_model: str | None = None
-    """The Whisper model that transcribes: a Hugging Face id or a folder. openai/whisper-small."""
+    """The Whisper model that transcribes: a Hugging Face id or a folder. The default is
+    openai/whisper-small."""
     skip_bad: bool = False
-    """Go on without any audio file or transcript that cannot be used, and report it."""
+    """Go on without any file that cannot be used, or whose participant is unclear."""
     cache: Path | None = None
-    """Keep extracted features in this folder; feature-cache beside --out by default."""
+    """Keep measurements in this folder; feature-cache beside --out by default."""
 
 
-class TranscribeOptions(_Listening):
+class TranscribeOptions(ListeningOptions):
     """Write a CHAT transcript of each recording, and a manifest.csv that `adress` reads.
 
-    It needs the `pretrained` extra. Run it again to go on where it stopped: a transcript that is
-    there already is never replaced.
+    It needs the `pretrained` extra. Run it again to go on where it stopped. A transcript that you
+    have corrected is never replaced.
     """
 
     in_place: ClassVar[bool] = True
@@ -33,35 +36,28 @@ class TranscribeOptions(_Listening):
     """A folder of recordings, one recording, a manifest or a DementiaBank release."""
 
 
-class AdressOptions(StudyOptions, _Listening):
-    """Estimate MMSE, another score or a diagnosis from recordings or transcripts.
-
-    A research tool, and no clinical test. The acoustic source uses openSMILE, whose licence allows
-    research but no use in a product; --sources can leave it out.
-    """
+class MeasuringOptions(ListeningOptions):
+    """For commands that read a corpus and measure it."""
 
     data: Path | None = None
     """A DementiaBank release's folder, a manifest, or with --labels any folder of recordings."""
-    demo: bool = False
-    """Run on a small synthetic corpus, made on the spot."""
     corpus: str | None = None
     """Which of several in --data: adress, pitt, adresso, adress-m, taukadial or manifest."""
-    target: str = "mmse"
-    """The column to estimate: a number, or classes such as diagnosis."""
     labels: Path | None = None
     """A table of IDs and scores that is not under --data, or that should outrank those there."""
-    folds: int | None = Field(None, ge=2, le=100)
-    """Cross-validate all scored recordings by participant. 5 if there is no test set."""
-    sources: Annotated[tuple[str, ...], Parameter(consume_multiple=True)] = ()
-    """Such as lexical, vocabulary, acoustic or covariates. "default" is all that suit it."""
+    missing: tuple[str, ...] = ()
+    """A code that stands for a missing value in a table, such as -200. Repeat for several."""
+    preset: Literal["default", "paper"] = "default"
+    """Our own sources and ways of measuring, or the published ones."""
+    sources: tuple[str, ...] = ()
+    """What to measure, such as lexical, acoustic or covariates. The word default stands for all
+    that the recordings allow."""
     add: tuple[str, ...] = ()
     """NAME=FILE: a table of ids and columns, as one more source. Repeat for several."""
     task: str | None = None
-    """This column names each recording's task: a person's tasks then give one estimate."""
-    speaker: str | None = None
-    """The participant's name or code, in transcripts that have several speakers."""
-    voice: Literal["all", "participant"] = "all"
-    """Whose speech is measured in the audio. "participant" needs time marks or a segmentation."""
+    """The column that names each recording's task. A person's tasks then make one row."""
+    voice: Literal["all", "participant"] | None = None
+    """Whose speech is measured in the audio: the participant's, or under the paper preset all."""
     sample_rate: int | None = Field(None, ge=8_000, le=48_000)
     """Resample all audio to this rate: 16000, or under the paper preset the corpus's commonest."""
     transcribe: bool = False
@@ -81,9 +77,26 @@ class AdressOptions(StudyOptions, _Listening):
         return [name for entry in given for name in str(entry).replace(",", " ").split()]
 
     @model_validator(mode="after")
+    def _transcribes(self) -> Self:
+        if (self.asr_model or self.transcripts) and not self.transcribe:
+            raise ValueError("--asr-model and --transcripts do nothing without --transcribe")
+        return self
+
+
+class AdressOptions(MeasuringOptions, StudyOptions):
+    """Estimate MMSE, another score or a diagnosis from recordings or transcripts.
+
+    A research tool, and no clinical test. The acoustic source uses openSMILE, whose licence allows
+    research but no use in a product; --sources can leave it out.
+    """
+
+    demo: bool = False
+    """Run on a small synthetic corpus, made on the spot."""
+    target: Columns = ("mmse",)
+    """The column to estimate: a number, or classes such as diagnosis. Repeat it for several."""
+
+    @model_validator(mode="after")
     def _one_corpus(self) -> Self:
         if (self.data is not None) == self.demo:
             raise ValueError("Give either --data with a corpus's folder, or --demo")
-        if (self.asr_model or self.transcripts) and not self.transcribe:
-            raise ValueError("--asr-model and --transcripts do nothing without --transcribe")
         return self

@@ -1,20 +1,21 @@
 """What a speech run adds to any study's output: caveats, the features and the corpus's account."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from features.speech.choosing import make_source
+from features.speech.choosing import fitted_sources, make_source
 from features.speech.corpora.corpus import Corpus
+from features.speech.fitting import has_values
 from features.speech.language import NAMES
-from features.speech.source import measurement
+from features.speech.source import SpeechSource, TaskSource, measurement
 from features.speech.sources.disfluency import counts_table
-from features.speech.transformer import SpeechFeatures, has_values
+from features.speech.stored import Reading, StoredSpeech
 from pipeline._report import Report, counted, joined
 from pipeline._run import Run
-from pipeline._speech.data import SpeechData
+from pipeline._speech.measures import MeasuredCorpus
 
 _RESEARCH_ONLY = (
     "This is a research tool, and no estimate here is a diagnosis. Its authors have not run it on "
@@ -46,17 +47,22 @@ def describe_corpus(corpus: Corpus) -> str:
     )
 
 
-def describe_method(data: SpeechData, features: SpeechFeatures) -> str:
-    reading, sentences = features._reading, [f"{describe_corpus(data.corpus)}."]
-    if any(each.has("turns") for each in data.recordings):
-        sentences.append(_RULES[_rules(features)])
-    if reading.languages:
-        sentences.append(
-            f"The words' language is {joined(NAMES.get(c, c) for c in reading.languages)}."
-        )
-    if any("audio" in source.needs for _, source in features.sources_.values()):
+def describe_method(
+    measured: MeasuredCorpus, reading: Reading, sources: Sequence[SpeechSource], preset: str
+) -> str:
+    sentences = [f"{describe_corpus(measured.corpus)}."]
+    if any(each.transcript for each in measured.recordings):
+        sentences.append(_RULES[_rules(preset)])
+    if languages := [NAMES[code] for code in reading.languages if code in NAMES]:
+        sentences.append(f"The words' language is {joined(languages)}.")
+    if any("audio" in source.needs for source in sources):
         sentences.append(
             f"Audio is measured at {reading.sample_rate} Hz, on {_VOICES[reading.voice]}."
+        )
+    if divided := sum(bool(each.voices) for each in measured.recordings):
+        sentences.append(
+            f"In {counted(divided, 'recording')}, voices were told apart from the sound; "
+            "quality.csv says how each participant's was chosen."
         )
     if reading.made_with:
         makers = (f"{name} {version}" for name, version in reading.made_with.items())
@@ -64,85 +70,72 @@ def describe_method(data: SpeechData, features: SpeechFeatures) -> str:
     return " ".join(sentences)
 
 
-def readable_sources(features: SpeechFeatures) -> tuple[str, ...]:
-    return tuple(name for name, (_, source) in features.sources_.items() if source.is_readable)
-
-
 def add_results(
     run: Run,
     report: Report,
-    data: SpeechData,
-    features: SpeechFeatures,
+    measured: MeasuredCorpus,
+    stored: StoredSpeech,
+    fitted: Mapping[str, TaskSource],
     X: Mapping[str, Any],
     ids: np.ndarray,
 ) -> None:
     """`X` is the features of the rows with these `ids`."""
-    if data.study.synthetic:
+    if stored.study.synthetic:
         report.notice(_SYNTHETIC)
         run.say(_SYNTHETIC)
     report.notice(_RESEARCH_ONLY)
-    if any(source.name == "acoustic" for _, source in features.sources_.values()):
+    if any(source.name == "acoustic" for _, source in fitted.values()):
         report.notice(_LICENCE)
     run.say("A research tool, and no diagnosis.")
-    if features.transcribe:
-        run.say(
-            f"The transcripts, which hold the participants' words, are in {features.transcribe}"
-        )
-    run.write_csv("features.csv", _counts(data, features))
-    (run.folder / "features").mkdir()
-    for name, values in X.items():
-        if isinstance(values, pd.DataFrame):
-            table = values.set_axis(pd.Index(ids, name="id"))
-            run.write_csv(f"features/{name}.csv", table.reset_index())
-    run.metrics["synthetic"] = data.study.synthetic
+    if transcripts := measured.extraction.transcripts:
+        run.say(f"The transcripts, which hold the participants' words, are in {transcripts}")
+    measured.write(run, fitted, X, ids)
+    run.write_csv("features.csv", _counts(measured, stored.preset))
+    run.metrics["synthetic"] = stored.study.synthetic
     run.metrics["corpus"] = {
-        "layout": data.corpus.layout,
-        "recordings": len(data.table),
-        "from_cache": sum(each.from_cache for each in data.measured),
-        "rules": _rules(features),
-        **features._reading.model_dump(include={"sample_rate", "voice", "languages", "made_with"}),
+        "layout": measured.corpus.layout,
+        "recordings": len(measured.table),
+        "from_cache": measured.from_cache,
+        "rules": _rules(stored.preset),
+        **stored.reading.model_dump(include={"sample_rate", "voice", "languages", "made_with"}),
     }
-    notes = data.problems.notes
+    notes = measured.problems.notes
     run.metrics["notes"] = [{"note": remark, "about": about} for remark, about in notes.items()]
-    _add_corpus(report, data, features, X)
 
-
-def _rules(features: SpeechFeatures) -> str:
-    return "authors" if features.preset == "paper" else "participant"
-
-
-def _counts(data: SpeechData, features: SpeechFeatures) -> pd.DataFrame:
-    """Each recording's length, its counts as they are, and its timing."""
-    counter = make_source("disfluency", {"rules": _rules(features)})
-    counts = counts_table([measurement(counter, each) for each in data.recordings])
-    timing = [each.values.get("timing") for each in data.measured]
-    parts = [
-        pd.DataFrame({"id": data.table.index, "seconds": [r.seconds for r in data.recordings]}),
-        counts.drop(columns="seconds").astype("Int64").add_prefix("count_"),
-        pd.DataFrame(make_source("timing", {}).transform(timing)).add_prefix("timing_"),
-    ]
-    return pd.concat(parts, axis="columns")
-
-
-def _add_corpus(
-    report: Report, data: SpeechData, features: SpeechFeatures, X: Mapping[str, Any]
-) -> None:
-    section = report.section("The recordings", describe_method(data, features))
-    noun = data.task().noun
+    method = describe_method(measured, stored.reading, fitted_sources(fitted), stored.preset)
+    section = report.section("The recordings", method)
+    noun = "participant" if measured.task else "recording"
     sources = pd.DataFrame(
         {
             "Source": name,
             f"{noun.capitalize()}s": int(has_values(X[name]).sum()) if name in X else 0,
             "What it is": source.description,
         }
-        for name, (_, source) in features.sources_.items()
+        for name, (_, source) in fitted.items()
     )
     section.table(sources, "Sources", f"A {noun} that lacks a source is estimated from the others.")
-    notes = pd.DataFrame(
+    skipped = pd.DataFrame(
         {"Which": joined(subjects, _MOST_NAMED), "Why": remark}
-        for remark, subjects in data.problems.notes.items()
+        for remark, subjects in notes.items()
     )
-    if len(notes):
-        section.table(notes, "Skipped or incomplete", "metrics.json has the full list, as notes.")
+    if len(skipped):
+        section.table(skipped, "Skipped or incomplete", "metrics.json has the full list, as notes.")
     else:
         section.text("Nothing was skipped.")
+
+
+def _rules(preset: str) -> str:
+    return "authors" if preset == "paper" else "participant"
+
+
+def _counts(measured: MeasuredCorpus, preset: str) -> pd.DataFrame:
+    """Each recording's length, its counts as they are, and its timing."""
+    counter, recordings = make_source("disfluency", {"rules": _rules(preset)}), measured.recordings
+    counts = counts_table([measurement(counter, each) for each in recordings])
+    timing = [values.get("timing") for values in measured.values]
+    parts = [
+        pd.DataFrame({"id": measured.table.index, "seconds": [r.seconds for r in recordings]}),
+        counts.drop(columns="seconds").astype("Int64").add_prefix("count_"),
+        pd.DataFrame(make_source("timing", {}).transform(timing)).add_prefix("timing_"),
+    ]
+    return pd.concat(parts, axis="columns")

@@ -1,45 +1,47 @@
 """`transcribe`: a CHAT file for each recording, and a manifest of them."""
 
 import os
+from itertools import chain, count
 from pathlib import Path
 
 import pandas as pd
 
 from configs.errors import InputError
+from features.cache import process_folder
 from features.files import atomic_file
+from features.pretrained.hub import WHISPER
 from features.problems import Problems
-from features.speech.corpora.table import read_corpus
-from features.speech.transformer import SpeechFeatures
+from features.speech.corpora.corpus import id_key
+from features.speech.corpora.finding import find_files
+from features.speech.corpora.table import corpus_table, read_corpus
+from features.speech.extraction import Extraction, new_reading
+from features.speech.marks import ALL
 from pipeline._report import counted
 from pipeline._run import Run
+from pipeline._run.formats import write_csv
 from pipeline._speech.arguments import TranscribeOptions
-from pipeline._speech.data import beside_run, workers_of
+from pipeline._speech.measures import measurer_of
 
 _MANIFEST = "manifest.csv"
 _PATHS = ("audio", "transcript", "segmentation")
 
 
 def transcribe_corpus(run: Run, arguments: TranscribeOptions) -> None:
-    problems = Problems(skip_bad=arguments.skip_bad)
-    corpus = read_corpus(arguments.data)
+    problems, corpus = Problems(skip_bad=arguments.skip_bad), read_corpus(arguments.data)
+    if arguments.data.resolve() == run.folder.resolve():
+        corpus = _with_new_files(corpus, arguments.data)
     if "audio" not in corpus:
         raise InputError(f"{arguments.data} has no audio, so there is nothing to transcribe.")
-    # Texts that an earlier call left beside the audio are checked like any others of ours.
-    if "transcript" in corpus:
-        is_ours = corpus["transcript"].map(lambda path: _is_in(path, run.folder))
-        corpus["transcript"] = corpus["transcript"].mask(is_ours & corpus["audio"].notna())
-    features = SpeechFeatures(
-        [],
-        language=arguments.language,
-        transcribe=run.folder,
-        asr_model=arguments.asr_model,
-        cache=beside_run(run, arguments.cache, "feature-cache"),
-    )
-    recordings = features._read(corpus, problems, workers_of(run, arguments))
-    had = int(corpus["transcript"].count()) if "transcript" in corpus else 0
-    corpus["transcript"] = [each.facts.get("transcript") for each in recordings]
+    model = arguments.asr_model or WHISPER
+    reading = new_reading("default", None, None, arguments.language, arguments.speaker, model)
+    extraction = Extraction(reading, measurer_of(run, arguments.cache), problems, None, run.folder)
+    recordings = extraction.listen(extraction.read(corpus))
     problems.stop_on_faults()
     problems.warn()
+    had = int(corpus["transcript"].count()) if "transcript" in corpus else 0
+    corpus["transcript"] = [each.file("transcript") for each in recordings]
+    if arguments.speaker and arguments.speaker.casefold() == ALL and "speaker" not in corpus:
+        corpus["speaker"] = ALL
     run.say(f"{counted(corpus['transcript'].count() - had, 'transcript')} in {run.out}.")
     if had:
         run.say(f"{counted(had, 'recording')} had one already, which was left as it is.")
@@ -47,28 +49,45 @@ def transcribe_corpus(run: Run, arguments: TranscribeOptions) -> None:
     _write_manifest(run, corpus.dropna(subset="transcript"))
 
 
+def _with_new_files(corpus: pd.DataFrame, folder: Path) -> pd.DataFrame:
+    """The manifest of an earlier call does not list the recordings that were made since."""
+    files = corpus_table(find_files(folder, problems := Problems()), problems, None)
+    listed = {path.resolve() for path in corpus.get("audio", pd.Series()).dropna()}
+    new = files[files["audio"].map(lambda path: bool(path) and path.resolve() not in listed)]
+    new = new[~new.index.map(id_key).isin(corpus.index.map(id_key))]
+    if not len(new):
+        return corpus
+    new = new[[*_PATHS, "participant"]].dropna(axis="columns", how="all")
+    return pd.concat([corpus, new.assign(split=corpus["split"].mode()[0])])
+
+
 def _write_manifest(run: Run, corpus: pd.DataFrame) -> None:
-    """One that is there may have been given labels since, so it is never replaced."""
+    """A list that is there may have been given labels since, so none of its lines is ever lost."""
     for column in corpus.columns.intersection(_PATHS):
         corpus[column] = corpus[column].map(lambda p: _from(run.folder, p), na_action="ignore")
     if corpus["split"].nunique() == 1:
         corpus = corpus.drop(columns="split")
     if (corpus["participant"] == corpus.index).all():
         corpus = corpus.drop(columns="participant")
-    text, path = corpus.to_csv(lineterminator="\n"), run.folder / _MANIFEST
-    if path.exists() and path.read_bytes() != text.encode():
-        path = path.with_stem("transcribed")
+    write_csv(draft := process_folder() / _MANIFEST, corpus.reset_index())
+    content = draft.read_bytes()
+    names = chain([_MANIFEST, "transcribed.csv"], (f"transcribed-{n}.csv" for n in count(2)))
+    path = next(
+        path
+        for path in (run.folder / name for name in names)
+        if not path.exists() or {*path.read_bytes().splitlines()} <= {*content.splitlines()}
+    )
+    if path.name != _MANIFEST:
         run.say(f"{_MANIFEST} was there already and differs, so the new list is {path.name}.")
-    with atomic_file(path) as draft:
-        draft.write_bytes(text.encode())
-
-
-def _is_in(path: object, folder: Path) -> bool:
-    return isinstance(path, Path) and path.resolve().parent == folder.resolve()
+    with atomic_file(path) as written:
+        written.write_bytes(content)
 
 
 def _from(folder: Path, path: Path) -> str:
     try:
-        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+        relative = Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
     except ValueError:  # on another drive
         return str(path.resolve())
+    return (
+        relative if relative[0].isalnum() or relative[0] == "." else f"./{relative}"
+    )  # no formula

@@ -233,13 +233,3 @@ def test_a_source_that_the_corpus_cannot_give_is_refused(home, corpus, capsys):
         path.unlink()
     assert adress(home / "refused", "--data", corpus, "--sources", "disfluency") == 2
     assert "Fewer than 5 training recordings" in capsys.readouterr().err
-
-
-def test_a_participant_may_not_straddle_the_split_nor_voice_lack_time_marks(home, tmp_path, capsys):
-    rows = [f"{n},{file_of(home, n, 'wav')},p{n % 10},{n},train" for n in range(1, 12)]
-    rows[-1] = rows[-1].replace(",train", ",test")
-    (tmp_path / "m.csv").write_text("\n".join(["id,audio,participant,mmse,split", *rows]))
-    assert adress(home / "refused", "--data", tmp_path / "m.csv", "--voice", "participant") == 2
-    message = capsys.readouterr().err
-    assert "'p1' are in both" in message
-    assert "needs time marks" in message

@@ -1,5 +1,6 @@
 """A corpus: which files make up each recording, and where its labels may be."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -39,9 +40,16 @@ class Corpus:
     """Any other file that could hold labels."""
     missing: tuple[str, ...] = ()
     """Codes that stand for a missing value in those tables."""
+    person_column: str = ""
+    """The column of those tables that says whose each recording is."""
+
+
+def as_typed(name: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from taking an ID for a formula."""
+    return re.sub(r"^'(?=\s*[=+\-@])", "", name)
 
 
 def id_key(name: str) -> str:
     """What the spellings of one ID share, in a table or as a file's name."""
-    key = fold(name)
+    key = fold(as_typed(name))
     return key.rpartition(".")[0].strip() if key.endswith(RECORDING_SUFFIXES) else key

@@ -16,11 +16,13 @@ from features.speech.corpora.releases import RELEASES, Place
 from features.speech.corpora.tree import Tree, scan, squash
 from features.speech.transcripts.reading import SUFFIXES as TRANSCRIPT_SUFFIXES
 from features.speech.transcripts.reading import is_transcript
+from features.speech.transcripts.segmentation import read_segmentation
 from features.tables.reader import read_table
 
 LAYOUTS = (*RELEASES, "manifest")
 
 _MOST_TABLES_TRIED = 200
+_NO_SUCH_NAME = "Skipped: no recording has its name. A manifest can list it."
 _PAPERWORK = ("readme", "licence", "license", "manifest")
 
 
@@ -56,8 +58,12 @@ def find_corpus(
     return _assemble(data, tree, layout or found[0], problems)
 
 
-def find_recordings(data: Path, problems: Problems) -> Corpus:
+def find_recordings(
+    data: Path, problems: Problems, layout: str | None = None, labels: Path | None = None
+) -> Corpus:
     """As `find_corpus`, but one recording, or a folder of any, will also do."""
+    if layout or labels:
+        return find_corpus(data, problems, layout, labels)
     if not _is_folder(data):
         if not _is_recording(data):
             return read_manifest(data, problems)
@@ -65,7 +71,7 @@ def find_recordings(data: Path, problems: Problems) -> Corpus:
             path
             for path in sorted(data.parent.iterdir())
             if id_key(path.stem) == id_key(data.stem) and path.is_file()
-            if path == data or path.suffix.lower() == ".csv" or _is_recording(path)
+            if path == data or path.suffix.lower() in (".csv", ".rttm") or _is_recording(path)
         ]
         if data.suffix.lower() in TRANSCRIPT_SUFFIXES:  # the one that was named, whatever its rank
             partners = [
@@ -78,6 +84,11 @@ def find_recordings(data: Path, problems: Problems) -> Corpus:
     if found:
         return _assemble(data, tree, found[0], problems)
     return _plain_folder(data, tree, problems)
+
+
+def find_files(folder: Path, problems: Problems) -> Corpus:
+    """Every recording in a folder, whatever a manifest there lists."""
+    return _plain_folder(folder, _scan(folder), problems)
 
 
 def _scan(data: Path, labels: Path | None = None) -> Tree:
@@ -109,13 +120,18 @@ def _plain_folder(data: Path, tree: Tree, problems: Problems) -> Corpus:
         if not usual or path.suffix.lower() in usual:
             tree.recordings.append(path)
         else:
-            problems.note(path, "Skipped: no recording has its name. A manifest can list it.")
+            problems.note(path, _NO_SUCH_NAME)
     tree.tables = sorted(set(tree.tables).difference(texts))
     if not tree.recordings:
         raise InputError(f"No recordings were found in {data}. {_cure(tree)}")
     _note_unused(tree, [], problems)
     ids = {id_key(path.stem) for path in tree.recordings}
     segmentations = [p for p in tree.tables if id_key(p.stem) in ids and p.suffix.lower() == ".csv"]
+    for path in tree.rttms:
+        if id_key(path.stem) in ids:
+            segmentations.append(path)
+        else:
+            problems.note(path, _NO_SUCH_NAME)
     recordings = pair(_anywhere([*tree.recordings, *segmentations]), problems)
     tables = tuple(sorted(set(tree.tables).difference(segmentations)))
     return Corpus("files", "plain folder", data, recordings, other_tables=tables)
@@ -167,14 +183,26 @@ def _assemble(data: Path, tree: Tree, layout: str, problems: Problems) -> Corpus
         for path in tree.tables
         if path.suffix.lower() == ".csv" and "segmentation" in map(squash, path.parts[-3:-1])
     ]
-    places = {p: place for p in (*tree.recordings, *segmentations) if (place := release.place(p))}
+    usable = [path for path in segmentations if _has_participant(path, problems)]
+    places = {p: place for p in (*tree.recordings, *usable) if (place := release.place(p))}
     places = _of_one_kind(places, problems)
+    by_id = {id_key(path.stem): place for path, place in places.items()}
+    places |= {p: by_id[id_key(p.stem)] for p in tree.rttms if id_key(p.stem) in by_id}
     unused = [p for p in tree.recordings if not any(r.place(p) for r in RELEASES.values())]
     _note_unused(tree, unused, problems)
     tables = sorted(set(tree.tables).difference(segmentations))
     own = tuple(path for path in tables if squash(path.stem) in release.own_tables)
     rest = tuple(path for path in tables if path not in own)
     return Corpus(layout, f"{release.title} layout", data, pair(places, problems), own, rest)
+
+
+def _has_participant(segmentation: Path, problems: Problems) -> bool:
+    """Some of ADReSSo's own files have no PAR row. A damaged one is reported when it is read."""
+    with suppress(InputError):
+        if not any(turn.by_participant for turn in read_segmentation(segmentation)):
+            problems.note(segmentation.stem, "The segmentation has no PAR row, and was not used.")
+            return False
+    return True
 
 
 def _of_one_kind(places: dict[Path, Place], problems: Problems) -> dict[Path, Place]:

@@ -20,6 +20,7 @@ from features.text import read_text
 
 MAX_TABLE_BYTES = 20_000_000
 TARGET = "(target)"
+NO_FILE = "No file has this ID."
 
 _SPELLINGS = {
     "id": ("id", "adressfname", "tkdname"),
@@ -70,7 +71,7 @@ def table_claims(
                     raise InputError(f"{path} names none of the recordings. Check its ID column.")
                 continue
             columns = _columns(table, target, extra)
-            if trusted and TARGET not in columns and corpus.layout != "manifest":
+            if trusted and target and TARGET not in columns and corpus.layout != "manifest":
                 problems.note(path, f"This table has no column {target!r}.")
             if columns:
                 _note_strangers(path, ids, keys, problems)
@@ -163,7 +164,7 @@ def _columns(table: Table, target: str, extra: Collection[str]) -> dict[str, str
     """From each fact that the table holds to its column."""
     facts = ("age", "sex", "education", "diagnosis", *extra)
     columns = {fact: _find(table, fact) for fact in facts}
-    scores = _find(table, target)
+    scores = _find(table, target) if target else None
     columns = {fact: name for fact, name in columns.items() if name != scores or fact in extra}
     return {fact: name for fact, name in (columns | {TARGET: scores}).items() if name}
 
@@ -171,9 +172,9 @@ def _columns(table: Table, target: str, extra: Collection[str]) -> dict[str, str
 def _values(table: Table, name: str, fact: str) -> pd.Series:
     if fact == TARGET:
         return read_labels(table[name])
-    if fact in ("visit", "date"):  # their order matters, but a stray cell must not stop a run
-        return typed_or_text(table[name])
-    return table[name].values() if fact in ("age", "education") else table[name].categories()
+    if fact in ("sex", "diagnosis", "speaker", "language"):
+        return table[name].categories()
+    return table[name].values() if fact in ("age", "education") else typed_or_text(table[name])
 
 
 def read_labels(column: RawColumn) -> pd.Series:
@@ -185,6 +186,7 @@ def read_labels(column: RawColumn) -> pd.Series:
 
 
 def typed_or_text(column: RawColumn) -> pd.Series:
+    """For a column that may never be used, where a stray cell must not stop a run."""
     with suppress(InputError):
         return column.values()
     return column.categories()
@@ -193,4 +195,4 @@ def typed_or_text(column: RawColumn) -> pd.Series:
 def _note_strangers(path: Path, ids: pd.Series, keys: set[str], problems: Problems) -> None:
     for row, name in ids.items():
         if id_key(name) not in keys:
-            problems.note(name or f"row {row}", f"Listed in {path.name}, but no file has this ID.")
+            problems.note(name or f"row {row}", f"{NO_FILE} It is listed in {path.name}.")

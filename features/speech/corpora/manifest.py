@@ -9,12 +9,14 @@ import pandas as pd
 
 from configs.errors import InputError
 from features.names import fold
+from features.people import are_names, names_a_person
 from features.problems import Problems
-from features.speech.corpora.corpus import Corpus, Files, Split, id_key
+from features.speech.corpora.corpus import Corpus, Files, Split, as_typed, id_key
 from features.speech.corpora.labels import id_column
 from features.tables.reader import Table, read_table
 
 _PARTS = ("audio", "transcript", "segmentation")
+_MOST_VOICES = 7
 _SPLITS: dict[str, Split] = {
     "train": "train",
     "training": "train",
@@ -36,10 +38,11 @@ def read_manifest(path: Path, problems: Problems) -> Corpus:
             "them, or give --data the folder of a corpus."
         )
     files = {part: _filled(table, part) for part in _PARTS}
-    sides = _sides(table, table["id"].text(), problems)
+    ids = table["id"].text().map(as_typed)
+    sides = _sides(table, ids, problems)
     recordings: dict[str, Files] = {}
     users: dict[str, int] = {}
-    for row, name in table["id"].text().items():
+    for row, name in ids.items():
         place, key = f"{path}, row {row}", id_key(name)
         if not key or key in recordings:
             problem = f"the id {name!r} is used twice" if key else "the id is empty"
@@ -51,12 +54,14 @@ def read_manifest(path: Path, problems: Problems) -> Corpus:
                 found[part] = _locate(path.parent, files[part][row], place)
             except InputError as error:
                 problems.bad_file(name, str(error), shared_by=f"no {part} file")
-        for file in found.values():
+        for file in (file for file in found.values() if file.suffix.lower() != ".rttm"):
             if (first := users.setdefault(os.path.realpath(file), row)) != row:
                 problems.faults.append(f"{place}: {file} is in row {first} too. List it once.")
         recordings[key] = Files(name, *sides[row], implied={}, **found)
     in_order = tuple(recordings[key] for key in sorted(recordings))
-    return Corpus("manifest", "manifest", path, in_order, own_tables=(path,))
+    return Corpus(
+        "manifest", "manifest", path, in_order, (path,), person_column=_person_column(table)
+    )
 
 
 def with_labels(corpus: Corpus, path: Path, problems: Problems) -> Corpus:
@@ -72,13 +77,29 @@ def with_labels(corpus: Corpus, path: Path, problems: Problems) -> Corpus:
         recordings.append(
             replace(each, participant=participant if is_named else each.id, split=split)
         )
-    return replace(corpus, recordings=tuple(recordings), other_tables=())
+    column = _person_column(table)
+    return replace(corpus, recordings=tuple(recordings), other_tables=(), person_column=column)
+
+
+def _person_column(table: Table) -> str:
+    """`participant`, or else one such as `patient_id`."""
+    if "participant" in table:
+        return table["participant"].name
+    named = {name: table[name].categories() for name in table.names if names_a_person(name)}
+    people = [name for name, values in named.items() if are_people(name, values)]
+    return min(people, key=lambda name: named[name].nunique(), default="")
+
+
+def are_people(column: str, values: pd.Series) -> bool:
+    """`speaker` says which voice is the participant's: a person only if it has many values."""
+    return are_names(values) and (fold(column) != "speaker" or values.nunique() > _MOST_VOICES)
 
 
 def _sides(table: Table, ids: pd.Series, problems: Problems) -> dict[int, tuple[str, Split]]:
     """By row, the participant in their commonest spelling, and the split."""
     splits = _filled(table, "split")
-    people = table["participant"].categories().dropna().to_dict() if "participant" in table else {}
+    column = _person_column(table)
+    people = table[column].categories().dropna().to_dict() if column else {}
     sides = {}
     for row, name in ids.items():
         split = _SPLITS.get(fold(splits.get(row, ""))) if splits else "train"

@@ -12,11 +12,11 @@ from features.names import Names
 from features.problems import Problems
 from features.speech.corpora.corpus import Corpus, id_key
 from features.speech.corpora.facts import gather_facts
-from features.speech.corpora.finding import find_corpus, find_recordings
+from features.speech.corpora.finding import find_recordings
 from features.speech.corpora.labels import TARGET, id_column, typed_or_text, usual_name
 from features.speech.language import LanguageChoice
 from features.speech.tasks import by_participant
-from features.speech.transcripts.reading import parse_transcript, participant_of
+from features.speech.transcripts.reading import participant_of, read_transcript
 from features.speech.transcripts.transcript import Person
 from features.tables.reader import read_table
 
@@ -46,16 +46,10 @@ def read_corpus(
     """
     problems, path = Problems(), Path(data).expanduser()
     given = None if labels is None else Path(labels).expanduser()
-    is_chosen = given or corpus
-    found = (
-        find_corpus(path, problems, corpus, given) if is_chosen else find_recordings(path, problems)
-    )
+    found = find_recordings(path, problems, corpus, given)
     table = corpus_table(found, problems, labels=given).rename(columns={TARGET: "mmse"})
     problems.stop_on_faults()
-    listed = [given, *(found.own_tables if found.layout != "pitt" else ()), *found.other_tables]
-    for other in filter(None, listed if found.layout in ("manifest", "files") else listed[:1]):
-        columns = _other_columns(other, table)
-        table = table.join(columns[[name for name in columns if name not in table]])
+    table = with_other_columns(table, found, given)
     problems.warn()
     table = table.dropna(axis="columns", how="all")
     if task is None:
@@ -69,11 +63,14 @@ def read_corpus(
 def corpus_table(
     corpus: Corpus,
     problems: Problems,
-    target: str = "mmse",
+    target: str | None = "mmse",
     extra: Collection[str] = (),
     labels: Path | None = None,
 ) -> pd.DataFrame:
-    """The files, `TARGET`, the usual facts, and those `extra` columns that some table has."""
+    """The files, `TARGET`, the usual facts, and those `extra` columns that some table has.
+
+    With no `target`, no score is read.
+    """
     if not corpus.recordings:
         problems.stop_on_faults()
     files = pd.DataFrame(
@@ -83,8 +80,18 @@ def corpus_table(
         },
         pd.Index([each.id for each in corpus.recordings], name="id"),
     )
-    facts = gather_facts(corpus, _people(corpus), problems, target, {*extra, *_ALWAYS_READ}, labels)
+    facts = gather_facts(
+        corpus, _people(corpus), problems, target or "", {*extra, *_ALWAYS_READ}, labels
+    )
     return files.join(facts[[name for name in sorted(facts) if name not in files]])
+
+
+def with_other_columns(table: pd.DataFrame, corpus: Corpus, labels: Path | None) -> pd.DataFrame:
+    """With every further column of the user's own tables. A release's are not searched."""
+    is_own = corpus.layout in ("manifest", "files")
+    for path in filter(None, [labels, *(corpus.own_tables + corpus.other_tables) * is_own]):
+        table = table.join(_other_columns(path, table, corpus.missing))
+    return table
 
 
 def _people(corpus: Corpus) -> dict[str, Person]:
@@ -93,15 +100,15 @@ def _people(corpus: Corpus) -> dict[str, Person]:
     for each in corpus.recordings:
         if each.transcript and each.transcript.suffix.lower() == ".cha":
             with suppress(InputError, KeyError):
-                transcript = parse_transcript(each.transcript, LanguageChoice())[0]
+                transcript = read_transcript(each.transcript, LanguageChoice())
                 people[each.id] = transcript.people[participant_of(transcript, each.transcript)]
     return people
 
 
-def _other_columns(path: Path, corpus: pd.DataFrame) -> pd.DataFrame:
+def _other_columns(path: Path, corpus: pd.DataFrame, missing: Collection[str]) -> pd.DataFrame:
     keys = {id_key(name): name for name in corpus.index}
     with suppress(InputError):  # a table that mattered has been reported
-        table = read_table(path)
+        table = read_table(path, missing=missing)
         if (ids := id_column(table, set(keys))) is not None:
             known = Names(corpus.columns)
             names = [n for n in table.names if n != ids.name and known.find(usual_name(n)) is None]

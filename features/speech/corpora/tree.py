@@ -27,6 +27,7 @@ class Tree:
     tables: list[Path] = field(default_factory=list)
     archives: list[Path] = field(default_factory=list)
     texts: list[Path] = field(default_factory=list)  # transcripts, labels or anything else
+    rttms: list[Path] = field(default_factory=list)
     closed: list[str] = field(default_factory=list)  # why each unreadable folder is so
 
 
@@ -42,6 +43,7 @@ def scan(root: Path) -> Tree:
         **dict.fromkeys((*TABLE_SUFFIXES, ".dat", ""), tree.tables),
         **dict.fromkeys(_ARCHIVES, tree.archives),
         **dict.fromkeys(_MAYBE_TRANSCRIPTS, tree.texts),
+        ".rttm": tree.rttms,
     }
     entries = 0
     routes: dict[Path, set[str]] = {}  # the real folders on the way down to each one

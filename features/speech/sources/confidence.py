@@ -10,6 +10,7 @@ class Confidence(SpeechSource):
     name = "confidence"
     description = "How sure the speech recogniser was of its words."
     rank, is_readable = 9, True
+    uses_audio = False
 
     def measure(self, recording: Recording) -> dict[str, float] | None:
         return dict(recording.transcript.confidence) or None if recording.transcript else None

@@ -19,29 +19,35 @@ class Disfluency(SpeechSource):
     """Counts per ten seconds. With `by_word`, a text with no times is counted by the word.
 
     If most training recordings are timed, such a text is taken to go at their usual pace, which
-    puts it on their scale. Otherwise every text is counted per hundred words.
+    puts it on their scale. Otherwise every text is counted per hundred words. With `own_time`,
+    the seconds for which someone else speaks do not count.
     """
 
     name = "disfluency"
     description = "Rates of fillers, repeats, pauses, prompts, words and the like."
     needs = ("turns",)
     rank, is_readable = 1, True
-    options = ("rules", "by_word")
+    options = ("rules", "by_word", "own_time")
 
     is_timed_ = True
     seconds_per_word_: float | None = None
 
-    def __init__(self, rules: Rules = "participant", by_word: bool = True) -> None:
-        self.rules, self.by_word = rules, by_word
+    def __init__(
+        self, rules: Rules = "participant", by_word: bool = True, own_time: bool = True
+    ) -> None:
+        self.rules, self.by_word, self.own_time = rules, by_word, own_time
 
-    def measure(self, recording: Recording) -> dict[str, float]:
+    def measure(self, recording: Recording) -> dict[str, float] | None:
         counts: Sequence[float]
         if recording.transcript and recording.transcript.utterances:
             count = authors_counts if self.rules == "authors" else participant_counts
             counts = count(recording.transcript)
+        elif recording.voices:  # where the sound was cut into turns says nothing of prompts
+            return None
         else:  # a segmentation gives the first count alone
             counts = [dialogue(recording.turns).count(False), *[np.nan] * (len(COUNTS) - 1)]
-        return dict(zip(COUNTS, counts, strict=True)) | {"seconds": recording.seconds}
+        seconds = recording.own_seconds if self.own_time else recording.seconds
+        return dict(zip(COUNTS, counts, strict=True)) | {"seconds": seconds}
 
     def fit(self, measured: Sequence[Any], y: np.ndarray | None, groups: np.ndarray) -> None:
         if self.by_word:

@@ -1,6 +1,7 @@
 """The deep split paper's sequence of who speaks."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,8 +24,16 @@ class Interventions(SpeechSource):
     def measure(self, recording: Recording) -> np.ndarray:
         if self.rules == "authors" and recording.transcript:
             return one_hot(authors_dialogue(recording.transcript))
-        return one_hot(dialogue(recording.turns))
+        steps = dialogue(recording.turns)
+        if _is_from_sound(recording):  # how often the interviewer pauses would tell who they are
+            steps = [own for last, own in pairwise([True, *steps]) if own or last]
+        return one_hot(steps)
 
     def suits(self, recordings: Sequence[Recording]) -> bool:
         """A monologue has no interventions."""
-        return any(not all(dialogue(each.turns)) for each in recordings if each.has("turns"))
+        marked = [each for each in recordings if each.has("turns") and not _is_from_sound(each)]
+        return any(not all(dialogue(each.turns)) for each in marked)
+
+
+def _is_from_sound(recording: Recording) -> bool:
+    return bool(recording.voices) and not (recording.transcript and recording.transcript.utterances)

@@ -12,8 +12,9 @@ from features.speech.corpora import tree
 from features.speech.corpora.finding import find_corpus, find_recordings
 from features.speech.corpora.labels import TARGET
 from features.speech.corpora.table import corpus_table, read_corpus
+from features.speech.reading import read_recordings
+from features.speech.stored import Reading
 from features.speech.transcripts.disfluency import COUNTS, participant_counts
-from features.speech.transformer import SpeechFeatures
 
 
 def cha(age="", sex="", mmse=""):
@@ -159,7 +160,8 @@ def test_several_corpora_are_never_mixed(tmp_path):
 def test_adresso_skips_the_progression_task(tmp_path):
     files = {
         "diagnosis/train/audio/ad/adrso1.wav": "",
-        "diagnosis/train/segmentation/ad/adrso1.csv": "",
+        "diagnosis/train/segmentation/ad/adrso1.csv": "speaker,begin,end\nPAR,0,900\n",
+        "diagnosis/test-dist/segmentation/adrsdt1.csv": "speaker,begin,end\nINV,0,900\n",
         "diagnosis/train/adresso-train-mmse-scores.csv": '"","adressfname","mmse"\n"1","adrso1",9',
         "diagnosis/test-dist/audio/adrsdt1.mp3": "",
         "progression/train/audio/decline/adrsp1.wav": "",
@@ -170,7 +172,10 @@ def test_adresso_skips_the_progression_task(tmp_path):
     corpus, facts, _ = read(write(tmp_path, files))
     assert (corpus.layout, scores(facts)) == ("adresso", {"adrsdt1": 27, "adrso1": 9})
     assert list(facts["diagnosis"]) == ["control", "dementia"]
-    assert corpus.recordings[1].segmentation.name == "adrso1.csv"
+    assert [each.segmentation and each.segmentation.stem for each in corpus.recordings] == [
+        None,
+        "adrso1",
+    ]
 
 
 def test_adress_m_trains_on_english_and_the_greek_sample(tmp_path):
@@ -265,7 +270,7 @@ def test_all_counts_and_scores_of_the_stand_in_equal_its_truth(shared_data, tmp_
     subprocess.run([sys.executable, script, tmp_path / "c", "--coding", coding], check=True)
     truth = pd.read_csv(tmp_path / "c.truth.csv", index_col="id")
     _, facts, _ = read(tmp_path / "c")
-    recordings = SpeechFeatures()._read(facts.drop(columns="audio"), Problems(), None)
+    recordings = read_recordings(facts.drop(columns="audio"), Reading(), Problems())
     counts = [participant_counts(each.transcript) for each in recordings]
     assert list(facts.index) == list(truth.index)
     np.testing.assert_array_equal(counts, truth[list(COUNTS)])
@@ -335,3 +340,41 @@ def test_every_format_pairs_with_its_audio_and_other_files_do_not(tmp_path):
         "w": tmp_path / "w.json",
         "x": None,
     }
+
+
+SRT = "1\n00:00:00,000 --> 00:00:02,000\n{}\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "chosen"),
+    [
+        ({"a.srt": SRT.format("The tide was out."), "a.txt": "the tide\nwas out\n"}, "a.srt"),
+        ({"a.srt": SRT.format("Why? Cold."), "a.txt": "INV: Why?\nPAR: Cold.\n"}, "a.txt"),
+        ({"a.srt": SRT.format("The tide was out."), "a.txt": "The tie was out."}, None),
+        ({"a.srt": SRT.format("The tide was out."), "a.txt": "The, um, tide was out."}, None),
+        ({"a.cha": "*INV:\twhy ?\n*PAR:\tso cold .\n", "a.txt": "INV: Why so\nPAR: cold\n"}, None),
+    ],
+)
+def test_two_transcripts_of_a_recording_must_agree(tmp_path, files, chosen):
+    write(tmp_path, files | {"a.wav": ""})
+    if chosen:
+        assert read_corpus(tmp_path)["transcript"].item().name == chosen
+    else:
+        with pytest.raises(InputError, match=r"a\.\w+ and .*a\.txt are transcripts of one"):
+            read_corpus(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "people"),
+    [
+        ("Subject#", "1 2 3 4 5 6 7 8", 8),
+        ("patient_id", "A1 A2 A3 A4 a1 a2 a3 a4", 4),
+        ("patient", "yes no yes no yes no yes no", 16),
+        ("speaker", "PAR0 PAR1 PAR2 PAR0 PAR1 PAR2 PAR0 PAR1", 16),
+        ("site", "1 2 3 4 5 6 7 8", 16),
+    ],
+)
+def test_a_manifests_person_column_is_known_by_its_name(tmp_path, column, values, people):
+    rows = "".join(f"r{n},{n}.wav,{value}\n" for n, value in enumerate(values.split() * 2))
+    write(tmp_path, {f"{n}.wav": "" for n in range(16)} | {"m.csv": f"id,audio,{column}\n{rows}"})
+    assert read_corpus(tmp_path / "m.csv")["participant"].nunique() == people

@@ -62,7 +62,7 @@ def test_the_interviewer_is_heard_only_if_asked_for(voices, voice, alike):
 
 
 def test_rates_take_the_audios_length_or_else_the_last_time_mark(voices):
-    rates = SpeechFeatures(["disfluency"]).fit_transform(voices)["disfluency"]
+    rates = SpeechFeatures(["disfluency"], voice="all").fit_transform(voices)["disfluency"]
     assert rates["fillers"].tolist() == [2.5, 2.5, 5]
 
 
@@ -71,13 +71,15 @@ def test_with_no_time_marks_disfluency_is_counted_by_the_word(voices, tmp_path):
     by_word = SpeechFeatures(["disfluency"]).fit_transform(untimed)["disfluency"]
     assert by_word["fillers"].tolist() == [40]  # two in five words
     assert "words" not in by_word
-    timed = SpeechFeatures(["disfluency"]).fit(voices)  # a word takes them four seconds
+    timed = SpeechFeatures(["disfluency"], voice="all").fit(
+        voices
+    )  # a word takes them four seconds
     assert timed.transform(untimed)["disfluency"]["fillers"].tolist() == [1]
     published = SpeechFeatures(["disfluency"], preset="paper").fit(voices)
     assert published.transform(untimed)["disfluency"].isna().all(axis=None)
 
 
-def test_the_default_sources_follow_from_the_material(voices, stories):
+def test_the_default_sources_follow_from_the_recordings(voices, stories):
     def chosen(corpus, **options):
         return list(SpeechFeatures(**options).fit(corpus).sources_)
 
@@ -156,7 +158,7 @@ def test_a_users_source_is_missing_where_it_asks_for_what_is_absent(voices):
             }
 
     table = SpeechFeatures([Loudness()]).fit_transform(voices)["loudness"]
-    np.testing.assert_array_equal(table, [[4, 2], [4, 2], [np.nan, np.nan]])
+    np.testing.assert_array_equal(table, [[1, 2], [1, 2], [np.nan, np.nan]])
 
 
 def test_a_change_of_library_is_named(stories, tmp_path):
@@ -176,6 +178,15 @@ def test_an_added_table_is_joined_by_id_and_loses_its_labels(stories, tmp_path):
     table.assign(ID=range(18)).to_csv(path, index=False)
     with pytest.raises(InputError, match=r"mri\.csv has ids such as '0'.*such as 'r0'"):
         SpeechFeatures([], add={"mri": path}).fit(stories)
+
+
+def test_an_added_table_loses_names_and_remarks_but_keeps_shared_categories(stories):
+    table = pd.DataFrame({"hand": ["left", "right"] * 9, "subject_no": range(18)}, stories.index)
+    table = table.assign(
+        carer=[f"Carer {n}" for n in range(18)], remark=["fell twice", None, None] * 6
+    )
+    stories["participant"] = [f"p{n // 2 % 3}" if n % 3 == 0 else f"q{n}" for n in range(18)]
+    assert list(SpeechFeatures([], add={"ward": table}).fit_transform(stories)["ward"]) == ["hand"]
 
 
 def test_each_task_gives_sources_of_its_own(stories, tmp_path):

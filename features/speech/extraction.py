@@ -1,0 +1,165 @@
+"""From a corpus's files to its measurements: read, find the participant, transcribe, measure."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from configs.errors import InputError, suggestion
+from configs.settings import PRESETS
+from features.names import fold
+from features.problems import Problems
+from features.speech import caveats
+from features.speech.language import checked_language
+from features.speech.marks import LABELS
+from features.speech.measuring import Measurer, Values
+from features.speech.participants import find_participants
+from features.speech.pretrained.recogniser import whisper_checkpoint
+from features.speech.reading import at_commonest_rate, in_their_languages, read_recordings
+from features.speech.recording import Recording, Voice
+from features.speech.sound_check import check_sounds
+from features.speech.source import SpeechSource
+from features.speech.sources.lexical import Lexical
+from features.speech.sources.vocabulary import Vocabulary
+from features.speech.speakers.interviewers import Interviewers
+from features.speech.stored import Reading
+from features.speech.transcribing import Transcriber
+from features.speech.transcript_folder import TranscriptFolder
+from features.speech.transcripts.turns import last_time_mark
+from features.speech.word_counts import FEWEST_SPEAKERS
+
+
+@dataclass
+class Extraction:
+    """One pass over a corpus. Call `read`, `listen` and `measure` in that order.
+
+    Attributes:
+        reading: The user's settings, or a trained model's.
+        interviewers: A trained model's; None in training, until `listen` has found them.
+        transcripts: Where the recogniser's texts are kept, if `reading` names one.
+        is_survey: A silent recording or an unclear speaker is a finding, and stops nothing.
+    """
+
+    reading: Reading
+    measurer: Measurer
+    problems: Problems
+    interviewers: Interviewers | None = None
+    transcripts: Path | None = None
+    is_survey: bool = False
+
+    def __post_init__(self) -> None:
+        self.is_trained = self.interviewers is not None
+        self._transcriber = None
+        if self.reading.asr_model and self.transcripts:
+            folder = TranscriptFolder(self.transcripts)
+            self._transcriber = Transcriber(folder, self.reading, self.measurer, self.problems)
+
+    def read(self, corpus: pd.DataFrame) -> list[Recording]:
+        """Checks every file. It is quick, and tells no voices apart."""
+        recordings = read_recordings(corpus, self.reading, self.problems)
+        if self.reading.sample_rate is None:
+            recordings = at_commonest_rate(recordings)
+        if self._transcriber:
+            recordings = self._transcriber.take_corrections(recordings)
+        if self.reading.revision > 1:
+            recordings = in_their_languages(recordings, self.reading, self.problems)
+        allow_silent = self.is_survey or bool(self._transcriber)
+        allow_silent |= "machine" in caveats.transcribers(recordings)
+        return check_sounds(recordings, self.measurer, self.problems, allow_silent)
+
+    def listen(self, recordings: Sequence[Recording], uses_audio: bool = True) -> list[Recording]:
+        """Finds each recording's participant, and writes the transcripts that are lacking."""
+        found, interviewers = find_participants(
+            recordings,
+            self.reading,
+            self.interviewers,
+            self.measurer,
+            self.problems,
+            uses_audio=uses_audio or bool(self._transcriber),
+            allow_unclear=self.is_survey,
+        )
+        self.interviewers = self.interviewers or interviewers
+        if self._transcriber:
+            self.problems.stop_on_faults()  # they would wait on hours of work
+            found = self._transcriber.transcribe(found)
+        return [
+            replace(each, seconds=last_time_mark(each.turns))
+            if not each.audio and each.has("turns")
+            else each
+            for each in found
+        ]
+
+    def measure(
+        self, recordings: Sequence[Recording], sources: Sequence[SpeechSource]
+    ) -> list[Values]:
+        """Measures every good recording, and only then stops on the faults found so far."""
+        self.prepare(recordings, sources)
+        if self.is_trained:
+            caveats.warn_of_changes(self.reading, sources, recordings)
+            if any(isinstance(source, Lexical | Vocabulary) for source in sources):
+                languages = self.reading.languages
+                recordings = caveats.in_trained_languages(recordings, languages, self.problems)
+        if any({"words", "turns"} & {*source.needs} for source in sources):
+            caveats.note_words(recordings, self.reading.transcribers, self.problems)
+        measured = self.measurer.measure(recordings, sources, self.problems)
+        self.problems.stop_on_faults()
+        return measured
+
+    def prepare(self, recordings: Sequence[Recording], sources: Sequence[SpeechSource]) -> None:
+        """Refuses a source that cannot work, such as one with a wrong model."""
+        for source in sources:
+            with self.problems.collecting():
+                source.prepare(recordings)
+        if self.problems.faults:
+            self.problems.stop_on_faults()
+
+    def learnt(self, recordings: Sequence[Recording], sources: Sequence[SpeechSource]) -> Reading:
+        """`reading`, with what these training recordings were like."""
+        languages = Counter(each.language for each in recordings if each.has("words"))
+        speaker, model = self.reading.speaker, self.reading.asr_model
+        # A name that few share is a person's, and no model may hold one.
+        called = {each.participant for each in recordings if each.chosen_by == "name"}
+        is_impersonal = fold(speaker) in LABELS or len(called) >= FEWEST_SPEAKERS
+        return self.reading.model_copy(
+            update={
+                "sample_rate": recordings[0].rate,
+                "speaker": speaker if is_impersonal else None,
+                "asr_model": model and whisper_checkpoint(model).pinned,
+                "languages": tuple(language for language, _ in languages.most_common()),
+                "transcribers": tuple(caveats.transcribers(recordings)),
+                "audio_kinds": tuple(caveats.audio_kinds(recordings)),
+                "made_with": caveats.made_with(sources, model),
+                "interviewers": self.interviewers.summary if self.interviewers else {},
+            }
+        )
+
+
+def new_reading(
+    preset: str,
+    voice: Voice | None,
+    sample_rate: int | None,
+    language: str | None,
+    speaker: str | None,
+    asr_model: str | os.PathLike[str] | None,
+) -> Reading:
+    """A user's options, checked, with the preset's choice for those left open."""
+    if preset not in PRESETS:
+        raise InputError(f"There is no preset {preset!r}. {suggestion(preset, PRESETS)}")
+    if voice not in (None, "all", "participant"):
+        raise InputError(f"voice is 'all' or 'participant', not {voice!r}.")
+    options: dict[str, Any] = {"voice": "all", "sample_rate": None} if preset == "paper" else {}
+    given = {"voice": voice, "sample_rate": sample_rate, "speaker": speaker and str(speaker)}
+    options |= {name: value for name, value in given.items() if value}
+    return Reading(language=checked_language(language), asr_model=model_name(asr_model), **options)
+
+
+def model_name(name: str | os.PathLike[str] | None) -> str | None:
+    """A folder by its whole path, so that a saved model finds it from anywhere."""
+    if name is None:
+        return None
+    folder = Path(name).expanduser()
+    return str(folder.absolute() if folder.is_dir() else name)
