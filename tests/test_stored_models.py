@@ -98,7 +98,7 @@ def test_a_stored_keras_file_repeats_its_answers_and_trains_on():
 def test_an_old_model_exports_its_stored_answers(name, tmp_path):
     path, X = FIXTURES / "format_1" / name, STORE["first_rows"](EXAMPLES[name][1])
     model, then = load(path), pd.read_csv(path.with_suffix(".csv"))
-    raw = model.schema_.encode(X) if name == "set_aside" else {"inputs": model.raw_inputs(X)}
+    raw = model.raw_inputs(X)
     found = LiteModel(model.export(tmp_path / "model.tflite").path).predict(raw)
     if name == "den_images":
         np.testing.assert_allclose(found["probabilities"], then[["high", "low"]], atol=1e-4)

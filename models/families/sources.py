@@ -283,6 +283,8 @@ class SourceEstimator(Estimator):
         widest = max(part.shape[-1] for part in features)
         settings = sized(settings, len(rows.y), members, continuous, self.epochs, widest)
 
+        if self.preset != "paper":
+            head.choose_scale(rows.y, features, rows.groups, bounds, seed)
         targets, present = head.encode(rows.y), presence(features)
         share, same = method.holdout(settings), settings.training.same_holdout
         trains, holds = rows.hold_out(targets, members, share, same, seed)

@@ -36,7 +36,7 @@ class BaseForecast:
     _score_set: np.ndarray  # which of `_scores` calibrates each row
     _scores: tuple[Any, ...] = (np.empty(0),)
 
-    _SHARED: ClassVar[tuple[str, ...]] = ("_scores", "_bounds")  # the fields not given by row
+    _SHARED: ClassVar[tuple[str, ...]] = ("_scores", "_censored")  # the fields not given by row
     _TITLE: ClassVar[str]
 
     @classmethod

@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, ndtr, ndtri
 
+from models.forecast.scale import LogScale
 from models.formulas import gaussian_nll
 
 # Three-point Gauss-Hermite rule: it stands in for a log-normal spread of scales.
 _NODES = np.array([-(3**0.5), 0.0, 3**0.5])
 TAIL_WEIGHTS = np.array([1, 4, 1]) / 6
 _BISECTIONS = 60
+_STEPS, _STEP_WEIGHTS = np.polynomial.legendre.leggauss(32)
+_REACH = 7.0  # standard deviations, beyond which a component has no weight to speak of
 
 
 def tail_scales(tails: np.ndarray | float) -> np.ndarray:
@@ -66,6 +69,26 @@ class Mixture(NamedTuple):
             for mean, sigma, weight in zip(self.means.T, self.sigmas.T, self.weights.T, strict=True)
         )
         return to_truth - between / 2
+
+    def integrated_crps(self, y: np.ndarray, scales: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+        """The integral of (cdf - step at y)^2 within `bounds`, for a mixture on a `LogScale`."""
+        scale, reach = LogScale(*scales.T), _REACH * self.sigmas
+        ends = np.min(self.means - reach, axis=1), np.max(self.means + reach, axis=1)
+        low, high = (np.clip(scale.undo(end), *bounds.T) for end in ends)
+        nearest = np.clip(y, low, high)
+        # The steps are even in arcsinh, so they crowd where the cdf is steep.
+        centre, width = np.sum(self.weights * self.means, axis=1), self.sigmas.min(axis=1)
+        first, split, last = np.arcsinh(
+            (scale.apply(np.stack([low, nearest, high])) - centre) / width
+        )
+        total = np.abs(y - nearest)
+        for level, (start, stop) in enumerate([(first, split), (split, last)]):
+            for step, weight in zip(_STEPS, _STEP_WEIGHTS, strict=True):
+                at = start + (stop - start) * (step + 1) / 2
+                value = centre + width * np.sinh(at)
+                slope = width * np.cosh(at) * np.exp(-scale.log_slope(scale.undo(value)))
+                total += weight * (stop - start) / 2 * slope * (self.cdf(value) - level) ** 2
+        return total
 
     def _expected_distance(self, mean: np.ndarray, sigma: np.ndarray) -> np.ndarray:
         gap, spread = self.means - mean[:, None], np.hypot(self.sigmas, sigma[:, None])

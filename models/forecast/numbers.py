@@ -15,9 +15,10 @@ from models.folds import chunks
 from models.forecast.base import BaseForecast, prefixed_columns, without_sources
 from models.forecast.conformal import LEVEL, conformal_quantile, gaussian_quantile
 from models.forecast.mixtures import Mixture
+from models.forecast.scale import LogScale
 from models.formulas import gaussian_nll, mixture_moments
 
-_CHUNK = 2**15
+_CHUNK = 2**13
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,12 +41,15 @@ class Forecast(BaseForecast):
     disagreement: np.ndarray
     source_sigma: pd.DataFrame
     source_mean: pd.DataFrame
+    _scales: np.ndarray  # the fields of each row's `LogScale`, on which the next three lie
+    _spreads: np.ndarray  # the whole mixture's standard deviation
     _means: np.ndarray  # this and the next two are (rows, members)
     _sigmas: np.ndarray
     _weights: np.ndarray
     _tails: np.ndarray
     _skews: np.ndarray  # a conformal interval spans 1 + this above the mean, to 1 - this below
-    _bounds: tuple[float, float] = (-np.inf, np.inf)
+    _bounds: np.ndarray  # (rows, 2)
+    _censored: bool = True  # the chance beyond a bound lies on that bound
 
     _TITLE = "Forecast of {:,} rows, with 90% intervals"
 
@@ -69,13 +73,15 @@ class Forecast(BaseForecast):
             disagreement=np.sqrt(between),
             source_sigma=nothing,
             source_mean=nothing,
+            _scales=np.tile(LogScale(), (rows, 1)),
+            _spreads=np.sqrt(within + between),
             _means=means,
             _sigmas=sigmas.astype(float),
             _weights=np.broadcast_to(1 / members, means.shape),
             _tails=np.zeros(rows),
             _skews=np.zeros(rows),
             _score_set=np.zeros(rows, int),
-            _bounds=limits,
+            _bounds=np.tile(limits, (rows, 1)),
         )
 
     @property
@@ -84,22 +90,31 @@ class Forecast(BaseForecast):
         return np.hypot(self.noise, self.disagreement)
 
     def logpdf(self, y: ArrayLike) -> np.ndarray:
-        """The log density of the members' mixture at `y`: one value, or one for each row."""
-        return self._apply(Mixture.logpdf, y)
+        """The log density of the members' mixture at `y`: one value, or one for each row.
+
+        Bounds do not change it, so that it stays finite on them.
+        """
+        y = self._per_row(y)
+        return self._apply(Mixture.logpdf, self._scale.apply(y)) + self._scale.log_slope(y)
 
     def cdf(self, y: ArrayLike) -> np.ndarray:
-        """The chance of a target below `y`."""
-        return self._apply(Mixture.cdf, y)
+        """The chance of a target at or below `y`."""
+        y, (low, high) = self._per_row(y), self._support.T
+        chances = self._apply(Mixture.cdf, self._scale.apply(y))
+        return np.clip(chances, y >= high, y >= low)
 
     def quantile(self, q: ArrayLike) -> np.ndarray:
         """The value that the target stays below with chance `q`."""
         if not np.all((np.asarray(q) > 0) & (np.asarray(q) < 1)):
             raise InputError(f"A quantile lies between 0 and 1, such as 0.95; not {q!r}.")
-        return np.clip(self._apply(Mixture.quantile, q), *self._bounds)
+        return self._on_target(self._apply(Mixture.quantile, self._per_row(q)))
 
     def crps(self, y: ArrayLike) -> np.ndarray:
         """The continuous ranked probability score, in the target's units; lower is better."""
-        return self._apply(Mixture.crps, y)
+        y, scale = self._per_row(y), self._scale
+        if np.all(scale.low == scale.high) and np.isinf(self._support).all():
+            return self._apply(Mixture.crps, y)
+        return self._apply(Mixture.integrated_crps, y, self._scales, self._support)
 
     def source_logpdf(self, y: ArrayLike) -> pd.DataFrame:
         """The Gaussian log density at `y` under each source's own sigma."""
@@ -115,14 +130,9 @@ class Forecast(BaseForecast):
         How many is learnt from held-out errors, apart for each missing source. With
         `conformal=False`, or a model that held no rows out, it is read from the Gaussian.
         """
-        quantiles = np.full(len(self._scores), gaussian_quantile(level))
-        if conformal:
-            for used in np.unique(self._score_set):
-                quantiles[used] = conformal_quantile(self._scores[used], level)
         centre = np.sum(self._weights * self._means, axis=1)
-        half = quantiles[self._score_set] * self.sigma
-        centre = centre + half * self._skews * conformal
-        return np.clip(centre - half, *self._bounds), np.clip(centre + half, *self._bounds)
+        below, above = self._reach(level, conformal) * self._spreads
+        return self._on_target(centre - below), self._on_target(centre + above)
 
     def plot(self, y: ArrayLike | None = None) -> Any:
         """Estimates with their 90% intervals, against the true values if given."""
@@ -141,6 +151,25 @@ class Forecast(BaseForecast):
         from models.forecast.plots import plot_calibration
 
         return plot_calibration(self, y)
+
+    def _reach(self, level: float, conformal: bool = True) -> np.ndarray:
+        """(2, rows): how many sigmas an interval spans below and above its centre."""
+        quantiles = np.full(len(self._scores), gaussian_quantile(level))
+        if conformal:
+            for used in np.unique(self._score_set):
+                quantiles[used] = conformal_quantile(self._scores[used], level)
+        return quantiles[self._score_set] * (1 + np.outer([-1, 1], self._skews * conformal))
+
+    @property
+    def _scale(self) -> LogScale:
+        return LogScale(*self._scales.T)
+
+    @property
+    def _support(self) -> np.ndarray:
+        return self._bounds if self._censored else np.tile([-np.inf, np.inf], (len(self), 1))
+
+    def _on_target(self, values: np.ndarray) -> np.ndarray:
+        return np.clip(self._scale.undo(values), *self._bounds.T)
 
     def _columns(self) -> dict[str, Any]:
         lower, upper = self.interval()
@@ -163,11 +192,10 @@ class Forecast(BaseForecast):
             )
         return np.broadcast_to(flat, len(self))
 
-    def _apply(
-        self, method: Callable[[Mixture, np.ndarray], np.ndarray], values: ArrayLike
-    ) -> np.ndarray:
-        given, results = self._per_row(values), np.empty(len(self))
+    def _apply(self, method: Callable[..., np.ndarray], *by_row: np.ndarray) -> np.ndarray:
+        results = np.empty(len(self))
         for rows in chunks(np.arange(len(self)), _CHUNK):
             mixture = Mixture(self._means[rows], self._sigmas[rows], self._weights[rows])
-            results[rows] = method(mixture.with_tails(self._tails[rows]), given[rows])
+            given = (values[rows] for values in by_row)
+            results[rows] = method(mixture.with_tails(self._tails[rows]), *given)
         return results

@@ -72,6 +72,11 @@ class SourceHead(Head, Protocol):
     ) -> Tensor:
         """The network's last layers, giving (rows, members, ...). A unified one has no branches."""
 
+    def choose_scale(
+        self, y: np.ndarray, features: Sequence[np.ndarray], groups: Any, bounds: Bounds, seed: int
+    ) -> None:
+        """Before `encode`, suit the scale of the targets to these training rows."""
+
     def balance(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The rows' weights in training."""
 

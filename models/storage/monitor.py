@@ -32,7 +32,7 @@ def write_state(
     np.savez_compressed(folder / _ARRAYS, allow_pickle=False, **arrays)
     content = {
         "format_version": FORMAT_VERSION,
-        "model": _fingerprint(model),
+        "model": model.fingerprint_,
         "settings": settings,
         "sha256": _checksum(folder, settings),
     }
@@ -61,7 +61,7 @@ def read_state(folder: Path, model: Any) -> tuple[dict[str, Any], dict[str, np.n
             f"{folder / DESCRIPTION} has format version {version}, and this deepsplit reads up to "
             f"{FORMAT_VERSION}. Upgrade deepsplit to a newer release."
         )
-    if followed != _fingerprint(model):
+    if followed != model.fingerprint_:
         raise InputError(
             f"The state in {folder} belongs to another model, and was left as it is. "
             "Use it with its own model, or choose a new folder for this one's state."
@@ -81,9 +81,3 @@ def _from_format_2(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
 def _checksum(folder: Path, settings: Mapping[str, Any]) -> str:
     content = json.dumps(settings, sort_keys=True).encode() + (folder / _ARRAYS).read_bytes()
     return hashlib.sha256(content).hexdigest()
-
-
-def _fingerprint(model: Any) -> str:
-    """The same for a model and its saved copy, in any order of the layers."""
-    weights = sorted(part.tobytes() for part in model.network_.get_weights())
-    return hashlib.sha256(json.dumps(model.sources_).encode() + b"".join(weights)).hexdigest()

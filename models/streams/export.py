@@ -118,6 +118,9 @@ class _Step:
 
     def __init__(self, monitor: Any, state_size: int) -> None:
         self.serving, self.monitor = monitor.model.serving_, monitor
+        model = monitor.model
+        bounds = model.forecast_raw(model.typical_inputs(1), conflict=False)._bounds[0]
+        self.bounds = np.clip(bounds - model.target_origin_, -3e38, 3e38).tolist()
         self.variables, self.layers = self.serving.variables, self.serving.layers
         sizes = {"state": state_size, "label": 1, "ticket": monitor._ticket_parts[-1].stop}
         self.input = dict(self.serving.input) | {n: keras.Input((s,)) for n, s in sizes.items()}
@@ -153,13 +156,8 @@ class _Step:
             learnt, (estimate - centre) / scale, sigma / scale, ops.where(unused, np.nan, values)
         )
 
-        low, high = (
-            default if end is None else float(np.clip(end - model.target_origin_, -3e38, 3e38))
-            for end, default in zip(model.bounds or (None, None), (-3e38, 3e38), strict=True)
-        )
-
         def bounded(values: Array) -> Array:
-            return ops.where(ops.isnan(estimate), np.nan, clip(xp, values, low, high))
+            return ops.where(ops.isnan(estimate), np.nan, clip(xp, values, *self.bounds))
 
         mean, half = bounded(estimate + issued.correction * scale), issued.half_widths * scale
         return {name: own[name] for name in ("novelty", "suspect")} | {

@@ -10,6 +10,7 @@ import pandas as pd
 
 from models.forecast.conformal import gaussian_quantile
 from models.forecast.numbers import Forecast
+from models.forecast.scale import LogScale
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,8 +37,10 @@ class MonitorForecast(Forecast):
     @classmethod
     def of(cls, model: Forecast, widening: np.ndarray, **own: Any) -> MonitorForecast:
         """The model's forecast, moved by the correction and `widening` times as wide."""
-        mean = np.clip(model.mean + own["correction"], *model._bounds)
+        mean = np.clip(model.mean + own["correction"], *model._bounds.T)
         own["correction"], by_row = mean - model.mean, widening[:, None]
+        # The correction is in the target's units, so a log scale gives way to its tangent.
+        stretch = by_row * (model.sigma / model._spreads)[:, None]
         centre = np.sum(model._weights * model._means, axis=1, keepdims=True)
         parts = {field.name: getattr(model, field.name) for field in fields(model)} | {
             "mean": mean,
@@ -45,8 +48,10 @@ class MonitorForecast(Forecast):
             "disagreement": model.disagreement * widening,
             "source_sigma": model.source_sigma * by_row,
             "source_mean": model.source_mean + own["correction"][:, None],
-            "_means": mean[:, None] + (model._means - centre) * by_row,
-            "_sigmas": model._sigmas * by_row,
+            "_means": mean[:, None] + (model._means - centre) * stretch,
+            "_sigmas": model._sigmas * stretch,
+            "_spreads": model.sigma * widening,
+            "_scales": np.tile(LogScale(), (len(model), 1)),
         }
         return cls(**parts, **own)
 
@@ -60,7 +65,7 @@ class MonitorForecast(Forecast):
             ratios = gaussian_quantile(level) / np.array(list(map(gaussian_quantile, levels)))
             half = half * ratios[which, None]
         lower, upper = self.mean - half[:, 0], self.mean + half[:, 1]
-        return np.clip(lower, *self._bounds), np.clip(upper, *self._bounds)
+        return self._on_target(lower), self._on_target(upper)
 
     def to_frame(self) -> pd.DataFrame:
         """The model's columns of predictions.csv, then the monitor's."""

@@ -15,6 +15,7 @@ import pandas as pd
 
 from configs.errors import InputError, InputWarning
 from features.frames import to_pandas
+from models.forecast.base import joined_names
 from models.forecast.conformal import LEVEL, gaussian_quantile
 from models.missing import presence
 from models.storage import monitor as storage
@@ -61,10 +62,7 @@ class Monitor:
         typical = model.typical_inputs(TYPICAL_ROWS)
         trained = model.normal_run_ or summarise_run(typical, model.schema_, None)
         forecast = model.forecast_raw(typical, set_aside=False, conflict=False)
-        forecast = replace(forecast, _bounds=(-np.inf, np.inf))
-        lower, upper = forecast.interval(level)
-        middle = np.sum(forecast._weights * forecast._means, axis=1)
-        quantiles = np.median(np.stack([middle - lower, upper - middle]) / forecast.sigma, axis=1)
+        quantiles = np.median(forecast._reach(level), axis=1)
         usual = np.array([np.median(forecast.mean), np.median(forecast.sigma), *quantiles])
         self._assemble(model, float(level), {name: trained[name] for name in _SCALES}, usual)
         if normal is not None:
@@ -302,10 +300,12 @@ class Monitor:
         forecast = self.model.forecast_raw(kept, index, conflict=conflict)
 
         blanked = _absent(kept, index) & ~_absent(raw, index)
+        aside = joined_names(blanked) + ";" + forecast.set_aside
         source, column = np.array(self._columns, object)[absurd.argmax(axis=1)].T
         return replace(
             forecast,
             missing=forecast.missing & ~blanked,
+            set_aside=np.array([names.strip(";") for names in aside], object),
             suspect=np.where(absurd.any(axis=1), source, forecast.suspect),
             suspect_column=np.where(absurd.any(axis=1), column, forecast.suspect_column),
         )

@@ -39,7 +39,7 @@ class Arguments(Options):
     """A code that stands for a missing value, besides those of training. Repeat for several."""
     without: tuple[str, ...] = ()
     """Forecast as if this source were missing. Repeat for several."""
-    set_aside: bool | Literal["all"] | None = None
+    set_aside: bool | Literal["auto", "all"] | None = None
     """Leave a row's suspect source out; with `all`, one in conflict or under alarm too. By
     default the model does as it was trained to."""
     export: bool = False

@@ -15,11 +15,13 @@ from models.arrays import Arrays, Tensor, namespace, nan_unless, prefixed, secti
 from models.forecast.conformal import LEVEL, conformal_quantile
 from models.forecast.mixtures import tails_within
 from models.forecast.numbers import Forecast
+from models.forecast.scale import LogScale
 from models.formulas import Outputs
 from models.heads.base import Bounds, Loss, SourceHead
 from models.heads.numbers.calibration import fit_rescaling, fit_skew
-from models.heads.numbers.pooling import Pooling, in_target_units
-from models.heads.numbers.target import TargetScale, rounding_noise
+from models.heads.numbers.pooling import Pooling, bounded, in_target_units, off_log_scale
+from models.heads.numbers.scale import best_scale, log_scales
+from models.heads.numbers.target import TargetScale, on_grid, rounding_noise
 from models.held_out import HeldOut
 from models.inputs.checks import checked_column
 from models.missing import pattern_of
@@ -35,6 +37,9 @@ class Numbers(SourceHead):
     scores: tuple[np.ndarray, ...] = ()  # sorted conformal scores, for each `pattern_of`
     skew: float | None = 0.0  # see `Forecast`; None until `conform` has learnt it
     pooling: Pooling = field(default_factory=lambda: Pooling(np.zeros((0, 0), "float32")))
+    log: LogScale | None = None  # the members' scale, if it is not `target`'s
+    floor: float | None = None  # a lower bound that the training targets show
+    censored: bool = False  # see `Forecast`
 
     @property
     def n_classes(self) -> None:
@@ -62,14 +67,21 @@ class Numbers(SourceHead):
 
     @staticmethod
     def as_series(y: np.ndarray) -> pd.Series:
-        return pd.Series(y)
+        return pd.Series(scales[0].apply(y) if (scales := log_scales(y)) else y)
 
     @classmethod
     def learn(cls, y: np.ndarray) -> Self:
         return cls(TargetScale.of(y))
 
     def encode(self, y: np.ndarray) -> np.ndarray:
-        return self.target.standardise(y)
+        return on_grid(self.log.apply(y)) if self.log else self.target.standardise(y)
+
+    def choose_scale(
+        self, y: np.ndarray, features: Sequence[np.ndarray], groups: Any, bounds: Bounds, seed: int
+    ) -> None:
+        floor, self.censored = bounds[0] if np.isfinite(bounds[0]) else 0.0, True
+        if not self.target.origin and (scales := log_scales(y, floor)):
+            self.floor, self.log = floor, best_scale(scales, y, features, groups, seed)
 
     def describe(self) -> dict[str, Any]:
         return {"target_origin": self.target.origin}
@@ -79,7 +91,8 @@ class Numbers(SourceHead):
         arrays = {"calibration": pooling.pop("calibration")}
         description = {"target": self.target._asdict(), "tails": self.tails, "skew": self.skew}
         scores = prefixed("scores", dict(enumerate(self.scores)))
-        return description | {"pooling": pooling}, arrays | scores
+        description |= {"log": self.log and self.log._asdict(), "floor": self.floor}
+        return description | {"pooling": pooling, "censored": self.censored}, arrays | scores
 
     @classmethod
     def from_parts(cls, description: Mapping[str, Any], arrays: Arrays) -> Self:
@@ -89,6 +102,9 @@ class Numbers(SourceHead):
             tuple(section("scores", arrays).values()),
             description["skew"],
             Pooling(arrays["calibration"], **description["pooling"]),
+            LogScale(**log) if (log := description.get("log")) else None,
+            description.get("floor"),
+            description.get("censored", False),
         )
 
     def objective(self, settings: Settings | DenSettings) -> Objective:
@@ -154,11 +170,13 @@ class Numbers(SourceHead):
         self.pooling = pooling._replace(calibration=np.array(table, "float32"))
 
     def pool(self, outputs: Tensor, present: Tensor, held_by: Any = None) -> dict[str, Tensor]:
-        return self.pooling(outputs, present, held_by)
+        answers = self.pooling(outputs, present, held_by)
+        answers |= {"middle": answers["mean"], "spread": answers["sigma"]}
+        return answers | off_log_scale(answers, self.log, self.target) if self.log else answers
 
     def conform(self, answers: Arrays, targets: np.ndarray, patterns: np.ndarray) -> None:
         table = self.pooling.calibration.copy()
-        errors = np.sign(self.target.scale) * (targets - answers["mean"]) / answers["sigma"]
+        errors = np.sign(self.target.scale) * (targets - answers["middle"]) / answers["spread"]
         if self.skew is None:
             self.skew = fit_skew(errors[patterns == 0])
         scores = np.abs(errors) / (1 + self.skew * np.sign(errors))
@@ -174,7 +192,8 @@ class Numbers(SourceHead):
         return answers["mean"][:, None]
 
     def explained(self, estimates: np.ndarray, bounds: Bounds) -> np.ndarray:
-        return np.clip(self.target.centre + self.target.scale * np.nan_to_num(estimates), *bounds)
+        values = self.target.centre + self.target.scale * np.nan_to_num(estimates)
+        return values.clip(*self._within(bounds))
 
     def output_to_explain(self, estimates: np.ndarray, label: Any) -> np.ndarray:
         if label is not None:
@@ -183,13 +202,18 @@ class Numbers(SourceHead):
 
     def serve(self, answers: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
         unknown = nan_unless(namespace(used).max(used, axis=1) > 0)
-        served = in_target_units(answers, self.target, self.skew or 0.0, bounds)
+        served = in_target_units(answers, self.target, self.skew or 0.0, self._within(bounds))
+        if self.log:
+            half, skew = answers["quantile"] * answers["spread"], self.skew or 0.0
+            for name, reach in {"lower": skew - 1, "upper": skew + 1}.items():
+                end = self.log.undo(answers["middle"] + half * reach)
+                served[name] = bounded(end, self._within(bounds))
         served = {name: values + unknown for name, values in served.items()}
         return served | {"source_sigma": answers["source_sigma"] * abs(self.target.scale)}
 
     def means(self, answers: Arrays, bounds: Bounds) -> np.ndarray:
         means = self.target.centre + self.target.scale * answers["mean"].astype(float)
-        return np.where(answers["used"].any(axis=1), means.clip(*bounds), np.nan)
+        return np.where(answers["used"].any(axis=1), means.clip(*self._within(bounds)), np.nan)
 
     def forecast(self, answers: Arrays, trust: dict[str, Any], bounds: Bounds) -> Forecast:
         (centre, scale), like = self.target, trust["missing"]
@@ -203,12 +227,13 @@ class Numbers(SourceHead):
             return pd.DataFrame(values, like.index, like.columns, copy=True)
 
         if self.pooling.sample_variance:  # such an ensemble is read as one Gaussian
-            means, sigmas = answers["mean"][:, None], answers["sigma"][:, None]
+            means, sigmas = answers["middle"][:, None], answers["spread"][:, None]
             shares = np.ones_like(means, float)
         else:
             means, sigmas = answers["means"], np.sqrt(answers["variances"])
             shares = answers["shares"].astype(float) + unknown[:, None]
             shares /= shares.sum(axis=1, keepdims=True)
+        own_centre, own_scale = (0.0, 1.0) if self.log else self.target
         return Forecast(
             **trust,
             mean=self.means(answers, bounds),
@@ -216,12 +241,18 @@ class Numbers(SourceHead):
             disagreement=rescaled(answers["disagreement"]),
             source_sigma=by_source(rescaled(answers["source_sigma"])),
             source_mean=by_source(centre + rescaled(answers["source_mean"], scale)),
-            _means=centre + rescaled(means, scale),
-            _sigmas=rescaled(sigmas),
+            _means=own_centre + rescaled(means, own_scale),
+            _sigmas=rescaled(sigmas, abs(own_scale)),
+            _spreads=rescaled(answers["spread"], abs(own_scale)),
             _weights=shares,
             _tails=tails_within(self.tails, self.pooling.floor / sigmas.min(axis=1)),
             _skews=np.full(len(like), self.skew),
             _score_set=pattern_of(answers["used"]),
             _scores=self.scores,
-            _bounds=bounds,
+            _scales=np.tile(self.log or LogScale(), (len(like), 1)),
+            _bounds=np.tile(self._within(bounds), (len(like), 1)),
+            _censored=self.censored,
         )
+
+    def _within(self, bounds: Bounds) -> Bounds:
+        return bounds if self.floor is None else (max(bounds[0], self.floor), bounds[1])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from models.arrays import Tensor, namespace, nan_unless
+from models.forecast.scale import LogScale
 from models.formulas import mixture_moments
 from models.heads.base import Bounds
 from models.heads.numbers.target import TargetScale
@@ -12,6 +13,8 @@ from models.missing import own_sources, pattern_flags
 
 LEAST_KEPT = 0.3
 """The share of a member's variance that stays noise, however much the members disagree."""
+
+_SPREADS = ("sigma", "noise", "disagreement")
 
 
 def _first(values: Tensor) -> Tensor:
@@ -97,18 +100,33 @@ def pool_gaussians(means: Tensor, noises: Tensor) -> dict[str, Tensor]:
     return {"mean": mean} | {name: xp.sqrt(variance) for name, variance in spreads.items()}
 
 
+def off_log_scale(answers: Tensor, log: LogScale, target: TargetScale) -> dict[str, Tensor]:
+    """The estimates and spreads of members that learnt on a log scale, in standard units."""
+    xp, zero = namespace(answers["mean"]), target.centre / target.scale
+    mean, sigma = log.moments(answers["mean"], answers["sigma"], target.scale)
+    stretch = sigma / answers["sigma"]
+    by_row = xp.expand_dims(stretch, -1)
+    apart = answers["source_mean"] - xp.expand_dims(answers["mean"], -1)
+    return {name: answers[name] * stretch for name in _SPREADS} | {
+        "mean": mean - zero,
+        "source_mean": xp.expand_dims(mean - zero, -1) + apart * by_row,
+        "source_sigma": answers["source_sigma"] * by_row,
+    }
+
+
 def in_target_units(
     answers: Tensor, target: TargetScale, skew: float = 0.0, bounds: Bounds = (-np.inf, np.inf)
 ) -> dict[str, Tensor]:
     """The estimate, its interval and its spreads, as an exported file gives them."""
-    xp, (low, high) = namespace(answers["mean"]), (end - target.origin for end in bounds)
-    spreads = {n: answers[n] * abs(target.scale) for n in ("sigma", "noise", "disagreement")}
+    bounds = (bounds[0] - target.origin, bounds[1] - target.origin)
+    spreads = {name: answers[name] * abs(target.scale) for name in _SPREADS}
     mean = answers["mean"] * target.scale + (target.centre - target.origin)
     half = answers["quantile"] * spreads["sigma"]
-
-    def bounded(values: Tensor) -> Tensor:
-        values = values if low == -np.inf else xp.maximum(values, low)
-        return values if high == np.inf else xp.minimum(values, high)
-
     places = {"mean": mean, "lower": mean - half * (1 - skew), "upper": mean + half * (1 + skew)}
-    return spreads | {name: bounded(values) for name, values in places.items()}
+    return spreads | {name: bounded(values, bounds) for name, values in places.items()}
+
+
+def bounded(values: Tensor, bounds: Bounds) -> Tensor:
+    xp, (low, high) = namespace(values), bounds
+    values = values if low == -np.inf else xp.maximum(values, low)
+    return values if high == np.inf else xp.minimum(values, high)

@@ -4,8 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+FEW_LEVELS = 10
+
 _GRID = 2.0**20
-_FEW_LEVELS = 10
 _FAR_FROM_ZERO = 200  # standard deviations; float32 would round such a target by 1e-5 of one
 
 
@@ -36,14 +37,18 @@ class TargetScale(NamedTuple):
         return self.centre if abs(self.centre) > _FAR_FROM_ZERO * abs(self.scale) else 0.0
 
     def standardise(self, y: np.ndarray) -> np.ndarray:
-        # The grid absorbs the last digits, which differ between one unit and another.
-        return np.round((y - self.centre) / self.scale * _GRID) / _GRID
+        return on_grid((y - self.centre) / self.scale)
+
+
+def on_grid(z: np.ndarray) -> np.ndarray:
+    """Without the last digits, which differ between one unit and another."""
+    return np.round(z * _GRID) / _GRID
 
 
 def rounding_noise(z: np.ndarray) -> float:
     """The least sigma allowed. A target of few levels could otherwise earn density spikes."""
     levels = np.unique(z)
     repeats = len(z) >= 3 * len(levels)
-    if 1 < len(levels) <= _FEW_LEVELS and repeats:
+    if 1 < len(levels) <= FEW_LEVELS and repeats:
         return float(np.diff(levels).min() / 12**0.5)
     return 0.0

@@ -16,7 +16,7 @@ from pipeline._papers.uci.plan import other_sizes, plan
 from pipeline._papers.uci.report import build_report
 from pipeline._papers.uci.tables import plus_minus
 from pipeline._run import Run
-from pipeline._run.config import code_fingerprint
+from pipeline._run.versions import code_fingerprint
 
 
 def benchmark(arguments: Arguments, run: Run) -> None:

@@ -85,12 +85,12 @@ def _load(names: Sequence[str], arguments: Arguments) -> list[UciSet]:
 
 def _settings_by_set(arguments: Arguments, run: Run) -> dict[tuple[str, str], Settings]:
     """The preset, then under `paper` the set's own published settings, then those of --config."""
-    shared = run.settings("table")
+    shared = run.settings("usual")
     cases = [(name, method) for name in set_names() for method in find_methods()]
     if arguments.preset != "paper":
         return dict.fromkeys(cases, shared)
     by_set = {
-        case: load_settings("paper", "table", merged(paper_settings(*case), run.overrides))
+        case: load_settings("paper", "usual", merged(paper_settings(*case), run.overrides))
         for case in cases
     }
     # What differs by set stays out of config.yaml, where it would override every set's own.
