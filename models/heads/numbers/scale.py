@@ -16,6 +16,7 @@ from models.heads.numbers.target import FEW_LEVELS
 _SKEWED = 0.5
 _FOLDS, _TREES, _MOST_ROWS, _MOST_COLUMNS = 4, 16, 1_000, 200
 _CLEARLY = 2.0  # standard errors by which a log scale must win
+_LEAST_GAIN = 0.1  # nats a row; the network gains as much by giving each row its own sigma
 
 
 def log_scales(y: np.ndarray, floor: float = 0.0) -> list[LogScale]:
@@ -50,8 +51,8 @@ def best_scale(
     densities = -errors / sizes - np.log(sizes) + [s.log_slope(y[rows]) for s in (plain, *scales)]
     gains = densities[1:] - densities[0]
     best = gains.mean(axis=1).argmax()
-    is_clear = gains[best].mean() > _CLEARLY * gains[best].std() / len(rows) ** 0.5
-    return scales[best] if is_clear else None
+    needed = max(_LEAST_GAIN, _CLEARLY * gains[best].std() / len(rows) ** 0.5)
+    return scales[best] if gains[best].mean() > needed else None
 
 
 def _held_out_estimates(
