@@ -1,5 +1,6 @@
 """Estimators with a branch for each source, which can do without one and say which to distrust."""
 
+import copy
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
@@ -20,13 +21,14 @@ from models.encoding import Encoder, fit_encoder
 from models.estimator import Classifier, Estimator, Method, Regressor, Report, warn_if_diverged
 from models.families.explanation import contributions
 from models.families.model import SourceModel, by_position
+from models.families.site import corrected_for_site
 from models.folds import sample_rows
 from models.forecast.conformal import LEVEL
 from models.formulas import log_softmax
 from models.heads.base import SourceHead
 from models.held_out import by_pattern, with_a_swap
-from models.inputs.checks import checked_bounds, checked_set_aside
-from models.inputs.rows import TrainingRows
+from models.inputs.checks import checked_bounds, checked_groups, checked_set_aside
+from models.inputs.rows import TrainingRows, with_copies
 from models.members.fitting import fit_members
 from models.missing import blanked, own_sources, presence
 from models.network import Network
@@ -40,6 +42,7 @@ from models.trust.dissent import fit_shifts, shift_dissent
 from models.trust.novelty import fit_novelty, unjudged
 
 _MOST_COMPARED, _MOST_SHIFTED = 12, 2_000  # sources and rows, for a number's dissent
+_FACTS = ("stack_weights", "site_correction", "fingerprint")  # attributes that are saved as JSON
 _EXPLAINED_SUBSETS = 256  # about the most that a row is run on
 
 
@@ -208,6 +211,31 @@ class SourceEstimator(Estimator):
         model.conform(by_pattern(model.members, features, targets, weights, held_by, seed=0))
         return self
 
+    def recalibrated(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """A copy that is corrected for a new site, from at least 20 of its labelled rows.
+
+        A number gets a new level, slope and spread, and classes new offsets and a new slope. The
+        intervals or sets are then learnt from these rows. `site_correction_` says what changed.
+        """
+        raw, model = self._encoded(X), self._model
+        used = model.answer(raw, self._setting_aside(None))["used"]
+        y = self._head.checked(aligned(y, X, "y"), len(used))
+        used = used * self._head.usable(pd.Series(y))[:, None]
+        features = blanked(model.features(list(raw.values())), used < 1)
+        groups = with_copies(
+            self._checked(X), y, checked_groups(aligned(groups, X, "groups"), len(y))
+        )
+        new = copy.copy(self)
+        new._model, new.site_correction_ = corrected_for_site(
+            model, features, self._head.encode(y), groups
+        )
+        new._head = new._model.head
+        weights = [*model.network.weights.values(), *new._head.to_parts()[1].values()]
+        new.fingerprint_ = fingerprint(self.sources_, weights)
+        for name in ("held_out_", "check_rows_"):  # which are of the first site
+            vars(new).pop(name, None)
+        return new
+
     def raw_inputs(self, X: Any) -> Arrays:
         X = self._checked(X)
         return self._inputs.device_inputs(X)
@@ -338,7 +366,7 @@ class SourceEstimator(Estimator):
             method.resume(network, replace(data, progress=lambda share: None), head, settings)
             model.network = Network.of(network)
         self._model, self.settings_, self.history_ = model, settings, history
-        self.stack_weights_ = shares
+        self.stack_weights_, self.site_correction_ = shares, {}
         self.fingerprint_ = fingerprint(
             {s.name: [c.name for c in s.columns] for s in sources}, model.network.weights.values()
         )
@@ -359,7 +387,7 @@ class SourceEstimator(Estimator):
 
     def _store(self, saved: Saved) -> None:
         saved.description["schema"], measured = self.schema_.save()
-        saved.description.update(stack_weights=self.stack_weights_, fingerprint=self.fingerprint_)
+        saved.description.update({name: getattr(self, f"{name}_") for name in _FACTS})
         if isinstance(self.sources, Mapping):
             saved.description["parameters"]["sources"] = self.schema_.given
         saved.arrays.update(self._model.arrays() | prefixed("source", measured))
@@ -370,10 +398,7 @@ class SourceEstimator(Estimator):
         if isinstance(self.sources, Mapping):
             self.sources = {name: own.get(name, entry) for name, entry in self.sources.items()}
         self._model = SourceModel.from_arrays(schema, head, saved.networks["network"], saved.arrays)
-        self.stack_weights_, self.fingerprint_ = (
-            description["stack_weights"],
-            description["fingerprint"],
-        )
+        vars(self).update({f"{name}_": description[name] for name in _FACTS})
         self.bounds = None if self.bounds is None else (self.bounds[0], self.bounds[1])
         return schema
 

@@ -113,6 +113,9 @@ class SourceHead(Head, Protocol):
     def conform(self, answers: Arrays, targets: np.ndarray, patterns: np.ndarray) -> None:
         """Keep each pattern's conformal scores of held-out rows, from which any level is read."""
 
+    def corrected(self, held_out: Sequence[HeldOut]) -> tuple[Self, dict[str, Any]]:
+        """A head that suits a new site's rows, given for each `pattern_of`, and what it changed."""
+
     @property
     def unit(self) -> float:
         """One unit of `estimates`, in the user's units."""

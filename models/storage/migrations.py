@@ -149,7 +149,8 @@ def _from_sources(saved: Saved, layers: Mapping[str, _Layer], network: _Layer) -
     columns = {
         source["name"]: [column["name"] for column in source["columns"]] for source in sources
     }
-    description |= {"stack_weights": {}, "fingerprint": fingerprint(columns, weights)}
+    description |= {"stack_weights": {}, "site_correction": {}}
+    description["fingerprint"] = fingerprint(columns, weights)
     if closed_form:  # it stood last in the network, and took the network's own output first
         network.config["layers"].remove(closed_form.entry)
         before = closed_form.entry["inbound_nodes"][0]["args"][0][0]["config"]["keras_history"]

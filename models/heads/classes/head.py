@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,20 +13,21 @@ from configs.den import DenSettings
 from configs.errors import InputError, InputWarning, listing
 from configs.settings import Settings
 from features.names import Names, fold
-from models.arrays import Arrays, Tensor, prefixed, section
+from models.arrays import Arrays, Tensor, as_float32, prefixed, section
 from models.forecast.classes import ClassForecast
 from models.forecast.conformal import LEVEL, set_threshold
 from models.formulas import log_softmax
 from models.heads.base import Bounds, Loss, SourceHead
 from models.held_out import HeldOut
 from models.inputs.checks import checked_column
-from models.members.fusion import fit_fusion, from_no_source, fuse
+from models.members.fusion import fit_fusion, fit_weights, from_no_source, fuse
 from models.missing import pattern_of
 from models.trainer.plan import Objective, TrainingSet
 
 MAX_CLASSES = 10_000
 
 _PRIOR_ROWS = 20  # that say nothing, among a linear model's held-out errors
+_SITE_SLOPE, _SITE_OFFSET = (1.0, 0.3), (0.0, 1.0)  # the mean and s.d. of priors, for a new site
 _WILD_LOSS = 20.0  # in nats; chance among `MAX_CLASSES` is 9
 _MOST_BALANCING = 30  # beyond this, a rare class's few rows would make the gradient too noisy
 
@@ -180,6 +181,20 @@ class Classes(SourceHead):
         self.scores = tuple(scores[patterns == pattern] for pattern in range(count))
         thresholds = [[set_threshold(part[:, 0], LEVEL, False)] for part in self.scores]
         self.fusion = self.fusion | {"threshold": np.array(thresholds, "float32")}
+
+    def corrected(self, held_out: Sequence[HeldOut]) -> tuple[Self, dict[str, Any]]:
+        whole, fusion = held_out[0], self.fusion
+        usual = fusion["log_prior"] + fusion["offsets"]
+        evidence = np.log(whole.pooled(self)["probabilities"] + 1e-300) - usual
+        each = np.broadcast_to(np.eye(len(usual)), (len(evidence), len(usual), len(usual)))
+        priors = [_SITE_SLOPE, *[_SITE_OFFSET] * len(usual)]
+        slope, *offsets = fit_weights(np.hstack([evidence[:, None], each]), usual, whole, priors)
+        changed = {"sharpness": slope * fusion["sharpness"], "offsets": fusion["offsets"] + offsets}
+        named = {
+            f"offset_{name}": float(value)
+            for name, value in zip(self.classes, offsets, strict=True)
+        }
+        return replace(self, fusion=fusion | as_float32(changed)), {"slope": float(slope)} | named
 
     @property
     def unit(self) -> float:

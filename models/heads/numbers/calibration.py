@@ -20,6 +20,7 @@ _LEAST_VARIANCE = 1e-8
 _OUTLYING = 16.0  # in variances
 _MOST_INFERRED_OVERLAP = 0.2
 _MOST_PAIRS = 4000
+_SITE_SLOPE_SD = 0.3  # of a prior
 _SKEW_ROWS, _MOST_SKEW = 200, 0.7
 
 
@@ -69,6 +70,18 @@ def fit_skew(errors: np.ndarray) -> float:
         (high + low) / max(high - low, _LEAST_VARIANCE) * len(errors) / (len(errors) + _SKEW_ROWS)
     )
     return float(np.clip(skew, -_MOST_SKEW, _MOST_SKEW))
+
+
+def fit_site_line(
+    means: np.ndarray, targets: np.ndarray, weights: np.ndarray
+) -> tuple[float, float]:
+    """The intercept and slope from estimates to targets. Few or noisy rows keep it near 1."""
+    x, y = (values - np.average(values, weights=weights) for values in (means, targets))
+    spread, product = weights @ x**2 + _LEAST_VARIANCE, weights @ (x * y)
+    noise = np.average((y - product / spread * x) ** 2, weights=weights)
+    pull = noise / _SITE_SLOPE_SD**2 + _LEAST_VARIANCE**0.5
+    slope = max(float((product + pull) / (spread + pull)), 0.0)
+    return float(np.average(targets - slope * means, weights=weights)), slope
 
 
 def _fit_line(errors: np.ndarray, variances: np.ndarray, tails: float) -> tuple[float, ...]:

@@ -1,7 +1,7 @@
 """The head for a number."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from models.forecast.numbers import Forecast
 from models.forecast.scale import LogScale
 from models.formulas import Outputs
 from models.heads.base import Bounds, Loss, SourceHead
-from models.heads.numbers.calibration import fit_rescaling, fit_skew
+from models.heads.numbers.calibration import fit_rescaling, fit_site_line, fit_skew
 from models.heads.numbers.pooling import Pooling, bounded, in_target_units, off_log_scale
 from models.heads.numbers.scale import best_scale, log_scales
 from models.heads.numbers.target import TargetScale, on_grid, rounding_noise
@@ -27,6 +27,7 @@ from models.inputs.checks import checked_column
 from models.missing import pattern_of
 from models.trainer.plan import Objective, TrainingSet
 
+_LEAST_FACTOR = 1e-6
 _WILD_ERROR = 3.0  # in standard deviations of the target
 
 
@@ -40,6 +41,7 @@ class Numbers(SourceHead):
     log: LogScale | None = None  # the members' scale, if it is not `target`'s
     floor: float | None = None  # a lower bound that the training targets show
     censored: bool = False  # see `Forecast`
+    base: float = 0.0  # the estimate from no source, in standard units
 
     @property
     def n_classes(self) -> None:
@@ -91,7 +93,11 @@ class Numbers(SourceHead):
         arrays = {"calibration": pooling.pop("calibration")}
         description = {"target": self.target._asdict(), "tails": self.tails, "skew": self.skew}
         scores = prefixed("scores", dict(enumerate(self.scores)))
-        description |= {"log": self.log and self.log._asdict(), "floor": self.floor}
+        description |= {
+            "log": self.log and self.log._asdict(),
+            "floor": self.floor,
+            "base": self.base,
+        }
         return description | {"pooling": pooling, "censored": self.censored}, arrays | scores
 
     @classmethod
@@ -105,6 +111,7 @@ class Numbers(SourceHead):
             LogScale(**log) if (log := description.get("log")) else None,
             description.get("floor"),
             description.get("censored", False),
+            description.get("base", 0.0),
         )
 
     def objective(self, settings: Settings | DenSettings) -> Objective:
@@ -184,6 +191,23 @@ class Numbers(SourceHead):
         table[:, -1] = [conformal_quantile(part, LEVEL, warn=False) for part in self.scores]
         self.pooling = self.pooling._replace(calibration=table)
 
+    def corrected(self, held_out: Sequence[HeldOut]) -> tuple[Self, dict[str, Any]]:
+        whole, old = held_out[0], self.pooling
+        before = whole.pooled(self)
+        intercept, slope = fit_site_line(before["middle"], whole.targets, whole.weights)
+        line = old._replace(intercept=intercept + slope * old.intercept, slope=slope * old.slope)
+        table, moved = old.calibration.copy(), replace(self, pooling=line)
+        for variances, rows in zip(table[:, :-2], held_out, strict=True):
+            answers = rows.pooled(moved)
+            squares = ((rows.targets - answers["middle"]) / answers["spread"]) ** 2
+            variances *= np.average(squares, weights=rows.weights) + _LEAST_FACTOR
+        head = replace(self, pooling=line._replace(calibration=table))
+        after = whole.pooled(head)
+        head.base = float(after["mean"].mean())
+        level = self.unit * (head.base - float(before["mean"].mean()))
+        spread = float(np.mean(after["sigma"] / before["sigma"]))
+        return head, {"level": level, "slope": slope, "spread": spread}
+
     @property
     def unit(self) -> float:
         return self.target.scale
@@ -192,7 +216,7 @@ class Numbers(SourceHead):
         return answers["mean"][:, None]
 
     def explained(self, estimates: np.ndarray, bounds: Bounds) -> np.ndarray:
-        values = self.target.centre + self.target.scale * np.nan_to_num(estimates)
+        values = self.target.centre + self.target.scale * np.nan_to_num(estimates, nan=self.base)
         return values.clip(*self._within(bounds))
 
     def output_to_explain(self, estimates: np.ndarray, label: Any) -> np.ndarray:

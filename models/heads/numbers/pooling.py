@@ -32,12 +32,15 @@ class Pooling(NamedTuple):
         per_source: A member estimates from its one of `own_sources` alone.
         sample_variance: Divide the disagreement by one less than the number of members.
         floor: The least sigma of a member.
+        intercept: With `slope`, the line that corrects every mean for a new site.
     """
 
     calibration: np.ndarray
     per_source: bool = False
     sample_variance: bool = False
     floor: float = 0.0
+    intercept: float = 0.0
+    slope: float = 1.0
 
     def source_mask(self, members: int, sources: int) -> np.ndarray:
         """(members, sources): 1 where a member counts towards a source's sigma."""
@@ -52,6 +55,8 @@ class Pooling(NamedTuple):
             chosen, [width, 2 * width, 2 * width + 1], axis=-1
         )
         means, sigmas = xp.split(outputs, [1], axis=-1)
+        if (self.intercept, self.slope) != (0, 1):
+            means = self.intercept + self.slope * means
         shares, count = self._shares(present, held_by, outputs.shape[1])
 
         # One member's error holds its own quirks. Averaging removes them, and `disagreement`
