@@ -1,7 +1,6 @@
 """The one base of every estimator: a method, a head, and a family that wires their branches."""
 
 import os
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -14,7 +13,7 @@ from pydantic import BaseModel
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError
 from features.frames import aligned, row_index
 from features.schema import Schema
 from models.arrays import Arrays, Tensor, prefixed, section
@@ -257,11 +256,9 @@ class Classifier(ClassifierMixin, Estimator):
         return self._head.classes
 
 
-def warn_if_diverged(head: Head, members: np.ndarray, targets: np.ndarray) -> None:
+def refuse_if_diverged(head: Head, members: np.ndarray, targets: np.ndarray) -> None:
     if head.is_wild(members, targets):
-        warnings.warn(
+        raise InputError(
             "The networks do far worse than a guess: training diverged, or had hardly begun. "
-            "Lower the `learning_rate` in the settings, or raise `epochs`.",
-            InputWarning,
-            stacklevel=4,
+            "Lower the `learning_rate` in the settings, or raise `epochs`."
         )

@@ -15,7 +15,7 @@ from models.backend import is_keras_model
 from models.divergent.inputs import NAME, TrunkInputs
 from models.divergent.ood import fit_ood, ood_score
 from models.encoding import Encoder, fit_encoder
-from models.estimator import Classifier, Estimator, Method, Regressor, Report, warn_if_diverged
+from models.estimator import Classifier, Estimator, Method, Regressor, Report, refuse_if_diverged
 from models.folds import Seeds
 from models.forecast.conformal import LEVEL, gaussian_quantile
 from models.forecast.numbers import Forecast
@@ -215,7 +215,7 @@ class TrunkEstimator(Estimator):
         fresh = held if len(held) else learnt[:: 1 + len(learnt) // _MOST_HELD_OUT]
         weights = rows.weights[fresh] / rows.weights[fresh].mean()
         outputs = network.in_chunks(features[fresh])
-        warn_if_diverged(head, outputs[0], targets[fresh])
+        refuse_if_diverged(head, outputs[0], targets[fresh])
         fitted |= self._calibration(network, data, settings, fresh, weights, *outputs)
         self._model = TrunkModel(encoder, network, fitted)
         self.settings_, self.history_ = settings, history

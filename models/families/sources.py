@@ -18,7 +18,7 @@ from features.names import Names
 from features.schema import Schema, Sources
 from models.arrays import Arrays, Tensor, as_float, in_chunks, namespace, prefixed, section
 from models.encoding import Encoder, fit_encoder
-from models.estimator import Classifier, Estimator, Method, Regressor, Report, warn_if_diverged
+from models.estimator import Classifier, Estimator, Method, Regressor, Report, refuse_if_diverged
 from models.families.explanation import contributions
 from models.families.model import SourceModel, by_position
 from models.families.site import corrected_for_site
@@ -340,7 +340,7 @@ class SourceEstimator(Estimator):
         # With nothing held out, training rows still show what losing a source costs.
         known = (model.members, features, targets, rows.weights / rows.weights.mean())
         held_out = by_pattern(*known, holds if holds.any() else trains, seed)
-        warn_if_diverged(head, held_out[0].outputs, held_out[0].targets)
+        refuse_if_diverged(head, held_out[0].outputs, held_out[0].targets)
         if not holds.any():
             held_out[0] = held_out[0].take(np.arange(0))
         head.calibrate(held_out, partial(with_a_swap, *known, holds, seed), data, settings, method)
