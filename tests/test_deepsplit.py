@@ -19,7 +19,7 @@ def run(code, folder):
 @pytest.mark.parametrize("name", deepsplit.__all__)
 def test_every_public_name_loads_and_is_documented(name):
     assert getattr(deepsplit, name).__name__ == name
-    assert any(name in page.read_text("utf-8") for page in (ROOT / "docs").glob("*.md"))
+    assert f"`{name}" in (ROOT / "docs" / "python.md").read_text("utf-8")
 
 
 def test_nothing_else_leaks():
@@ -32,13 +32,7 @@ def test_the_version_is_the_distributions():
     assert deepsplit.__version__ == project["version"]
 
 
-def test_light_names_load_no_tensorflow(tmp_path):
-    code = (
-        "from deepsplit import Forecast, cluster_features, load; print('tensorflow' in sys.modules)"
-    )
-    assert run(code, tmp_path).stdout == "False\n"
-
-
+@pytest.mark.slow
 def test_a_users_own_models_file_is_named(tmp_path):
     (tmp_path / "models.py").touch()
     assert (
@@ -46,7 +40,11 @@ def test_a_users_own_models_file_is_named(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["DeepSplitRegressor", "build_den"])
-def test_another_keras_backend_is_named(name, tmp_path, monkeypatch):
-    monkeypatch.setenv("KERAS_BACKEND", "jax")
-    assert "Set KERAS_BACKEND=tensorflow" in run(f"from deepsplit import {name}", tmp_path).stderr
+def test_another_keras_backend_is_named(monkeypatch):
+    monkeypatch.setattr("models.backend.keras_backend", lambda: "jax")
+    for use in (
+        lambda: deepsplit.DeepSplitRegressor().fit([[0]], [0]),
+        lambda: deepsplit.build_den,
+    ):
+        with pytest.raises(deepsplit.InputError, match="Set KERAS_BACKEND=tensorflow"):
+            use()

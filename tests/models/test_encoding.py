@@ -12,13 +12,17 @@ def numbers(width):
     return SourceLayout(name="s", columns=tuple(Column(name=f"x{i}") for i in range(width)))
 
 
-def test_numbers_categories_gaps_and_a_missing_row():
+def encoded(encoder, raw):
+    return encoder.reduce(encoder.expand(raw))
+
+
+def test_numbers_categories_and_gaps():
     kind = Column(name="kind", kind="category", categories=("a", "b"))
     source = SourceLayout(name="s", columns=(Column(name="x"), kind, Column(name="constant")))
     encoder, _ = fit_encoder(source, np.array([[1, 0, 7], [3, 1, 7], [np.nan, 1, 7]]))
-    new = np.array([[4, 0, 9], [np.nan, UNSEEN, 7], [np.nan] * 3], "float32")
+    new = np.array([[4, 0, 9], [np.nan, UNSEEN, 7]], "float32")
     # z of x, z of the constant, a, b, x is empty
-    np.testing.assert_array_equal(encoder(new), [[2, 0, 1, 0, 0], [0, 0, 0, 0, 1], [np.nan] * 5])
+    np.testing.assert_array_equal(encoder.expand(new), [[2, 0, 1, 0, 0], [0, 0, 0, 0, 1]])
 
 
 def test_daily_dates_get_a_weekly_cycle():
@@ -39,8 +43,8 @@ def test_components_are_those_of_scikit_learn(shape):
 def test_cross_fitted_scores_spread_as_new_rows_do():
     train, new = np.random.default_rng(0).normal(size=(2, 60, 1000)).astype("float32")
     encoder, cross_fitted = fit_encoder(numbers(1000), train, 10, cross_fit=True)
-    spread = np.std(encoder(new))
-    assert np.std(encoder(train)) > 3 * spread
+    spread = np.std(encoded(encoder, new))
+    assert np.std(encoded(encoder, train)) > 3 * spread
     assert cross_fitted.std() < 1.2 * spread
 
 
@@ -49,7 +53,7 @@ def test_one_wild_column_cannot_drag_the_components():
     encoder, _ = fit_encoder(numbers(200), raw, 3)
     wild, edge = raw[:1].copy(), raw[:1].copy()
     wild[0, 0], edge[0, 0] = np.inf, raw[:, 0].mean() + PCA_LIMIT * raw[:, 0].std()
-    np.testing.assert_allclose(encoder(wild), encoder(edge), atol=1e-4)
+    np.testing.assert_allclose(encoded(encoder, wild), encoded(encoder, edge), atol=1e-4)
 
 
 def test_folds_hold_every_row_once_and_keep_groups_whole():

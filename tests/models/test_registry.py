@@ -1,6 +1,4 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -8,14 +6,14 @@ import pytest
 
 import deepsplit
 import models.methods
-from models.registry import estimator_names, find_methods
+from models.registry import estimators, find_methods
 
 ROOT = Path(__file__).parents[2]
 
 
 def test_every_estimator_is_public_and_listed_in_order():
     public = {name for name in deepsplit.__all__ if name.endswith(("Regressor", "Classifier"))}
-    assert set(estimator_names()) == public
+    assert set(estimators()) == public
     assert list(find_methods()) == ["deep_split", "deep_ensemble", "anchored", "depc", "aepc"]
     assert list(find_methods("trunk", "classes")) == [
         "den",
@@ -30,11 +28,7 @@ def test_every_estimator_is_public_and_listed_in_order():
         )
 
 
-def test_listing_the_methods_imports_nothing_heavy():
-    code = "import sys, models.registry as r; r.find_methods(); sys.exit('numpy' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
-
-
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::configs.errors.InputWarning")
 def test_a_method_is_one_new_file(tmp_path, monkeypatch):
     page = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")

@@ -9,6 +9,8 @@ from models.export import LiteModel
 from pipeline._check_rows import CHECK_ROWS, save_check_rows
 from pipeline._cli import main
 
+pytestmark = pytest.mark.slow
+
 X = np.random.default_rng(0).normal(size=(150, 2))
 Y = X.sum(axis=1)
 
@@ -65,7 +67,7 @@ def test_damaged_check_rows_only_weaken_the_check(run, model, capsys):
 @pytest.mark.parametrize(
     ("file", "content", "message"),
     [
-        ("run/model/ensemble.keras", "", "ensemble.keras is damaged"),
+        ("run/model/network.json", "", "network.json is damaged"),
         ("run/model/estimator.json", '{"format_version": 99}', "format version 99"),
         ("out", "mine", "is a file"),
     ],

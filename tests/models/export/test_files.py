@@ -14,6 +14,8 @@ from deepsplit import DeepSplitRegressor, build_den, export_model
 from models.export.check import differences
 from models.export.quantisation import compare_precisions
 
+pytestmark = pytest.mark.slow
+
 
 def den_with(function, name):
     inputs = keras.Input((4,))

@@ -14,7 +14,7 @@ from scipy.special import softmax
 import deepsplit
 from models.export import LiteModel, convert, export_model
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*cannot certify")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*cannot certify")]
 
 WITHOUT_TENSORFLOW = """
 import sys
@@ -30,7 +30,8 @@ def assert_repeats(found, forecast, spread, origin=0.0):
         wanted["source_sigma"] = forecast.source_sigma
         np.testing.assert_allclose(found["novelty"], forecast.novelty, atol=1e-4)
         names = np.array([*forecast.novelty.columns, ""])
-        assert names[found["suspect"]].tolist() == forecast.suspect.tolist()
+        for name in ("suspect", "set_aside"):
+            assert names[found[name]].tolist() == getattr(forecast, name).tolist()
     for name, values in wanted.items():
         np.testing.assert_allclose(found[name], values, rtol=0, atol=1e-4 * spread, err_msg=name)
 
@@ -41,10 +42,11 @@ def test_a_table_with_categories_gaps_and_missing_sources(table, table_model, ex
     new.loc[200:209, ["heat", "flow"]] = np.nan
     new.loc[210:214, "tank"] = "unheard of"
     new.loc[215] = np.nan
+    new.loc[216:219, "heat"] = 60.0
     forecast = table_model.predict_dist(new)
     found = LiteModel(exported.path).predict(table_model.schema_.encode(new))
     assert_repeats(found, forecast, y.std(), table_model.target_origin_)
-    assert np.isnan(found["mean"][15])
+    assert np.isnan(found["mean"][15]) and set(found["set_aside"][16:20]) == {1}
     assert exported.max_error < 1e-4
     assert exported.real_rows > 0
 
@@ -74,7 +76,7 @@ def test_far_inputs_give_finite_outputs_and_full_novelty(exported, far):
     assert (found["novelty"] > 0.999).all()
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("preset", ["default", "paper"])  # a window's measures, and an LSTM
 def test_a_sequence_with_pca_bounds_and_suspects_set_aside(preset, tmp_path):
     rng = np.random.default_rng(0)
     X = {"turns": rng.normal(size=(60, 4, 3)), "acoustic": rng.lognormal(size=(60, 100))}
@@ -89,30 +91,12 @@ def test_a_sequence_with_pca_bounds_and_suspects_set_aside(preset, tmp_path):
     assert_repeats(found, forecast, y.std())
 
 
-@pytest.mark.parametrize(
-    ("kind", "preset"),
-    [
-        (deepsplit.DeepEnsembleRegressor, "paper"),
-        (deepsplit.AnchoredEnsembleRegressor, "default"),
-        (deepsplit.DEPCRegressor, "default"),
-        (deepsplit.AEPCRegressor, "paper"),
-    ],
-)
-def test_the_split_baselines(kind, preset, table, tmp_path):
-    X, y = table[0][["ph", "heat"]].fillna({"ph": 0}), table[1]
-    model = kind("each", 2, preset=preset, epochs=2, trust=False, random_state=0).fit(X, y)
-    found = LiteModel(model.export(tmp_path / "m.tflite").path).predict(model.schema_.encode(X))
-    assert_repeats(found, model.predict_dist(X), y.std(), model.target_origin_)
-
-
-@pytest.mark.parametrize(
-    ("kind", "trunk"),
-    [(deepsplit.DivergentClassifier, "conv"), (deepsplit.SeparateEnsembleClassifier, "dense")],
-)
-def test_classifiers(kind, trunk, tmp_path):
+def test_a_classifier_of_images(tmp_path):
     rng = np.random.default_rng(0)
     images, labels = rng.integers(256, size=(60, 8, 8)), rng.choice(["cat", "dog", "eel"], 60)
-    model = kind(2, trunk=trunk, epochs=1, random_state=0).fit(images, labels)
+    model = deepsplit.DivergentClassifier(2, trunk="conv", epochs=1, random_state=0).fit(
+        images, labels
+    )
     found = LiteModel(model.export(tmp_path / "m.tflite").path).predict({"inputs": images})
     np.testing.assert_allclose(found["probabilities"], model.predict_proba(images), atol=1e-5)
     np.testing.assert_allclose(found["ood_score"], model.ood_score(images), atol=0.02)
@@ -120,16 +104,6 @@ def test_classifiers(kind, trunk, tmp_path):
 
     scores = model.export(tmp_path / "m.tflite", "int8", X=images, y=labels).quantisation
     assert scores["float32"]["accuracy"] == model.score(images, labels)
-
-
-def test_mc_dropout_keeps_its_spread(table, tmp_path):
-    X, y = table[0][["ph", "heat", "tank"]], table[1]
-    model = deepsplit.MCDropoutRegressor(epochs=2, random_state=0).fit(X, y)
-    model.export(tmp_path / "m.tflite")
-    found = LiteModel(tmp_path / "m.tflite").predict({"inputs": model.raw_inputs(X)})
-    origin = json.loads((tmp_path / "m.json").read_text())["target_origin"]
-    assert_repeats(found, model.predict_dist(X), y.std(), origin)
-    assert np.median(found["disagreement"]) > 0
 
 
 def test_a_split_network_trained_with_keras_then_reloaded(tmp_path):

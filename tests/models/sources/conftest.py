@@ -26,7 +26,7 @@ def sources():
 @pytest.fixture(scope="session")
 def fitted(draw, sources):
     """Shared, so leave it as it is."""
-    return DeepSplitRegressor(sources, random_state=0).fit(*draw(1000, seed=0))
+    return DeepSplitRegressor(sources, epochs=60, random_state=0).fit(*draw(1000, seed=0))
 
 
 @pytest.fixture
@@ -34,6 +34,8 @@ def quick(sources):
     """Makes a regressor that trains for a moment."""
 
     def make(kind=DeepSplitRegressor, **options):
-        return kind(**{"sources": sources, "epochs": 5, "random_state": 0} | options)
+        return kind(
+            **{"sources": sources, "n_members": 2, "epochs": 5, "random_state": 0} | options
+        )
 
     return make

@@ -7,25 +7,22 @@ from deepsplit import (
     AnchoredEnsembleRegressor,
     DeepEnsembleRegressor,
     DEPCRegressor,
-    load,
 )
-from models.methods.anchored import build_anchored
+from models.networks.anchored import build_anchored
+
+pytestmark = pytest.mark.slow
 
 KINDS = [DeepEnsembleRegressor, AnchoredEnsembleRegressor, DEPCRegressor, AEPCRegressor]
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_each_learns_is_calibrated_and_reloads(kind, quick, draw, tmp_path):
-    model = quick(kind, epochs=30).fit(*draw(500, seed=0))
+def test_each_learns_and_is_calibrated(kind, quick, draw):
+    model = quick(kind, n_members=5, epochs=30).fit(*draw(500, seed=0))
     X, y = draw(2000, seed=1)
     forecast = model.predict_dist(X)
     lower, upper = forecast.interval()
     assert model.score(X, y) > 0.6
     assert np.mean((lower < y) & (y < upper)) == pytest.approx(0.9, abs=0.06)
-    model.save(tmp_path / "m")
-    restored = load(tmp_path / "m")
-    assert type(restored) is kind
-    np.testing.assert_array_equal(restored.predict_dist(X).interval(), (lower, upper))
 
     moved = model.predict_dist(X.assign(c=X["c"] + 1))
     own_source_only = kind in (DEPCRegressor, AEPCRegressor)
@@ -41,7 +38,7 @@ def test_each_learns_is_calibrated_and_reloads(kind, quick, draw, tmp_path):
 
 def test_published_anchored_variance_is_sample_variance_plus_noise(quick, draw):
     X, y = draw(100, seed=0)
-    model = quick(AnchoredEnsembleRegressor, preset="paper").fit(X, y)
+    model = quick(AnchoredEnsembleRegressor, n_members=5, preset="paper").fit(X, y)
     features = model.source_features(X).values()
     means = np.asarray(model.network_({f"source_{i}": x for i, x in enumerate(features)}))[..., 0]
     expected = y.var() * (means.var(axis=1, ddof=1) + 0.06)

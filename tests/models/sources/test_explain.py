@@ -7,8 +7,9 @@ import pytest
 
 from deepsplit import DeepSplitClassifier, DeepSplitRegressor, InputError
 from models.families.explanation import shapley_values
+from models.network import KerasNetwork
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*cannot certify")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*cannot certify")]
 
 SOURCES = {"lab": ["a", "b"], "sensor": ["c", "site"], "log": ["d", "e"], "noise": ["f", "g"]}
 
@@ -35,12 +36,12 @@ def model():
 
 
 def test_shapley_values_are_the_mean_gain_over_all_orders():
-    worth = np.random.default_rng(0).normal(size=(16, 3))
+    values = np.random.default_rng(0).normal(size=(16, 3))
     gains = np.zeros((4, 3))
     for order in permutations(range(4)):
-        gains[list(order)] += np.diff(worth[np.cumsum([0, *2 ** np.array(order)])], axis=0) / 24
+        gains[list(order)] += np.diff(values[np.cumsum([0, *2 ** np.array(order)])], axis=0) / 24
     np.testing.assert_allclose(
-        shapley_values(lambda flags: worth[flags @ 2 ** np.arange(4)], 4), gains.T
+        shapley_values(lambda flags: values[flags @ 2 ** np.arange(4)], 4), gains.T
     )
 
 
@@ -77,9 +78,11 @@ def test_bounds_and_sources_that_are_missing_or_set_aside(model):
 
 def test_a_class_is_explained_through_pca_and_a_sequence():
     rng = np.random.default_rng(0)
-    X = {"turns": rng.normal(size=(300, 3, 2)), "wide": rng.normal(size=(300, 6))}
+    X = {"interventions": rng.normal(size=(300, 3, 2)), "wide": rng.normal(size=(300, 6))}
     X["wide"][:, :3] = X["wide"][:, :1] + 0.2 * X["wide"][:, :3]
-    y = np.where(X["turns"][..., 0].sum(axis=1) / 2 + X["wide"][:, 0] > 0, "case", "control")
+    y = np.where(
+        X["interventions"][..., 0].sum(axis=1) / 2 + X["wide"][:, 0] > 0, "case", "control"
+    )
     model = DeepSplitClassifier(
         n_members=2, epochs=10, settings={"pca": {"wide": 2}}, random_state=0
     )
@@ -89,9 +92,19 @@ def test_a_class_is_explained_through_pca_and_a_sequence():
         model.explain(X).sum(axis=1), model.predict_proba(X)[:, 1], atol=1e-5
     )
     sizes = found.abs().mean()
-    assert sizes["turns_0"] > 3 * sizes["turns_1"] and sizes["wide_1"] > 3 * sizes["wide_4"]
+    assert (
+        sizes["interventions_0"] > 3 * sizes["interventions_1"]
+        and sizes["wide_1"] > 3 * sizes["wide_4"]
+    )
     with pytest.raises(InputError, match="Did you mean 'case'"):
         model.explain(X, label="cases")
+
+
+def test_numpys_gradients_are_tensorflows(model):
+    X, through_keras = additive(4, 3)[0], copy.deepcopy(model)
+    through_keras._model.network = KerasNetwork(model.network_)
+    found, wanted = (each.explain(X, by="column") for each in (model, through_keras))
+    np.testing.assert_allclose(found, wanted, rtol=0, atol=1e-3)
 
 
 def test_bad_arguments_are_named(model):

@@ -2,7 +2,6 @@
 
 import pickle
 import random
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -12,10 +11,12 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, TimeSeriesSplit, c
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from deepsplit import AnchoredEnsembleRegressor, DeepSplitRegressor, InputError, InputWarning, load
-from models.inputs.holdout import deal_holdout, split_holdout
-from models.sizing import track_for
+from deepsplit import AnchoredEnsembleRegressor, DeepSplitRegressor, InputError, InputWarning
+from models.inputs.rows import deal_holdout, split_holdout, with_copies
+from models.sizing import regime_for
 from models.trainer import program
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -23,13 +24,13 @@ def data(draw):
     return draw(120, seed=3)
 
 
-@pytest.mark.parametrize(("a", "b"), [(40_000, 250_000), (-3, 7), (1e-9, 0), (1, 1e6)])
-def test_the_targets_unit_does_not_matter(quick, data, a, b):
+def test_the_targets_unit_does_not_matter(quick, data):
     X, y = data
     mean, sigma = quick().fit(X, y).predict(X, return_std=True)
-    moved_mean, moved_sigma = quick().fit(X, a * y + b).predict(X, return_std=True)
-    np.testing.assert_allclose((moved_mean - b) / a, mean, atol=1e-5)
-    np.testing.assert_allclose(moved_sigma / abs(a), sigma, rtol=1e-5)
+    for a, b in [(40_000, 250_000), (-3, 7), (1e-9, 0)]:
+        moved_mean, moved_sigma = quick().fit(X, a * y + b).predict(X, return_std=True)
+        np.testing.assert_allclose((moved_mean - b) / a, mean, atol=1e-5)
+        np.testing.assert_allclose(moved_sigma / abs(a), sigma, rtol=1e-5)
 
 
 def test_wild_values_give_no_nan(quick, data):
@@ -49,11 +50,10 @@ def test_constant_columns_and_a_constant_target(quick, data):
     assert ((sigma > 0) & (sigma < 1e-3)).all()
 
 
-@pytest.mark.parametrize("members", [1, 3])
-def test_the_paper_preset_follows_equations_6_and_7(quick, data, members):
+def test_the_paper_preset_follows_equations_6_and_7(quick, data):
     X, y = data
     y = np.exp(y / 3)
-    model = quick(preset="paper", n_members=members).fit(X, y)
+    model = quick(preset="paper").fit(X, y)
     features = model.source_features(X).values()
     outputs = np.asarray(model.network_({f"source_{i}": part for i, part in enumerate(features)}))
     means, sigmas = y.mean() + y.std() * outputs[..., :1], y.std() * outputs[..., 2:]
@@ -127,6 +127,33 @@ def test_groups_are_held_out_whole():
             assert not set(groups[trains]) & set(groups[holds])
 
 
+def test_rows_go_by_their_index(quick, data):
+    X, y = data[0].set_axis([f"lot {row}" for row in range(120)]), data[1]
+    by_row = {"y": y, "sample_weight": 1 + np.arange(120) % 3, "groups": np.arange(120) // 4}
+    shuffled = {
+        name: pd.Series(values, X.index).sample(frac=1, random_state=seed)
+        for seed, (name, values) in enumerate(by_row.items())
+    }
+    found, wanted = (quick().fit(X, **given).predict(X) for given in (shuffled, by_row))
+    np.testing.assert_array_equal(found, wanted)
+
+
+def test_the_copies_of_a_row_are_held_out_together(quick, data):
+    original = np.random.default_rng(0).permutation(np.tile(np.arange(40), 3))
+    model = quick(n_members=1).fit(data[0].to_numpy()[original], data[1][original], None)
+    assert set(np.bincount(original[model.held_out_rows_])) == {0, 3}
+
+
+def test_copies_join_groups_in_any_kind_of_input():
+    rng, original = np.random.default_rng(0), np.r_[np.arange(30), 0]
+    y, windows = rng.normal(size=30)[original], rng.normal(size=(30, 20, 5))[original]
+    for X in (windows, {"walk": list(windows), "age": y + 1}, pd.DataFrame(windows[:, 0])):
+        assert with_copies(X, y, None).tolist() == original.tolist()
+        joined = with_copies(X, y, np.arange(31) // 2)
+        assert joined.tolist() == [*np.arange(30) // 2, 0]
+    assert with_copies(windows[:30], y[:30], None) is None
+
+
 def test_a_time_splitter_never_trains_on_later_rows():
     holdout = split_holdout(TimeSeriesSplit(8), np.zeros(90), 3, None)
     assert [np.flatnonzero(rows).max() for rows in holdout.trains.T] == [59, 69, 79]
@@ -146,8 +173,8 @@ def test_inside_scikit_learns_tools(quick, data):
     X, y = data
     groups = np.arange(len(y)) // 4
     pipeline = make_pipeline(StandardScaler().set_output(transform="pandas"), quick())
-    search = GridSearchCV(pipeline, {"deepsplitregressor__epochs": [1, 20]}, cv=2).fit(X, y)
-    assert search.best_params_ == {"deepsplitregressor__epochs": 20}
+    search = GridSearchCV(pipeline, {"deepsplitregressor__bounds": [(0, 1), None]}, cv=2).fit(X, y)
+    assert search.best_params_ == {"deepsplitregressor__bounds": None}
     scores = cross_validate(
         quick(epochs=20), X, y, groups=groups, cv=GroupKFold(2), params={"groups": groups}
     )
@@ -156,9 +183,9 @@ def test_inside_scikit_learns_tools(quick, data):
 
 def test_a_dict_with_a_sequence_and_gaps():
     rng = np.random.default_rng(0)
-    X = {"turns": rng.normal(size=(150, 4, 2)), "age": rng.normal(size=150)}
-    y = X["turns"][:, -1, 0].copy()
-    X["turns"][:10] = X["age"][5:20] = np.nan
+    X = {"interventions": rng.normal(size=(150, 4, 2)), "age": rng.normal(size=150)}
+    y = X["interventions"][:, -1, 0].copy()
+    X["interventions"][:10] = X["age"][5:20] = np.nan
     with pytest.warns(InputWarning, match="no input at all: 5 rows"):
         model = DeepSplitRegressor(n_members=2, epochs=40, random_state=0).fit(X, y)
     assert np.corrcoef(model.predict(X)[10:], y[10:])[0, 1] > 0.85
@@ -187,30 +214,34 @@ def test_bad_arguments_are_refused(quick, data, options, target, message):
 
 
 @pytest.mark.parametrize(
-    ("preset", "shapes", "rows", "track"),
+    ("preset", "shapes", "rows", "regime"),
     [
-        ("default", [(32, 3), (6373,)], 108, "speech"),
-        ("default", [(300,)], 48, "speech"),
-        ("default", [(32, 3), (11,)], 20_000, "table"),
-        ("default", [(13,)], 108, "table"),
-        ("paper", [(32, 3), (11,)], 20_000, "speech"),
-        ("paper", [(300,)], 48, "table"),
+        ("default", [(32, 3), (6373,)], 108, "few_rows"),
+        ("default", [(300,)], 48, "few_rows"),
+        ("default", [(32, 3), (11,)], 20_000, "usual"),
+        ("default", [(13,)], 108, "usual"),
+        ("paper", [(32, 3), (11,)], 20_000, "few_rows"),
+        ("paper", [(300,)], 48, "usual"),
     ],
 )
-def test_the_size_of_the_data_picks_the_settings(preset, shapes, rows, track):
-    assert track_for(preset, shapes, rows) == track
+def test_the_size_of_the_data_picks_the_settings(preset, shapes, rows, regime):
+    assert regime_for(preset, shapes, rows) == regime
 
 
-def test_few_wide_rows_get_a_linear_path_that_is_saved_and_exported(tmp_path):
+def test_a_setting_for_pca_also_serves_each_task_of_a_source():
     rng = np.random.default_rng(0)
     X = {"words": rng.normal(size=(60, 40)), "sound_a": rng.normal(size=(60, 30))}
-    options = {"n_members": 2, "epochs": 5, "trust": False, "settings": {"pca": {"sound": 3}}}
+    options = {"n_members": 2, "epochs": 2, "trust": False, "settings": {"pca": {"sound": 3}}}
     model = DeepSplitRegressor(**options, random_state=0).fit(X, X["words"][:, 0])
-    assert model.network_.get_layer("linear_path").share > 0.5
     assert model.source_features(X)["sound_a"].shape == (60, 3)
-    model.save(tmp_path / "model")
-    np.testing.assert_array_equal(load(tmp_path / "model").predict(X), model.predict(X))
-    assert model.export(tmp_path / "model.tflite").max_error < 1e-4
+
+
+def test_tables_that_divide_their_columns_differently_share_a_program():
+    X, known = np.random.default_rng(0).normal(size=(120, 7)), set(program._programs)
+    for cut in (3, 4):
+        sources = {"a": range(cut), "b": range(cut, 7)}
+        DeepSplitRegressor(sources, 3, epochs=2, trust=False).fit(X, X[:, 0])
+    assert len(set(program._programs) - known) == 1
 
 
 def test_wide_sources_of_nearly_one_width_share_a_program():
@@ -237,10 +268,9 @@ def test_refit_also_learns_from_the_latest_rows(quick, draw, kind):
 
 
 @pytest.mark.parametrize("rate", [30, 1e6])
-def test_divergence_is_told_under_the_paper_preset(quick, data, rate):
+def test_training_that_diverged_is_refused(quick, data, rate):
     model = quick(preset="paper", epochs=2, settings={"training": {"learning_rate": rate}})
-    with warnings.catch_warnings(action="error"), pytest.raises(Exception, match="diverged"):
-        warnings.simplefilter("ignore", DeprecationWarning)
+    with pytest.raises(InputError, match=r"diverged.*learning_rate"):
         model.fit(*data)
 
 

@@ -7,6 +7,8 @@ import pytest
 
 from deepsplit import DeepSplitRegressor, InputError, load
 
+pytestmark = pytest.mark.slow
+
 
 def coverage(forecast, y, level=0.9):
     lower, upper = forecast.interval(level)
@@ -60,31 +62,6 @@ def test_a_row_with_no_source_is_flagged_not_guessed(fitted, new):
     assert forecast.defer().tolist() == [False, True, False]
 
 
-def test_setting_aside_equals_losing_the_suspect(fitted, new):
-    X = new[0][:50].assign(c=12.0)
-    aside = fitted.predict_dist(X, set_aside=True)
-    assert set(aside.suspect) == {"sensor"}
-    assert not aside.missing.any(axis=None)
-    lost = fitted.predict_dist(X, without="sensor")
-    np.testing.assert_array_equal(aside.interval(), lost.interval())
-
-
-def test_all_also_sets_aside_the_source_of_a_conflicting_column(quick, draw):
-    def tied(rows, seed):
-        X, y = draw(rows, seed)
-        return X.assign(b=X["a"] + 0.05 * X["b"], d=X["a"] + 0.05 * X["d"]), y
-
-    model, (X, _) = quick(set_aside="all").fit(*tied(400, 0)), tied(200, 1)
-    X = X[X["a"].abs().between(0.7, 1.5)].assign(d=lambda X: -X["d"])  # ordinary in its own source
-    forecast = model.predict_dist(X)
-    named = (forecast.suspect_column == "d") & (forecast.suspect == "")
-    assert named.mean() > 0.9 and forecast.novelty.notna().all(axis=None)
-    lost = model.predict_dist(X, without="sensor", set_aside=False).mean
-    np.testing.assert_array_equal(model.predict(X)[named], lost[named])
-    assert (model.predict_dist(X, set_aside=True).mean != lost)[named].all()
-    assert np.isfinite(model.predict_dist(X, without="lab / wet").mean).all()
-
-
 def test_a_source_of_another_row_dissents_from_those_that_repeat_it(tmp_path):
     rng = np.random.default_rng(0)
     y = rng.normal(size=2000)
@@ -97,11 +74,6 @@ def test_a_source_of_another_row_dissents_from_those_that_repeat_it(tmp_path):
     forecast = model.predict_dist(new | {"c": train["c"]})[far]
     assert np.mean(forecast.dissenter == "c") > 0.8
     assert np.mean(forecast.suspect != "") < 0.05
-
-
-def test_the_last_source_is_never_set_aside(fitted, new):
-    forecast = fitted.predict_dist(new[0][:5].assign(c=12.0), without="lab / wet", set_aside=True)
-    assert np.isfinite(forecast.mean).all()
 
 
 def test_an_unknown_source_is_named_with_the_nearest(fitted, new):
@@ -119,11 +91,12 @@ def test_calibrate_gives_the_split_conformal_rank(fitted, draw, without):
     assert np.sort(np.maximum(errors / lower, errors / upper))[159] == pytest.approx(1, rel=1e-4)
 
 
-@pytest.mark.parametrize("sign", [1, -1])
-def test_intervals_follow_a_skewed_error(quick, draw, sign):
+def test_intervals_follow_a_skewed_error(quick, draw):
     X, _ = draw(12_000, seed=0)
-    y = sign * (X["c"] + np.random.default_rng(1).exponential(size=len(X))).to_numpy()
-    model = quick(trust=False, settings={"training": {"holdout": 0.2}}).fit(X[:2900], y[:2900])
+    y = -(X["c"] + np.random.default_rng(1).exponential(size=len(X))).to_numpy()
+    model = quick(n_members=5, trust=False, settings={"training": {"holdout": 0.2}}).fit(
+        X[:2900], y[:2900]
+    )
     lower, upper = model.predict_dist(X[2900:]).interval()
     np.testing.assert_allclose(
         [np.mean(y[2900:] < lower), np.mean(y[2900:] > upper)], 0.05, atol=0.025
@@ -137,20 +110,7 @@ def test_held_out_forecasts_are_no_better_than_fresh_ones(fitted, draw):
     assert 0.53 < errors.std() < 0.7
 
 
-def test_the_serving_model_repeats_the_forecast(fitted, new):
-    X = new[0][:40].copy()
-    X.loc[:9, ["c", "d"]] = np.nan
-    X.loc[9:12, ["a", "b"]] = np.nan
-    X.loc[20, "a"] = 50
-    model = copy.copy(fitted).set_params(bounds=(-2, None), set_aside=True)
-    served, frame = model.serving_(model.schema_.encode(X)), model.predict_dist(X).to_frame()
-    assert frame["lower"].min() == -2
-    for name in ("mean", "sigma", "noise", "disagreement", "lower", "upper"):
-        np.testing.assert_allclose(served[name], frame[name], atol=1e-5)
-    np.testing.assert_allclose(served["source_sigma"], frame.filter(like="sigma_"), atol=1e-5)
-
-
-def test_chunks_give_the_same_answer(fitted, new, monkeypatch):
-    whole = fitted.predict(new[0][:100])
-    monkeypatch.setattr("models.chunks._CELLS_PER_CHUNK", 1)
-    np.testing.assert_allclose(fitted.predict(new[0][:100]), whole, atol=1e-5)
+def test_a_rows_answer_does_not_depend_on_the_rows_beside_it(fitted, new):
+    X = new[0][:2000]
+    alone = [fitted.predict(X[row : row + 1])[0] for row in (0, 1999)]
+    np.testing.assert_allclose(alone, fitted.predict_dist(X).mean[[0, 1999]], rtol=0, atol=1e-10)

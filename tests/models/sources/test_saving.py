@@ -1,10 +1,13 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from deepsplit import InputError, load
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +39,7 @@ def test_a_run_folder_gives_the_same_model(fitted, saved, draw, monkeypatch):
     assert restored.get_params() == fitted.get_params()
 
 
-@pytest.mark.parametrize("name", ["estimator.json", "ensemble.keras", "arrays.npz"])
+@pytest.mark.parametrize("name", ["estimator.json", "network.json", "arrays.npz"])
 def test_a_truncated_or_lost_file_is_named(copy, name):
     (copy / name).write_bytes((copy / name).read_bytes()[:100])
     with pytest.raises(InputError, match=f"{name} is damaged"):
@@ -64,8 +67,8 @@ def test_an_edited_description_is_refused_and_a_reformatted_one_is_not(copy, old
         load(copy)
 
 
-def test_a_truncated_keras_file_is_called_that(copy):
-    file = copy / "ensemble.keras"
+def test_a_truncated_keras_file_is_called_that(fitted, tmp_path):
+    fitted.network_.save(file := tmp_path / "network.keras")
     file.write_bytes(file.read_bytes()[:1000])
     with pytest.raises(InputError, match="cut short"):
         load(file)
@@ -75,6 +78,21 @@ def test_a_file_can_name_only_an_estimator(copy):
     edit(copy, estimator="REGRESSORS", checksum=None)
     with pytest.raises(InputError, match="no estimator 'REGRESSORS'"):
         load(copy)
+
+
+def test_no_training_row_name_or_id_is_saved(quick, draw, tmp_path):
+    X, y = draw(120, seed=0)
+    X.index = names = [f"Wrenna Oakhollow {row}" for row in range(120)]
+    quick().fit(X, y, groups=[name[:-1] for name in names]).save(tmp_path / "model")
+    with np.load(tmp_path / "model" / "arrays.npz") as stored:
+        arrays = list(stored.values())
+    texts = [file.read_text() for file in (tmp_path / "model").glob("*.json")]
+    assert "Oakhollow" not in " ".join(
+        [*texts, *(str(a.tolist()) for a in arrays if a.dtype.kind == "U")]
+    )
+    numbers = np.concatenate([a.ravel() for a in arrays if a.dtype.kind == "f"]).astype("float32")
+    for rows in (X, (X - X.mean()) / X.std(ddof=0)):
+        assert np.isin(rows.to_numpy("float32"), numbers).sum(axis=1).max() <= 2  # a column's ends
 
 
 def test_saving_never_replaces_a_users_folder(fitted, tmp_path):

@@ -14,13 +14,15 @@ from deepsplit import (
     SeparateEnsembleClassifier,
 )
 from features.benchmarks.toys import sine_mean, sine_toy
-from models.divergent.ood import Distance
-from models.heads.classes.outputs import fit_temperature
-from models.inputs.holdout import deal_holdout
-from models.layers import Seeds
-from models.methods.bootstrap import Bootstrap
+from models.divergent.estimator import _fit_temperature
+from models.divergent.methods import Bootstrap
+from models.divergent.ood import _distance, _fit_distance
+from models.folds import Seeds
+from models.inputs.rows import deal_holdout
 from models.storage import load
-from models.trainer import TrainingSet
+from models.trainer.plan import TrainingSet
+
+pytestmark = pytest.mark.slow
 
 DIGITS = load_digits()
 NAMES = np.array(["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"])
@@ -51,7 +53,7 @@ def test_a_saved_classifier_and_its_serving_model_answer_alike(classifier, tmp_p
     assert loaded.get_params() == classifier.get_params()
     pd.testing.assert_frame_equal(loaded.history_, classifier.history_)
     np.testing.assert_array_equal(loaded.predict(IMAGES), classifier.predict(IMAGES))
-    served = loaded.serving_(loaded.raw_inputs(IMAGES))
+    served = loaded.serve(loaded.raw_inputs(IMAGES))
     assert set(served) == {"probabilities", "entropy", "ood_score"}
     np.testing.assert_allclose(served["probabilities"], classifier.predict_proba(IMAGES), atol=1e-5)
     np.testing.assert_allclose(served["ood_score"], classifier.ood_score(IMAGES), rtol=1e-3)
@@ -77,7 +79,7 @@ def test_a_messy_table_under_mse_with_fixed_dropout_masks(tmp_path):
     model = MCDropoutRegressor(preset="paper", epochs=15, random_state=0).fit(X, y)
     model.save(tmp_path / "model")
     loaded = load(tmp_path / "model")
-    forecast, served = loaded.predict_dist(X[["kind", "a"]]), loaded.serving_(loaded.raw_inputs(X))
+    forecast, served = loaded.predict_dist(X[["kind", "a"]]), loaded.serve(loaded.raw_inputs(X))
     np.testing.assert_array_equal(forecast.mean, model.predict(X))
     assert model.score(X, y) > 0.85
     assert (forecast.disagreement > 0).all()
@@ -120,15 +122,14 @@ def test_the_temperature_undoes_a_known_overconfidence():
     rng = np.random.default_rng(0)
     logits = rng.normal(0, 2, (4000, 1, 3))
     labels = rng.multinomial(1, softmax(logits[:, 0], axis=-1)).argmax(axis=1)
-    assert fit_temperature(2.5 * logits, labels, np.ones(4000)) == pytest.approx(2.5, rel=0.08)
+    assert _fit_temperature(2.5 * logits, labels, np.ones(4000)) == pytest.approx(2.5, rel=0.08)
 
 
 def test_with_every_axis_kept_distance_is_mahalanobis():
     rows = np.random.default_rng(0).normal(size=(500, 3)) @ [[1, 1, 0], [0, 2, 1], [0, 0, 3.0]]
-    distance = Distance(3, 3, direction=False)
-    distance.learn(rows.astype("float32"), floor=0)
+    distances = _distance(_fit_distance(rows, 3, floor=0, direction=False), rows, direction=False)
     centred = rows - rows.mean(axis=0)
-    ratio = distance(rows)[:, 0] / np.sum(centred @ np.linalg.inv(np.cov(rows.T)) * centred, axis=1)
+    ratio = distances[:, 0] / np.sum(centred @ np.linalg.inv(np.cov(rows.T)) * centred, axis=1)
     np.testing.assert_allclose(ratio, np.mean(ratio), rtol=0.01)
 
 

@@ -10,6 +10,8 @@ from models.divergent.convolution import PatchConv2D, RandomWarp
 from models.divergent.cost import multiply_adds, parameters
 from models.divergent.diversity import HashedDropout, MemberViews
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 
 

@@ -1,4 +1,3 @@
-import keras
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,8 +6,9 @@ from scipy.stats import kstest
 from configs.errors import InputWarning
 from features.schema import Schema
 from models.encoding import fit_encoder
+from models.missing import presence
 from models.trust.distance import column_scales, fit_distance, squared_distance
-from models.trust.intake import fit_intake
+from models.trust.novelty import fit_novelty
 from models.trust.ranks import fit_ranks, tail_share
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -36,14 +36,20 @@ def fitted(X, components=None, **options):
     schema = Schema.infer(X)
     raw, counts = schema.encode(X), components or {}
     encoders = [fit_encoder(s, raw[s.name], counts.get(s.name))[0] for s in schema.sources]
-    intake, held_out = fit_intake(schema.sources, encoders, raw, **options)
+    novelty, held_out = fit_novelty(schema.sources, encoders, raw, **options)
 
     def judge(new):
-        _, novelty, suspect = intake(list(schema.encode(new).values()))
-        names = [source.name for source in schema.sources]
-        return pd.DataFrame(np.array(novelty), columns=names), np.array([*names, ""])[suspect]
+        parts, names = list(schema.encode(new).values()), [source.name for source in schema.sources]
+        scores = [
+            detector(x, expanded := encoder.expand(x), encoder.reduce(expanded))[0]
+            for detector, encoder, x in zip(novelty.detectors, encoders, parts, strict=True)
+        ]
+        found = novelty.judge(np.hstack(scores), ~presence(parts))
+        return pd.DataFrame(found["novelty"], columns=names), np.array([*names, ""])[
+            found["suspect"]
+        ]
 
-    judge.intake, judge.schema, judge.held_out = intake, schema, held_out
+    judge.held_out = held_out
     return judge
 
 
@@ -152,11 +158,3 @@ def test_a_source_that_is_rarely_present_is_warned_of():
     values = np.random.default_rng(0).normal(size=200)
     with pytest.warns(InputWarning, match="30 training rows cannot certify.* for 'scan'"):
         fitted({"age": values, "scan": np.where(np.arange(200) < 30, values, np.nan)})
-
-
-def test_survives_a_keras_file(judge, tmp_path):
-    raw = list(judge.schema.encode(draw(20, 5)).values())
-    inputs = [keras.Input(part.shape[1:]) for part in raw]
-    keras.Model(inputs, judge.intake(inputs)[1]).save(tmp_path / "intake.keras")
-    loaded = keras.saving.load_model(tmp_path / "intake.keras")
-    np.testing.assert_array_equal(loaded(raw), judge.intake(raw)[1])
