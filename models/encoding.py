@@ -71,8 +71,9 @@ class Encoder:
         xp, parts = namespace(raw), []
         if len(self.numbers):
             numbers = xp.take(raw, self.numbers, axis=-1) if len(self.categories) else raw
-            z = (as_float(numbers) - self.centre) * self.inverse_scale
-            parts.append(xp.clip(zero_nan(z), -FARTHEST, FARTHEST))
+            with np.errstate(over="ignore", invalid="ignore"):
+                z = (numbers - self.centre) * self.inverse_scale
+            parts.append(as_float(xp.clip(zero_nan(z), -FARTHEST, FARTHEST)))
         if len(self.cycles):
             dates = xp.take(raw, self.cycles[:, 0].astype("int32"), axis=-1)
             turns = dates * (1 / self.cycles[:, 1]).astype("float32")

@@ -25,6 +25,7 @@ _MOST_CHANNELS = 24  # of a sequence that are summarised one by one
 _OWN_COMPONENTS = 16
 _MOST_WIDE_CELLS = 5_000_000  # that principal axes are fitted on
 _DATE_LIMIT = 10.0  # in s.d.: new rows are expected to be later than the training rows
+_LEAST_SCALE = 1e-3  # of a sequence's summary, lest rounding pass for its spread
 _UNSEEN_COST = 1e4
 _CHUNK_CELLS = 1_000_000
 
@@ -100,7 +101,7 @@ def fit_detector(
         statistics |= wide
 
     scores = np.zeros(len(raw))
-    scales = column_scales(summary)
+    scales = np.maximum(column_scales(summary), _LEAST_SCALE * (source.steps is not None))
     for fold in folds:
         others = statistics | fit_distance(np.delete(summary, fold, axis=0), scales)
         scores[sample[fold]] = _score(columns, others, seen[fold], summary[fold])[:, 0]
@@ -196,6 +197,8 @@ def _fit_categories(
 def _summarise_sequence(steps: Any) -> Any:
     """Each channel's level, trend, spread, peak and roughness, pooled if the channels are many."""
     xp, count = namespace(steps), steps.shape[1]
+    if xp is np:  # a model of format 1 or 2 may have taken float32's rounding for a spread
+        steps = steps.astype("float32")
     level = xp.mean(steps, axis=1, keepdims=True)
     ramp = np.linspace(-1, 1, count, dtype="float32")[:, None]
     parts = [
@@ -209,7 +212,7 @@ def _summarise_sequence(steps: Any) -> Any:
     if steps.shape[2] > _MOST_CHANNELS:
         pools: tuple[Callable[..., Any], ...] = (xp.mean, xp.max)
         parts = [pool(xp.abs(part), axis=1, keepdims=True) for part in parts for pool in pools]
-    return xp.concatenate(parts, axis=1)
+    return as_float(xp.concatenate(parts, axis=1))
 
 
 def _summarise_wide(statistics: Statistics, expanded: Any, features: Any) -> Any:
