@@ -56,9 +56,7 @@ def _losses(outcome: Outcome, fit: Fit, scored: np.ndarray) -> tuple[np.ndarray,
     names = list(outcome.task.covariates)
     seen, new = _splines(*standardised(train.facts[names].iloc[fit.train], rows.facts.iloc[scored]))
     alone = scoring.linear_losses(seen, train.y[fit.train], new, rows.y[scored])
-    estimates = standardised(
-        *(pd.DataFrame(scoring.as_predictors(f)) for f in (fit.held_out, outcome.forecast[scored]))
-    )
+    estimates = standardised(*map(scoring.as_predictors, (fit.held_out, outcome.forecast[scored])))
     seen = np.c_[seen[pd.Index(fit.train).get_indexer(pd.Index(fit.held))], estimates[0]]
     both = scoring.linear_losses(seen, train.y[fit.held], np.c_[new, estimates[1]], rows.y[scored])
     return alone, both

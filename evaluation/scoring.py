@@ -86,9 +86,9 @@ class NumberScoring:
         return None
 
     @staticmethod
-    def as_predictors(forecast: Any) -> np.ndarray:
+    def as_predictors(forecast: Any) -> pd.DataFrame:
         """The forecast as columns for a further linear model."""
-        return forecast.mean[:, None]
+        return pd.DataFrame({"mean": forecast.mean})
 
     @staticmethod
     def linear_losses(
@@ -179,9 +179,9 @@ class ClassScoring:
         return np.full(len(forecast), positive or forecast.classes[1], object)
 
     @staticmethod
-    def as_predictors(forecast: Any) -> np.ndarray:
-        logs = np.log(forecast.proba.to_numpy(float).clip(_LEAST_PROBABILITY))
-        return logs - logs.mean(axis=1, keepdims=True)
+    def as_predictors(forecast: Any) -> pd.DataFrame:
+        logs = forecast.proba.clip(_LEAST_PROBABILITY).apply(np.log)
+        return logs.sub(logs.mean(axis="columns"), axis="index")
 
     @staticmethod
     def linear_losses(

@@ -24,6 +24,7 @@ _MOST_CASES = 2 / 3
 _HEALTHY = re.compile(
     r"(?:c|k)ontrol\w*|health\w*|norma(?:l\w*|ux)|typical|volunteers?|well|fine|intact"
     r"|hcs?|cc|cn|cu|nc|nd|nl|td|ctl|ctrl|ctr|con|none|neg|negativ\w*|false|n|0|-1|absent|benign"
+    r"|un(?:impaired|affected|diagnosed|demented)|asymptomatic"
     r"|ok|good|pass(?:ed)?|stable|safe|alive|clean|legit\w*|genuine|ham"
     r"|gesund\w*|gezond|sain\w*|témoins?|san[oa]s?|saud[aá]ve\w*|здоров\w*|контрол\w*|норма"
     r"|.*(?:健康|健常|正常|对照|対照|정상).*"

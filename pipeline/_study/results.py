@@ -19,6 +19,7 @@ from pipeline._study.sections import (
     deferral,
     explanations,
     first_screen,
+    kinds,
     over_time,
     paper,
     screening,
@@ -73,6 +74,7 @@ def present(
         trust.add_drift(report, outcome, drift)
     trust.add_distrust(run, report, once.outcome, measures[outcome.place["repeat"] <= 1])
     explanations.add_contributions(run, report, once.outcome, rule)
+    kinds.add_kinds(report, outcome)
     sources.add_sources(run, report, outcome)
     deferral.add_deferral(run, report, once.outcome, arguments)
     if outcome.fits:

@@ -31,6 +31,7 @@ def test_repeats_and_visits_add_no_certainty():
 
 def test_holms_steps():
     np.testing.assert_allclose(holm([0.04, 0.01, 0.03, 0.9]), [0.09, 0.04, 0.09, 0.9])
+    np.testing.assert_allclose(holm([np.nan, 0.04, 0.01]), [np.nan, 0.04, 0.02])
 
 
 def simulated_study(seed, lead):

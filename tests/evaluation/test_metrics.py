@@ -6,8 +6,9 @@ from scipy import stats
 from sklearn import metrics as reference
 
 from evaluation import metrics
-from evaluation.calibration import LEVELS, entropy, gaussian_curve
-from evaluation.deferral import risk_coverage
+from evaluation.calibration import entropy
+from evaluation.row_scores import risk_coverage
+from models.forecast.coverage import LEVELS, coverage, gaussian_curve
 from models.forecast.numbers import Forecast
 
 RNG = np.random.default_rng(0)
@@ -57,7 +58,7 @@ def test_coverage_width_and_calibration_match_the_probability_transform():
 
 
 def test_a_value_on_a_bound_is_covered():
-    assert metrics.coverage([30, 0, 31, np.nan], [20, 0, 20, 0], [30, 5, 30, 1]) == 2 / 3
+    assert coverage([30, 0, 31, np.nan], [20, 0, 20, 0], [30, 5, 30, 1]) == 2 / 3
 
 
 def test_rows_without_a_truth_or_a_forecast_are_not_scored():

@@ -2,12 +2,11 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from evaluation.dataset import Dataset
 from evaluation.explanations import learn_norms, unusual_measures
 from evaluation.outcome import Outcome
-from evaluation.participants import averaged, courses, occasions
+from evaluation.participants import averaged, occasions
 from evaluation.periods import period_starts
 from evaluation.task import Task
 from models.forecast.classes import ClassForecast
@@ -17,11 +16,9 @@ PEOPLE = ["b", "a", "b", "a", "c"]
 FORECAST = Forecast.from_members([20.0, 10, 24, 14, 30], [3.0, 1, 4, 3, 1])
 
 
-def outcome_of(y, forecast=FORECAST, head="numbers", **facts):
-    rows = Dataset(
-        None, range(5), y, PEOPLE, participants=PEOPLE, facts=pd.DataFrame(facts, range(5))
-    )
-    return Outcome(Task(track="speech", head=head), None, rows, forecast)
+def outcome_of(y, forecast=FORECAST, visit=None):
+    rows = Dataset(None, range(5), y, PEOPLE, participants=PEOPLE, visits=visit and np.array(visit))
+    return Outcome(Task(inputs="speech"), None, rows, forecast)
 
 
 def test_a_participants_recordings_are_averaged_without_narrowing_the_interval():
@@ -35,7 +32,7 @@ def test_a_participants_recordings_are_averaged_without_narrowing_the_interval()
 def test_probabilities_are_averaged():
     chance = np.array([0.9, 0.2, 0.4, 0.4, 0.7])
     forecast = ClassForecast.from_proba(np.c_[chance, 1 - chance], ["ALS", "well"])
-    outcome = outcome_of(["ALS", "well", "ALS", "well", "well"], forecast, "classes")
+    outcome = outcome_of(["ALS", "well", "ALS", "well", "well"], forecast)
     people = averaged(outcome, occasions(outcome))
     np.testing.assert_allclose(people.forecast.proba["ALS"], [0.65, 0.3, 0.7])
     assert people.scores["error_rate"].tolist() == [0, 0, 1]
@@ -45,15 +42,6 @@ def test_visits_with_different_scores_stay_apart():
     assert occasions(outcome_of([21.0, 11, 25, 11, 29])) is None
     by_visit = outcome_of([21.0, 11, 25, 11, 29], visit=[1, 1, 2, 1, 1])
     assert list(occasions(by_visit)) == [0, 1, 2, 1, 3]
-
-
-def test_a_change_runs_forwards_in_time_and_has_an_interval():
-    visits = courses(outcome_of([21.0, 11, 25, 12, 29], visit=["V10", "V1", "V2", "V2", "V1"]))
-    assert visits["participant"].tolist() == ["a", "a", "b", "b"]
-    last = visits.iloc[-1]
-    assert (last["visit"], last["change"], last["true_change"]) == ("V10", -4, -4)
-    assert last["change_upper"] == pytest.approx(-4 + 1.645 * 5, abs=0.01)
-    assert visits["change"].isna().tolist() == [True, False, True, False]
 
 
 def test_the_measure_furthest_from_its_norm_comes_first_whatever_its_unit():

@@ -11,24 +11,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.metrics import root_mean_squared_error
+from sklearn.metrics import roc_auc_score, root_mean_squared_error
 
 from configs.errors import InputError, InputWarning
-from evaluation.audit import Audit, score_groups
-from evaluation.comparison import compare
+from evaluation.audit import Audit
+from evaluation.dataset import Dataset
 from evaluation.experiment import Trial
-from evaluation.screening import CaseRule
-from models.forecast.classes import ClassForecast
-from models.forecast.numbers import Forecast
+from evaluation.task import Task
 from pipeline._options import Forecasting, StudyOptions
 from pipeline._report import Report, Section
 from pipeline._run import open_run
-from pipeline._study import Dataset, Outcome, Task, apply_model, run_study
-from pipeline._study.sections.audit import _unequal_service
-from pipeline._study.sections.screening import add_screening
-from pipeline._study.sections.verdict import give_verdict
+from pipeline._study.applying import apply_model
+from pipeline._study.flow import fit_and_report
 
-pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Glyph")]
 IDLE = "<b>$idle$"
 TASK = Task("yield", sources={"signal": ["a", "b"], IDLE: ["c", "d"]})
 
@@ -69,7 +65,9 @@ def run_in(folder, arguments, work):
 def study(folder, task=TASK, train=TRAIN, test=TEST, **options):
     options = {"members": 3, "epochs": 40, "latency": False} | options
     arguments = StudyOptions(out=folder, quiet=True, **options)
-    return run_in(folder, arguments, lambda run, r: run_study(run, arguments, r, task, train, test))
+    return run_in(
+        folder, arguments, lambda run, r: fit_and_report(run, arguments, r, task, train, test)
+    )
 
 
 def predict(folder, trained, rows, **options):
@@ -77,7 +75,7 @@ def predict(folder, trained, rows, **options):
     return run_in(
         folder,
         arguments,
-        lambda run, r: apply_model(run, arguments, r, TASK, model, rows, trained.folder),
+        lambda run, r: apply_model(run, arguments, r, TASK, model, rows, trained.folder / "model"),
     )
 
 
@@ -85,6 +83,7 @@ def predict(folder, trained, rows, **options):
 def trained(tmp_path_factory):
     return study(
         tmp_path_factory.mktemp("study") / "run",
+        replace(TASK, unified=True),
         audit="sex",
         defer_share=0.25,
         latency=True,
@@ -124,7 +123,7 @@ def test_training_rows_carry_their_own_held_out_forecasts(trained):
     assert 0.8 < root_mean_squared_error(rows["target"], rows["mean"]) < 1.8
 
 
-def test_worth_and_the_audit_name_the_right_sources(trained):
+def test_ablation_and_the_audit_name_the_right_sources(trained):
     worth, audit = trained.metrics["worth"], trained.metrics["audit"]
     assert worth["signal"]["rmse_rise"]["low"] > 1.5 > 0.5 > worth[IDLE]["rmse_rise"]["high"]
     assert worth["signal"]["without"] == worth[IDLE]["alone"]
@@ -136,7 +135,7 @@ def test_worth_and_the_audit_name_the_right_sources(trained):
 
 def test_the_report_explains_every_exhibit_and_escapes_names(trained):
     page = trained.page
-    assert page.index("below the training mean") < page.index("<h2>")
+    assert len(list(trained.folder.glob("figures/*.svg"))) == page.count("<img") > 8
     assert page.count('class="exhibit"') == page.count('class="reading"') > 15
     assert trained.metrics["latency"]["median_us"] > 0 and "Time for one forecast" in page
     assert "<b>" not in page and "1 source differs by sex: &lt;b&gt;$idle$" in page
@@ -186,7 +185,9 @@ def test_one_row_can_be_forecast_with_a_suspect_source_set_aside(tmp_path, train
     row = replace(TEST[:1], X=TEST.X[:1].assign(d=40.0))
     aside = predict(tmp_path / "aside", trained, row, set_aside=True)
     expected = trained.outcome.model.predict_dist(row.X, without=IDLE)
-    assert aside.predictions.loc[0, ["suspect", "suspect_measure"]].tolist() == [IDLE, "d"]
+    named = aside.predictions.loc[0, ["suspect", "suspect_measure", "set_aside"]]
+    assert named.tolist() == [IDLE, "d", IDLE]
+    assert f"{html.escape(IDLE)} was set aside" in aside.page
     assert f"Above all, d ({html.escape(IDLE)}) is 40.0" in aside.page
     assert aside.predictions.loc[0, "mean"] == pytest.approx(expected.mean[0])
     assert aside.metrics["drift"]["signal"] == {"shift_auroc": None, "p_value": None}
@@ -223,56 +224,6 @@ def test_an_audit_of_too_little_gives_a_message_and_no_p_value(trained, values, 
     assert np.isnan(list(audit.shifts(trained.outcome.model, TRAIN, TEST).values())).all()
 
 
-@pytest.mark.parametrize(
-    ("error", "sigma", "tone", "words"),
-    [
-        (0.2, 0.2, "good", "beats ridge regression"),
-        (0.2, 0.1, "neutral", "too narrow"),
-        (0.7, 0.7, "neutral", "loses to ridge regression"),
-        (1.0, 1.0, "bad", "not clearly better than always guessing"),
-        (3.0, 3.0, "bad", "worse than always guessing"),
-    ],
-)
-def test_the_verdict_follows_the_evidence(error, sigma, tone, words):
-    y, ours, ridge = np.random.default_rng(0).normal(size=(3, 400))
-    outcome = Outcome(
-        TASK, None, Dataset(None, y, y), Forecast.from_members(y + error * ours, sigma)
-    )
-    outcome.baselines["mean"] = Forecast.from_members(0 * y, 1)
-    outcome.baselines["ridge"] = Forecast.from_members(y + 0.4 * ridge, 0.4)
-    report = Report("Study")
-    give_verdict(SimpleNamespace(say=len), report, outcome, compare(outcome), None)
-    page = report.render("tabular")
-    assert f'class="verdict {tone}"' in page and words in page
-
-
-def test_a_group_that_is_served_worse_is_named():
-    y, sides = np.tile([-1.0, 0, 1], 40), np.repeat(["f", "m"], 60)
-
-    def findings(bias):
-        forecast = Forecast.from_members(bias * (sides == "m"), 1.0)
-        return list(_unequal_service("sex", score_groups(y, forecast, sides, np.arange(120))))
-
-    assert findings(0) == []
-    assert "Signed error differs by sex: 0 for f, and 2.00 for m." in findings(2)
-    assert "Coverage differs by sex: 33% for m, and 100% for f." in findings(2)
-
-
-def test_a_few_wild_estimates_are_called_a_failure():
-    y, noise = np.random.default_rng(0).normal(size=(2, 50))
-    outcome = Outcome(
-        TASK,
-        None,
-        Dataset(None, np.arange(50), y),
-        Forecast.from_members(y + np.r_[3e4, 0.1 * noise[1:]], 0.1),
-    )
-    outcome.baselines["mean"] = Forecast.from_members(0 * y, 1)
-    said, comparison = [], compare(outcome)
-    give_verdict(SimpleNamespace(say=said.append), Report(""), outcome, comparison, None)
-    assert comparison.tests["mean"].p_value > 0.05
-    assert said[0].startswith("The model failed") and "One row, 0, gives 100%" in said[1]
-
-
 class Memory(TransformerMixin, BaseEstimator):
     """Opens opaque cells, and adds a column that only knows the targets it was fitted to."""
 
@@ -296,18 +247,19 @@ class Memory(TransformerMixin, BaseEstimator):
 def repeated(tmp_path_factory):
     cells = pd.DataFrame({"cell": TRAIN.X.to_dict("records")}, TRAIN.ids)
     facts = pd.DataFrame({"visit": np.arange(240) % 2, "sex": TRAIN.audit})
-    rows = replace(TRAIN, X=cells, participants=TRAIN.groups, facts=facts)
-    rows.tables = {"silence": TRAIN.X[["a"]]}
+    rows = replace(
+        TRAIN, X=cells, participants=TRAIN.groups, facts=facts, visits=np.arange(240) % 2
+    )
     task = Task("yield", folds=2, features=Memory(), baseline_features={"words": Memory(flat=True)})
     sent, run = [], Trial.run
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Trial, "run", lambda trial: sent.append(pickle.dumps(trial)) or run(trial))
+        patch.setattr(Section, "figure", lambda section, *_: section)
         found = study(
             tmp_path_factory.mktemp("repeats") / "run",
-            task,
+            replace(task, repeats=2),
             rows,
-            None,
-            repeats=2,
+            rows[:0],
             cutoff=52,
             cases="above",
         )
@@ -333,28 +285,22 @@ def test_features_are_learnt_in_each_split_and_no_trial_holds_a_name(repeated):
     assert metrics["test"]["rmse"] > 2  # had a fold met its test rows, `memory` would be perfect
     assert metrics["baselines"]["words"]["rmse"] < 1.2
     assert list(repeated.outcome.transformer.seen_) == list(TRAIN.ids)
-    assert len(repeated.sent) == 9
+    assert len(repeated.sent) == 5
     assert not any(
-        word in sent for sent in repeated.sent for word in (b"=0-1", b"person", b"Memory")
+        word in sent for sent in repeated.sent for word in (b"=0-1", b"person 0", b"Memory")
     )
-
-
-def test_the_verdict_says_when_silence_gives_the_answer_away(repeated, trained):
-    assert "recording conditions give the answer away" in repeated.page
-    assert "give the answer away" not in trained.page
 
 
 def test_cases_may_lie_above_the_cutoff(repeated):
     rows, screening = repeated.predictions, repeated.metrics["screening"]["score"]
     is_case = rows["target"] > 52
     assert screening["cases"] == np.sum(TRAIN.y > 52)
-    assert screening["sensitivity"] == pytest.approx(
-        (rows["p_above_cutoff"][is_case] >= 0.5).mean()
-    )
-    assert screening["auroc"] > 0.7
+    assert screening["sensitivity"] == pytest.approx(rows["flagged"][is_case].mean())
+    assert rows["flagged"].equals(rows["p_above_cutoff"] >= rows["threshold"])
+    assert screening["auroc"] == pytest.approx(roc_auc_score(is_case, rows["p_above_cutoff"]))
 
 
-def test_a_paper_gets_its_tables_figures_and_methods(repeated):
+def test_a_paper_gets_its_tables_and_methods(repeated):
     folder = repeated.folder
     cohort = pd.read_csv(folder / "tables/cohort.csv", index_col=0)["All"]
     assert (cohort["Rows"], cohort["sex: male"]) == ("240", "120 (50%)")
@@ -369,27 +315,7 @@ def test_a_paper_gets_its_tables_figures_and_methods(repeated):
         "2-fold cross-validation, repeated 2 times" in methods
         and f"numpy {np.__version__}" in methods
     )
-    assert len(list(folder.glob("figures/*.svg"))) == repeated.page.count("<img")
     assert len(pd.read_csv(folder / "visits.csv").dropna()) == 120
-
-
-def test_a_model_that_never_names_the_rare_cases_is_not_called_good():
-    rng = np.random.default_rng(0)
-    chance = rng.uniform(0, 0.3, 2000)
-    y = np.where(rng.uniform(size=2000) < chance, "ill", "well")
-    forecasts = [
-        ClassForecast.from_proba(np.c_[p, 1 - p], ["ill", "well"])
-        for p in (chance, 0 * chance + 0.15)
-    ]
-    outcome = Outcome(Task(head="classes"), None, Dataset(None, np.arange(2000), y), forecasts[0])
-    outcome.baselines["commonest"] = forecasts[1]
-    report, run = Report("Study"), SimpleNamespace(say=len, metrics={})
-    give_verdict(run, report, outcome, compare(outcome), None)
-    add_screening(run, report, CaseRule(positive="ill"), outcome, None)
-    page, found = report.render("tabular"), run.metrics["screening"]
-    assert 'class="verdict neutral"' in page and "though its probabilities are better" in page
-    assert found["diagnosis"]["sensitivity"] == 0
-    assert found["lenient"]["sensitivity"] == pytest.approx(np.mean(chance[y == "ill"] > 0.15))
 
 
 def test_contributions_add_up_in_every_fold_and_reach_the_cards(repeated):

@@ -17,7 +17,7 @@ from features.names import label
 from pipeline._report import Card, Report, joined, number, span
 from pipeline._report.numbers import spec_for
 from pipeline._run import Run
-from pipeline._study.sections.wording import chance_of, set_aside_of
+from pipeline._study.sections.wording import chance_of
 
 _MOST_PARTS = 8
 _MOST_MEASURES = 3
@@ -168,7 +168,7 @@ def _doubts(forecast: Any, row: int, measures: list[Any]) -> list[str]:
     if suspect := forecast.suspect[row]:
         worst = next((f" Above all, {_measure(m)}." for m in measures if m.source == suspect), "")
         doubts.append(f"{suspect} is unlike anything in training.{worst}")
-    if left_out := set_aside_of(forecast)[row]:
+    if left_out := forecast.set_aside[row]:
         doubts.append(f"{left_out} was set aside, so the estimate rests on the other sources.")
     if column := forecast.suspect_column[row]:
         doubts.append(f"{column} does not fit the other columns.")

@@ -16,7 +16,7 @@ from features.names import fold, label
 from pipeline._report import Report, Section, counted, joined, number
 from pipeline._report.numbers import spec_for
 from pipeline._run import Run
-from pipeline._run.config import installed_version
+from pipeline._run.versions import installed_version
 from pipeline._study.sections.accuracy import scores_table, tests_table
 from pipeline._study.sections.screening import threshold_method
 from pipeline._study.sections.tripod import tripod_table
@@ -162,7 +162,7 @@ def _described(name: str, values: pd.Series, columns: list[np.ndarray]) -> Itera
 def _model(scores: Scores) -> Iterator[str]:
     task, model = scores.outcome.task, scores.outcome.model
     yield task.methods
-    beside = ", stacked with linear models," * (len(getattr(model, "stack_weights_", ())) > 1)
+    beside = ", stacked with linear models," * (len(model.stack_weights_) > 1)
     yield (
         f"We estimated {task.target} with {counted(model.n_members, 'network')} "
         f"({method_title(task, OURS).lower()}, {model.preset} preset, seed {task.seed}){beside} "
@@ -177,7 +177,7 @@ def _model(scores: Scores) -> Iterator[str]:
     if task.without:
         yield f"Forecasts were made without {joined(task.without)}."
     if model.set_aside:
-        yield "A source far outside the training data was left out of that forecast."
+        yield "A source that lay far outside the training data was left out of that forecast."
     if task.bounds:
         yield f"Forecasts were bounded by {task.bounds[0]:g} and {task.bounds[1]:g}."
     if scores.rule.is_set:

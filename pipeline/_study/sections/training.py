@@ -22,7 +22,7 @@ def add_training(report: Report, outcome: Outcome) -> None:
         "every setting."
     )
     section = report.section("Training", intro)
-    if weights := getattr(model, "stack_weights_", None):
+    if weights := model.stack_weights_:
         section.table(
             pd.DataFrame({"Learner": list(weights), "Weight": list(weights.values())}),
             "What the answer is made of",

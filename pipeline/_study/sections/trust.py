@@ -11,7 +11,7 @@ from evaluation.row_scores import answers, averages
 from evaluation.two_sample import FEWEST_UNITS, Shift, shifted_sources
 from pipeline._report import Report, Section, joined
 from pipeline._run import Run
-from pipeline._study.sections.wording import FORMATS, TITLES, set_aside_of
+from pipeline._study.sections.wording import FORMATS, TITLES
 
 _MOST_FLAGGED = 15
 
@@ -34,14 +34,14 @@ def add_distrust(run: Run, report: Report, outcome: Outcome, measures: np.ndarra
             "attached to the wrong person. "
         )
     intro += (
-        "A suspect source was set aside: the forecast was made without it."
+        "Where a suspect source was set aside, the forecast was made without it."
         if outcome.model.set_aside
         else "This model uses suspect sources all the same. --set-aside leaves them out."
     )
     section = report.section("What to distrust", intro)
     run.metrics["flags"] = flags = {
         "suspect": _counts(forecast.suspect),
-        "set_aside": _counts(set_aside_of(forecast)),
+        "set_aside": _counts(forecast.set_aside),
         "suspect_column": _counts(forecast.suspect_column),
         "dissenter": _counts(forecast.dissenter),
         "missing": {name: count for name, count in forecast.missing.sum().items() if count},
@@ -140,7 +140,7 @@ def _add_flagged(section: Section, outcome: Outcome, measures: np.ndarray) -> No
             "ID": outcome.rows.ids[rows].astype(str),
             "Suspect source": forecast.suspect[rows],
             "Its most unusual measure": measures[rows],
-            "Set aside": set_aside_of(forecast)[rows],
+            "Set aside": forecast.set_aside[rows],
             "Column in conflict": forecast.suspect_column[rows],
             "Dissenting source": forecast.dissenter[rows],
             "Estimate": answers(forecast[rows])["estimate"],

@@ -83,7 +83,3 @@ def chance_of(chance: float) -> str:
 def count_of(rows: float) -> str:
     """A count, which need not be whole if it is a mean over repeats."""
     return f"{'about ' * int(abs(rows - round(rows)) > 1e-6)}{rows:,.0f}"
-
-
-def set_aside_of(forecast):  # type: ignore[no-untyped-def]
-    return getattr(forecast, "set_aside", forecast.dissenter * 0)

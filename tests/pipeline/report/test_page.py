@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from evaluation.plots import canvas, draw_densities, label
+from configs.plot_style import canvas, label
+from evaluation.plots.curves import draw_densities
 from pipeline._report import Report, joined, number, span
 
 HOSTILE = '<script>alert("x")</script> $\\frac{a$ & \x1b 名'
@@ -30,10 +31,13 @@ def test_a_users_text_stays_text_everywhere():
         right.barh([r"$\bad$"], [5000], log=True)
     section = report.section(HOSTILE, HOSTILE).heading(HOSTILE).text(HOSTILE).items([HOSTILE])
     section.table(pd.DataFrame({HOSTILE: [HOSTILE]}), HOSTILE, HOSTILE)
-    section.figure(figure, HOSTILE, HOSTILE)
+    section.figure(figure, HOSTILE, HOSTILE).images([(b"", HOSTILE)], HOSTILE, HOSTILE)
+    section.links({HOSTILE: 'javascript:"#/report.html'})
+    report.finding(HOSTILE)
     page = report.render("toy", [HOSTILE])
     assert "<script" not in page and "\x1b" not in page
-    assert page.count("&lt;script&gt;") == page.count("名") == 22
+    assert page.count("&lt;script&gt;") == page.count("名") == 27
+    assert 'href="./javascript%3A%22%23/report.html"' in page
     texts = [text.strip() for text in plot_texts(page)]
     assert {HOSTILE.replace("\x1b", " "), "_hidden", "$1 or $2", r"$\bad$"} <= set(texts)
     assert not any("mathdefault" in text for text in texts)
