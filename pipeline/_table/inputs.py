@@ -68,11 +68,6 @@ class InputColumns:
         self.left_out = self._roles | _leave_out(copies, "the target again, at most rescaled")
         varying = [name for name in plain if name not in copies and varies(train[name])]
         measured = {name: entry for name, entry in sources.items() if isinstance(entry, Source)}
-        if not (varying or measured):
-            raise InputError(
-                f"{path} has no input column that varies, so there is nothing to forecast from. "
-                "Add one, or check --ignore, --sources and the file's separator."
-            )
         cluster = None
         if not arguments.has_sources_file:
             constant = [name for name in plain if name not in {*varying, *copies}]
@@ -81,7 +76,15 @@ class InputColumns:
         if arguments.sources.casefold() == "auto" and varying:
             self.tree = FeatureTree.of(train[varying])
             sources = self.tree.clusters(arguments.threshold, MAX_AUTO_SOURCES) | measured
-            cluster = partial(cluster_columns, arguments.threshold, varying)
+            rare = [name for name in varying if name not in self.tree.names]
+            self.left_out |= _leave_out(rare, "its categories are too rare to keep")
+            if self.tree.names:
+                cluster = partial(cluster_columns, arguments.threshold, list(self.tree.names))
+        if not sources or not (varying or measured):
+            raise InputError(
+                f"{path} has no input column that varies, so there is nothing to forecast from. "
+                "Add one, or check --ignore, --sources and the file's separator."
+            )
         self._warn_of(self.frame[plain].iloc[self._files.parts[0][1]])
         self._measure(run)
         X = self.frame[[name for entry in sources.values() for name in columns_of(entry)]]

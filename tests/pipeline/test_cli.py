@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import pytest
 import yaml
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from configs.errors import InputWarning
 from pipeline import _cli
@@ -73,6 +74,8 @@ def test_help_lists_own_and_shared_options(command, capsys):
         (["toy", "--data", "a", "--member", "3"], "--members"),
         (["toy", "--data", "a", "--members", "0"], "--members: Input should be greater than 0"),
         (["toy", "--data", "a", "--epochs", "many"], "many"),
+        (["toy", "--data", "a", "--data", "b"], "--data: give it only once"),
+        (["toy", "--data"], "--data: expected one argument"),
         (["toy", "--data", "a", "--seed", "-1"], "--seed"),
         (["toy", "--data", "a", "--preset", "best"], "paper"),
         (["toy", "--config", "absent.yaml"], "Cannot read absent.yaml"),
@@ -91,7 +94,7 @@ def test_config_repeats_a_run_and_flags_win(command):
     assert toy("--data", "a.csv", "--target", "no", "--ignore", "007", "--seed", "7") == 0
     first = command.seen
     stored = yaml.safe_load(Path("runs/toy/config.yaml").read_text())
-    assert (stored["format_version"], stored["seed"]) == (2, 7)
+    assert (stored["format_version"], stored["seed"]) == (3, 7)
     assert stored["versions"]["numpy"][0].isdigit()
     assert toy("--config", "runs/toy/config.yaml", "--out", "b", "--members", "2") == 0
     changed = {"data", "out", "config", "members"}
@@ -100,6 +103,27 @@ def test_config_repeats_a_run_and_flags_win(command):
     assert command.overrides == {"depth": 2}
     assert toy("--config", "runs/toy", "--preset", "paper") == 0
     assert command.overrides == {}
+
+
+def test_a_value_may_begin_with_a_minus(command):
+    assert toy("--data=a", "--ignore", "-inf", "-1e9", "--ignore", "b") == 0
+    assert command.seen.ignore == ("-inf", "-1e9", "b")
+
+
+def test_blas_has_one_thread_in_a_stage_and_the_callers_afterwards(command):
+    import numpy  # noqa: F401
+
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    def work(run):
+        with run.stage("fit"):
+            assert threads() == {1}
+
+    command.work = work
+    with threadpool_limits(2, "blas"):
+        assert toy("--data", "a") == 0
+        assert threads() == {2}
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -119,7 +143,7 @@ def test_a_hand_written_config_keeps_names_as_typed(command, encoding):
         ("seed: [1", "c.yaml, line 1"),
         ("- seed", "name: value"),
         ("settings: 3", "name: value"),
-        ("format_version: 3", "Upgrade"),
+        ("format_version: 4", "Upgrade"),
         ("command: uci", "deepsplit uci"),
         ("cluster: tcp://127.0.0.1:1", "only as a flag"),
     ],
@@ -186,6 +210,7 @@ def test_the_reference_lists_every_option(name):
         assert re.search(flag, sections["Shared options"] + sections[name]), option
 
 
+@pytest.mark.slow
 def test_help_loads_no_heavy_library(tmp_path):
     script = (
         "import sys; from pipeline._cli import COMMANDS, main\n"
@@ -197,6 +222,7 @@ def test_help_loads_no_heavy_library(tmp_path):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.slow
 def test_a_users_own_module_is_named_or_ignored(tmp_path):
     (tmp_path / "models.py").write_text("raise SystemExit('mine ran')")
     clash = f"{tmp_path / 'models.py'} shadows deepsplit's package 'models'"

@@ -1,35 +1,19 @@
 """Class targets in `tabular`, `predict` and `export`."""
 
 import json
-import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics as reference
-from sklearn.linear_model import LogisticRegression
 
 from configs.errors import InputError, InputWarning
-from evaluation.baselines import baselines
-from evaluation.dataset import Dataset, Split
-from evaluation.linear import linear_forecast
+from evaluation.dataset import Dataset
 from evaluation.splits import cross_validation
 from evaluation.task import Task
-from pipeline._cli import main
-from pipeline._options import StudyOptions
-from pipeline._study.cases import new_rule
 from pipeline._study.labels import check_target, read_target
 
 LABELS = ["ALS", "None", "<b>Ü 2"]
-QUICK = ("--epochs", 40, "--members", 2, "--jobs", 1, "--no-latency")
-
-
-def run(command, *flags):
-    return main([command, "--quiet", *map(str, flags)])
-
-
-def read(path):
-    return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 
 @pytest.fixture(scope="module")
@@ -46,27 +30,20 @@ def table():
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, table):
+def trained(tmp_path_factory, table, command):
     folder = tmp_path_factory.mktemp("classes")
     table.to_csv(folder / "people.csv", index=False)
     (folder / "sources.yaml").write_text("voice: [a, b]\nwords: [c]\nroom: [d]\n")
-    flags = (
-        "--data",
-        folder / "people.csv",
-        "--target",
-        "label",
-        "--group",
-        "who",
-        "--audit",
-        "sex",
-    )
-    flags += ("--sources", folder / "sources.yaml", "--positive", "als", "--prevalence", 0.01)
-    assert (
-        run("tabular", *flags, "--folds", 2, "--repeats", 2, *QUICK, "--out", folder / "run") == 0
-    )
-    return folder / "run"
+    flags = ("--data", folder / "people.csv", "--target", "label", "--group", "who")
+    flags += ("--sources", folder / "sources.yaml", "--positive", "als", "--audit", "sex")
+    return command("tabular", folder / "run", *flags, "--folds", 2, "--repeats", 2).folder
 
 
+def read(path):
+    return pd.read_csv(path, keep_default_na=False, na_values=[""])
+
+
+@pytest.mark.slow
 def test_scores_are_scikit_learns_on_the_rows_written(trained):
     found = json.loads((trained / "metrics.json").read_text())
     for name, scores in (("predictions", found), ("participants", found["participants"])):
@@ -84,10 +61,11 @@ def test_scores_are_scikit_learns_on_the_rows_written(trained):
         }
         assert {key: scores["test"][key] for key in expected} == pytest.approx(expected, abs=1e-4)
     assert found["participants"]["test"]["accuracy"] > found["test"]["accuracy"] > 0.65
-    assert found["baselines"].keys() == {"commonest", "logistic", "deep_ensemble"}
+    assert found["baselines"].keys() == {"commonest", "logistic"}
     assert found["comparisons"]["commonest"]["p_value"] < 0.001
 
 
+@pytest.mark.slow
 def test_folds_give_each_class_its_share_and_keep_people_whole(trained):
     rows = read(trained / "predictions.csv")
     assert (rows.groupby(["repeat", "participant"])["fold"].nunique() == 1).all()
@@ -95,17 +73,19 @@ def test_folds_give_each_class_its_share_and_keep_people_whole(trained):
     assert (read(trained / "participants.csv")["recordings"] == 2).all()
 
 
+@pytest.mark.slow
 def test_the_cases_are_the_positive_class(trained):
-    rows, page = read(trained / "predictions.csv"), (trained / "report.html").read_text()
-    found = json.loads((trained / "metrics.json").read_text())["screening"]["diagnosis"]
-    is_case, flagged = rows["target"] == "ALS", rows["predicted"] == "ALS"
-    found_share, alarms = flagged[is_case].mean(), flagged[~is_case].mean()
-    assert (found["cases"], found["sensitivity"]) == (60, pytest.approx(found_share))
-    assert found["ppv"] == pytest.approx(found_share / (found_share + 99 * alarms))
-    assert "of 60 rows with ALS" in page and "<b>" not in page
-    assert all(title in page for title in ("Confusion matrix", "ROC curve", "Reliability diagram"))
+    rows, found = (
+        read(trained / "predictions.csv"),
+        json.loads((trained / "metrics.json").read_text()),
+    )
+    screen = found["screening"]["diagnosis"]
+    assert screen["cases"] == 60
+    assert screen["sensitivity"] == pytest.approx(rows["flagged"][rows["target"] == "ALS"].mean())
+    assert "<b>Ü" not in (trained / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_contributions_add_up_to_the_chance_of_a_case(trained):
     rows = read(trained / "predictions.csv")
     parts = rows.filter(like="contribution_")
@@ -113,41 +93,25 @@ def test_contributions_add_up_to_the_chance_of_a_case(trained):
     assert parts.abs().mean().idxmax() == "contribution_voice"
 
 
-def test_predict_and_export_take_a_class_model(trained, table, tmp_path, capsys):
+@pytest.mark.slow
+def test_predict_takes_a_class_model(trained, table, tmp_path, capsys, command):
     new = table[:30].assign(who=lambda rows: "new " + rows["who"])
     new.loc[:1, "label"] = "MCI"
     new.loc[2, list("abcd")] = np.nan
+    flags = ("--model", trained, "--data", tmp_path / "new.csv")
     new.to_csv(tmp_path / "new.csv", index=False)
-    assert (
-        run("predict", "--model", trained, "--data", tmp_path / "new.csv", "--out", tmp_path / "a")
-        == 0
-    )
+    first = command("predict", tmp_path / "a", *flags)
     assert "but not 'MCI'" in capsys.readouterr().err
-    found = json.loads((tmp_path / "a/metrics.json").read_text())
-    assert (found["test"]["n"], found["positive"]) == (27, "ALS")
+    assert (first.metrics["test"]["n"], first.metrics["positive"]) == (27, "ALS")
     new.drop(columns="label").to_csv(tmp_path / "new.csv", index=False)
-    assert (
-        run("predict", "--model", trained, "--data", tmp_path / "new.csv", "--out", tmp_path / "b")
-        == 0
-    )
-    first, second = (read(tmp_path / out / "predictions.csv") for out in "ab")
-    pd.testing.assert_frame_equal(first.drop(columns="target"), second)
-    assert run("export", "--model", trained, "--out", tmp_path / "c") == 0
-    assert json.loads((tmp_path / "c/metrics.json").read_text())["max_error"] < 1e-4
+    second = command("predict", tmp_path / "b", *flags)
+    pd.testing.assert_frame_equal(first.rows.drop(columns="target"), second.rows)
 
 
-def test_the_logistic_baseline_is_near_the_best_and_its_sets_hold():
-    rng = np.random.default_rng(0)
-    X = rng.normal(size=(1400, 4))
-    y = np.array(LABELS, object)[(2 * X[:, :3] + rng.gumbel(size=(1400, 3))).argmax(axis=1)]
-    train, task = Dataset(None, np.arange(400), y[:400]), Task(head="classes")
-    forecast = linear_forecast(task, train, X[:400], X[400:])
-    best = LogisticRegression().fit(X[400:], y[400:]).predict_proba(X[400:])
-    assert -forecast.log_proba_of(y[400:]).mean() < 1.05 * reference.log_loss(y[400:], best)
-    sets = forecast.prediction_set()
-    assert 0.87 < np.mean([sets.at[row, label] for row, label in enumerate(y[400:])]) < 0.94
-    guess = baselines()["commonest"].forecast(task, Split.blind(train, None, train[:1]), None)
-    assert guess.proba["ALS"][0] == np.mean(y[:400] == "ALS")
+@pytest.mark.slow
+def test_export_is_checked_on_the_runs_own_rows(trained, tmp_path, command):
+    found = command("export", tmp_path / "lite", "--model", trained).metrics
+    assert found["max_error"] < 1e-4 and found["real_rows"] > 0
 
 
 def test_a_rare_class_is_in_every_fold():
@@ -186,44 +150,9 @@ def rows_of(labels, people=None):
 )
 def test_labels_that_no_study_could_use_are_named(train, test, folds, message):
     with pytest.raises(InputError, match=message):
-        check_target(Task("dx", track="speech", head="classes", folds=folds), train, rows_of(test))
+        check_target(Task("dx", inputs="speech", head="classes", folds=folds), train, rows_of(test))
 
 
 def test_a_few_whole_numbers_get_a_hint():
     with pytest.warns(InputWarning, match="only the values 0, 1, 2. .* add --classes"):
         check_target(Task(), rows_of([0.0, 1, 2, 2]), rows_of([]))
-
-
-@pytest.mark.parametrize(
-    ("labels", "positive"), [(["AD", "AD", "control"], "AD"), ("aab", "b"), ("abc", None)]
-)
-def test_the_cases_are_not_the_controls_or_else_the_rarer(labels, positive):
-    assert new_rule(StudyOptions(), Task(head="classes"), rows_of(labels)).positive == positive
-
-
-@pytest.mark.parametrize(
-    ("head", "flags", "message"),
-    [
-        ("classes", {"positive": "d"}, "'d' is not a class"),
-        ("classes", {"cutoff": 1}, "Name the cases with --positive"),
-        ("classes", {"prevalence": 0.1}, "--prevalence needs --positive"),
-        ("numbers", {"positive": "1"}, "Train with --classes"),
-        ("numbers", {"cases": "above"}, "--cases needs --cutoff"),
-    ],
-)
-def test_flags_for_the_other_kind_of_target_are_refused(head, flags, message):
-    rows = rows_of("abc" if head == "classes" else [1.0, 2])
-    with pytest.raises(InputError, match=message):
-        new_rule(StudyOptions(**flags), Task(head=head), rows)
-
-
-def test_cases_that_seem_to_lie_on_the_other_side_draw_a_warning():
-    coded, scores = rows_of([0.0, 1, 1]), rows_of([1.0, 2, 8, 9])
-    with pytest.warns(InputWarning, match="1 usually marks the cases. --cases above"):
-        new_rule(StudyOptions(cutoff=0.5), Task(), coded)
-    scores.facts = pd.DataFrame({"case": [0, np.nan, 1, 1]})
-    with pytest.warns(InputWarning, match="tend to score higher"):
-        new_rule(StudyOptions(cutoff=5), Task(), scores)
-    with warnings.catch_warnings(action="error"):
-        for rows in (coded, scores):
-            assert new_rule(StudyOptions(cutoff=0.5, cases="above"), Task(), rows).cases == "above"

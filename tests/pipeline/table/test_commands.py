@@ -14,27 +14,15 @@ import pytest
 from numpy.testing import assert_allclose
 
 from deepsplit import load
+from evaluation.dataset import Dataset
 from evaluation.study import Study
-from pipeline._cli import main
-from pipeline._study import Dataset, Task
-from pipeline._table.inputs import cluster
+from evaluation.task import Task
+from pipeline._table.inputs import cluster_columns
+
+pytestmark = pytest.mark.slow
 
 ROWS = 400
 SOURCES = "lab: [ph, '<b>acid</b>']\nplant: [heat, site]\n"
-QUICK = ("--epochs", 40, "--members", 2, "--jobs", 1, "--no-latency")
-
-
-def run(command, *flags):
-    return main([command, "--quiet", *map(str, flags)])
-
-
-def predictions(folder, split="test"):
-    frame = pd.read_csv(folder / "predictions.csv", dtype={"id": str}, index_col="id")
-    return frame[frame["split"] == split]
-
-
-def metrics(folder):
-    return json.loads((folder / "metrics.json").read_text())
 
 
 @pytest.fixture(scope="module")
@@ -55,68 +43,60 @@ def table():
 
 
 @pytest.fixture(scope="module")
-def folder(tmp_path_factory, table):
+def trained(tmp_path_factory, table, command):
     folder = tmp_path_factory.mktemp("plant")
     unpriced = table[:3].assign(sample=["=1+1", "new", "newer"], cost=np.nan)
     pd.concat([table, unpriced]).to_csv(folder / "plant.csv", sep=";", decimal=",", index=False)
     (folder / "sources.yaml").write_text(SOURCES)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def trained(folder):
     flags = ("--data", folder / "plant.csv", "--target", "cost", "--id", "sample")
-    flags += ("--sources", folder / "sources.yaml", "--out", folder / "run")
-    assert run("tabular", *flags, *QUICK) == 0
-    return folder / "run"
+    return command("tabular", folder / "run", *flags, "--sources", folder / "sources.yaml")
 
 
 @pytest.fixture
-def predict(trained, tmp_path):
+def predict(trained, tmp_path, command):
     def predict(frame, *flags, status=0):
         frame.to_excel(tmp_path / "new.xlsx", index=False)
-        flags += ("--model", trained, "--data", tmp_path / "new.xlsx", "--out", tmp_path / "out")
-        assert run("predict", *flags) == status
-        return tmp_path / "out"
+        flags += ("--model", trained.folder, "--data", tmp_path / "new.xlsx")
+        return command("predict", tmp_path / "out", *flags, status=status)
 
     return predict
 
 
 def test_scores_are_those_of_the_rows_written(trained, table):
-    scored = predictions(trained).dropna(subset="target")
+    scored, found = trained.test.dropna(subset="target"), trained.metrics
     truth = table.set_index("sample")["cost"][scored.index]
-    found = metrics(trained)
     assert found["test"]["n"] == len(scored) == 80
     assert found["test"]["rmse"] == pytest.approx(np.sqrt(np.mean((scored["mean"] - truth) ** 2)))
     assert found["test"]["rmse"] < 0.4 * found["baselines"]["mean"]["rmse"]
+    assert found["baselines"].keys() == {"mean", "ridge"}
     assert found["sources"] == {"lab": ["ph", "<b>acid</b>"], "plant": ["heat", "site"]}
 
 
 def test_rows_without_a_target_are_forecast_and_text_stays_text(trained):
-    unscored = predictions(trained).query("target.isna()")
+    unscored = trained.test.query("target.isna()")
     assert list(unscored.index) == ["'=1+1", "new", "newer"]
     assert unscored["mean"].between(4e4, 6e4).all()
-    page = (trained / "report.html").read_text()
-    assert "&lt;b&gt;acid" in page
-    assert "<b>acid" not in page
+    assert "&lt;b&gt;acid" in trained.page and "<b>acid" not in trained.page
 
 
 def test_predict_repeats_the_run_from_reordered_columns_in_another_format(trained, table, predict):
-    expected = predictions(trained).dropna(subset="target")
+    expected = trained.test.dropna(subset="target")
     again = table[table["sample"].isin(expected.index)].iloc[:, ::-1].rename(columns=str.upper)
-    out = predict(again)
+    found = predict(again)
     columns = ["mean", "sigma", "lower", "upper", "sigma_lab", "novelty_plant"]
-    assert_allclose(predictions(out).loc[expected.index, columns], expected[columns], rtol=1e-5)
-    assert metrics(out)["test"]["rmse"] == pytest.approx(metrics(trained)["test"]["rmse"], 1e-4)
+    assert_allclose(found.test.loc[expected.index, columns], expected[columns], rtol=1e-5)
+    assert found.metrics["test"]["rmse"] == pytest.approx(trained.metrics["test"]["rmse"], 1e-4)
 
 
-def test_predict_takes_a_new_category_and_names_the_broken_source(table, predict, capsys):
+def test_predict_takes_a_new_category_and_sets_a_broken_source_aside(table, predict, capsys):
     new = table[1:4].drop(columns="cost").assign(site=["east", "north", "south"])
-    new.loc[2, "ph"] += 8
-    found = predictions(predict(new))
+    new.loc[2, "ph"] += 80
+    found = predict(new).test
     assert "never met: 'east'" in capsys.readouterr().err
     assert found["mean"].notna().all()
-    assert found.loc["0002", "suspect"] == "lab"
+    assert found.loc["0002", "suspect"] == found.loc["0002", "set_aside"] == "lab"
+    kept = predict(new, "--no-set-aside").test
+    assert kept.loc["0002", "suspect"] == "lab" and kept["set_aside"].isna().all()
 
 
 def test_an_absent_source_must_be_asked_for_and_widens_the_intervals(
@@ -125,67 +105,55 @@ def test_an_absent_source_must_be_asked_for_and_widens_the_intervals(
     new = table.drop(columns=["heat", "site"])[:60]
     predict(new, status=2)
     assert "no column 'heat'" in capsys.readouterr().err
-    found = predictions(predict(new, "--without", "plant"))
+    predict(new, "--without", "plnt", status=2)
+    assert "Did you mean 'plant'" in capsys.readouterr().err
+    found = predict(new, "--without", "plant").test
     assert (found["missing"] == "plant").all()
     assert found["sigma_plant"].isna().all()
-    assert found["sigma"].mean() > 1.5 * predictions(trained)["sigma"].mean()
+    assert found["sigma"].mean() > 1.5 * trained.test["sigma"].mean()
 
 
-def test_a_model_saved_from_python_is_told_its_id_and_target(trained, table, tmp_path, capsys):
-    model = shutil.copytree(trained / "model", tmp_path / "saved")
+def test_a_model_saved_from_python_is_told_its_id_and_target(
+    trained, table, tmp_path, capsys, command
+):
+    model = shutil.copytree(trained.folder / "model", tmp_path / "saved")
     table[:20].to_parquet(tmp_path / "new.parquet")
-    flags = ("--model", model, "--data", tmp_path / "new.parquet", "--out", tmp_path / "out")
+    flags = (tmp_path / "out", "--model", model, "--data", tmp_path / "new.parquet")
     (model / "table.json").write_text("{")
-    assert run("predict", *flags) == 2
+    command("predict", *flags, status=2)
     assert "table.json is damaged" in capsys.readouterr().err
-    (model / "table.json").unlink()
-    assert run("predict", *flags, "--id", "sample", "--target", "cost") == 0
-    assert predictions(tmp_path / "out")["target"].to_dict() == dict(
-        zip(table["sample"][:20], table["cost"][:20], strict=True)
-    )
+    for name in ("table.json", "roles.json"):
+        (model / name).unlink()
+    found = command("predict", *flags, "--id", "sample", "--target", "cost")
+    assert found.test["target"].to_dict() == table[:20].set_index("sample")["cost"].to_dict()
 
 
-def test_time_reaches_the_rows_that_the_networks_hold_out(folder, trained, table, tmp_path):
+def test_time_reaches_the_rows_that_the_networks_hold_out(trained, table, tmp_path, command):
     table.sample(frac=1, random_state=0).to_csv(tmp_path / "log.csv", index=False)
-    flags = ("--data", tmp_path / "log.csv", "--time", "sample", "--out", tmp_path / "run")
-    assert run("tabular", "--config", trained / "config.yaml", *flags) == 0
-    assert list(predictions(tmp_path / "run").index) == list(table["sample"][320:])
-    held_out = predictions(tmp_path / "run", "train").dropna(subset="mean")
+    flags = ("--config", trained.folder, "--data", tmp_path / "log.csv", "--time", "sample")
+    found = command("tabular", tmp_path / "run", *flags)
+    assert list(found.test.index) == list(table["sample"][320:])
+    held_out = found.train.dropna(subset="mean")
     assert list(held_out.index) == list(table["sample"][192:320])  # a fifth for each member
-    assert {"boosting", "ridge"} <= metrics(tmp_path / "run")["baselines"].keys()
-    assert metrics(tmp_path / "run")["drift"].keys() == {"lab", "plant"}
-    assert sum(period["n"] for period in metrics(tmp_path / "run")["over_time"].values()) == 80
-    assert metrics(tmp_path / "run")["monitor"]["n"] == 80
+    assert {"boosting", "ridge"} <= found.metrics["baselines"].keys()
+    assert found.metrics["drift"].keys() == {"lab", "plant"}
+    assert sum(period["n"] for period in found.metrics["over_time"].values()) == 80
+    assert found.metrics["monitor"]["n"] == 80
 
 
-def test_groups_reach_the_rows_that_the_networks_hold_out(trained, table, tmp_path):
-    table.assign(batch=np.arange(ROWS) % 50).to_csv(tmp_path / "batches.csv", index=False)
-    flags = ("--data", tmp_path / "batches.csv", "--group", "batch", "--out", tmp_path / "run")
-    assert run("tabular", "--config", trained / "config.yaml", *flags) == 0
-    for split in ("train", "test"):
-        batches = predictions(tmp_path / "run", split).index.astype(int) % 50
-        assert set(batches.value_counts()) == {ROWS // 50}
-    flags = ("--model", tmp_path / "run", "--data", tmp_path / "batches.csv")
-    assert run("predict", *flags, "--out", tmp_path / "again") == 0
-    scored = predictions(tmp_path / "again").dropna(subset="target")  # only the groups that are new
-    assert list(scored.index) == list(predictions(tmp_path / "run").index)
-
-
-def test_the_demo_runs_the_method_asked_for(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    assert run("tabular", "--demo", "--method", "deep_ensemble", *QUICK) == 0
-    out = tmp_path / "runs" / "tabular"
-    saved = json.loads((out / "model" / "estimator.json").read_text())
+def test_the_demo_runs_the_method_asked_for(tmp_path, capsys, command):
+    found = command("tabular", tmp_path / "run", "--demo", "--method", "deep_ensemble")
+    saved = json.loads((found.folder / "model" / "estimator.json").read_text())
     assert saved["estimator"] == "DeepEnsembleRegressor"
-    assert "How the columns were grouped" in (out / "report.html").read_text()
+    assert "How each column was read" in found.page
     assert "cluster_1: age" in capsys.readouterr().out
 
 
-def test_bad_input_is_refused_before_tensorflow_loads(folder, trained, tmp_path):
-    (tmp_path / "new.csv").write_text("ph,heat\n7,1\n")
+def test_neither_predict_nor_a_refusal_loads_tensorflow(trained, tmp_path):
+    data = str(trained.folder.parent / "plant.csv")
     commands = [
-        ["tabular", "--data", str(folder / "plant.csv"), "--target", "sight"],
-        ["predict", "--data", str(tmp_path / "new.csv"), "--model", str(trained)],
+        ["tabular", "--data", data, "--target", "sight"],
+        ["predict", "--data", data, "--model", str(trained.folder), "--no-explain"],
     ]
     script = (
         "import sys; from pipeline._cli import main\n"
@@ -193,11 +161,10 @@ def test_bad_input_is_refused_before_tensorflow_loads(folder, trained, tmp_path)
         "print('tensorflow' in sys.modules)"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert done.stdout.splitlines() == ["[2, 2]", "False"], done.stderr
-    assert not (tmp_path / "out").exists()
+    assert done.stdout.splitlines()[-2:] == ["[2, 0]", "False"], done.stderr
 
 
-def test_a_method_and_a_baseline_are_one_file_each(trained, tmp_path, monkeypatch):
+def test_a_method_and_a_baseline_are_one_file_each(trained, tmp_path, monkeypatch, command):
     """Both files are those of docs/extending.md."""
     page = (Path(__file__).parents[3] / "docs" / "extending.md").read_text(encoding="utf-8")
     for package, name in (("models.methods", "subsample"), ("evaluation.baselines", "neighbours")):
@@ -207,27 +174,23 @@ def test_a_method_and_a_baseline_are_one_file_each(trained, tmp_path, monkeypatc
         monkeypatch.setattr(
             f"{package}.__path__", [*import_module(package).__path__, str(tmp_path / package)]
         )
-    out = tmp_path / "run"
-    assert (
-        run("tabular", "--config", trained, "--method", "subsample", "--out", out, "--no-latency")
-        == 0
+    found = command(
+        "tabular", tmp_path / "run", "--config", trained.folder, "--method", "subsample"
     )
-    report = (out / "report.html").read_text()
-    assert "Subsampled ensemble" in report and "Nearest neighbours" in report
-    assert (
-        metrics(out)["baselines"]["neighbours"]["rmse"]
-        < 0.6 * metrics(out)["baselines"]["mean"]["rmse"]
-    )
-    assert type(load(out)).__name__ == "SubsampleRegressor"
+    assert "Subsampled ensemble" in found.page and "Nearest neighbours" in found.page
+    baselines = found.metrics["baselines"]
+    assert baselines["neighbours"]["rmse"] < 0.6 * baselines["mean"]["rmse"]
+    assert type(load(found.folder)).__name__ == "SubsampleRegressor"
 
 
 def test_each_fold_clusters_its_own_training_rows():
-    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 3)), columns=list("abc"))
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=list("abcd"))
     X["b"] += 3 * X["a"]
     X.loc[0, ["a", "c"]] = 20  # one row, which ties c to a wherever it is seen
-    task = Task(sources=cluster(0.5, X), cluster=partial(cluster, 0.5), folds=3)
+    cluster = partial(cluster_columns, 0.5, [*"abc"])
+    assert cluster(X) == {"cluster_1": ["a", "c"], "cluster_2": ["b"]}
+    task = Task(sources=cluster(X) | {"own": ["d"]}, cluster=cluster, folds=3)
     rows = Dataset(X, np.arange(60), X["b"])
-    assert task.sources == {"cluster_1": ["a", "c"], "cluster_2": ["b"]}
     for fold in Study(task, rows, rows[:0]).folds[:-1]:
         apart = [["a", "b"], ["c"]] if 0 in fold.held else [["a", "c"], ["b"]]
-        assert sorted(fold.options["sources"].values()) == apart
+        assert sorted(fold.options["sources"].values()) == [*apart, ["d"]]

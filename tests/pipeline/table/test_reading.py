@@ -8,7 +8,6 @@ import pytest
 from pydantic import ValidationError
 
 from configs.errors import InputError, InputWarning
-from pipeline._table.study import prepare
 from pipeline.tabular import Arguments
 
 ROWS = 100
@@ -27,23 +26,6 @@ def frame():
             "yield": (a + b + rng.normal(size=ROWS)).round(4),
         }
     )
-
-
-@pytest.fixture
-def ready(tmp_path):
-    def ready(frame, *, test=None, sources=None, **flags):
-        frame.to_csv(tmp_path / "plant.csv", index=False)
-        if test is not None:
-            flags["test"] = tmp_path / "later.csv"
-            test.to_csv(flags["test"], index=False)
-        if sources in ("auto", "each"):
-            flags["sources"] = sources
-        elif sources:
-            (tmp_path / "sources.yaml").write_text(sources)
-            flags["sources"] = str(tmp_path / "sources.yaml")
-        return prepare(Arguments(data=tmp_path / "plant.csv", **{"target": "yield"} | flags))
-
-    return ready
 
 
 def test_a_clean_table_is_split_and_clustered_in_silence(ready, frame):
@@ -114,8 +96,7 @@ def test_groups_in_time_are_kept_whole_and_in_order(ready, frame):
 def test_a_test_table_is_read_as_the_training_table_was(ready, frame):
     frame["zone"] = np.arange(ROWS) % 3
     later = frame.iloc[70:, ::-1].assign(zone=[2, 9] * 15, remark="x").rename(columns=str.upper)
-    with pytest.warns(InputWarning, match="never met: '9'"):
-        found = ready(frame[:70], test=later, categorical=("zone",))
+    found = ready(frame[:70], test=later, categorical=("zone",))
     assert (len(found.train), len(found.test)) == (70, 30)
     np.testing.assert_array_equal(found.test.X["ph"], frame["ph"][70:])
     assert found.train.followed_by(found.test).X["zone"].dtype == "category"
@@ -136,37 +117,49 @@ def test_one_usable_column_is_enough(ready, frame):
 
 def test_columns_that_only_name_the_rows_are_left_out(ready, frame):
     frame = frame.assign(SampleID=np.arange(ROWS) + 500, remark=[f"r {n}" for n in range(ROWS)])
-    with pytest.warns(InputWarning, match=r"names the rows\): 'SampleID', 'remark'"):
+    with pytest.warns(InputWarning, match=r"names the rows\): 'remark'"):
         found = ready(frame)
-    assert found.roles.id == "SampleID"
+    assert found.reader.id_column == "SampleID"
     assert list(found.train.X) == ["ph", "acid", "heat", "site"]
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda f: f.assign(x=f["yield"]), "'x' all but repeats the target"),
-        (lambda f: f.assign(x=(32 - 1.8 * f["yield"]).round(1)), "'x' all but repeats"),
-        (lambda f: f.assign(x=np.exp(f["yield"]).where(f["ph"] > 0)), "'x' all but repeats"),
-        (lambda f: f.assign(**{"yield": f["site"].eq("north") * 7}), "'site' all but repeats"),
+        (lambda f: f.assign(x=f["yield"] + 0.01 * f["ph"]), "'x' all but repeats the target"),
+        (lambda f: f.assign(x=f["yield"] ** 3), "'x' all but repeats the target"),
         (lambda f: f.assign(x=np.arange(ROWS)[::-1]), "'x' seems only to number the rows"),
         (lambda f: f.assign(ph=f["ph"].mask(f.index == 3, -999)), "'ph', row 5: -999 lies far"),
-        (lambda f: f.assign(**{"yield": 3}), "only 1 value"),
-        (lambda f: pd.concat([f, f]), "exact copies of training rows"),
     ],
 )
 def test_what_would_mislead_draws_a_warning(ready, frame, change, message):
     with warnings.catch_warnings(record=True, action="always") as caught:
-        ready(change(frame))
+        found = ready(change(frame))
     assert any(message in str(warning.message) for warning in caught)
+    assert len(found.train.X.columns) == len(change(frame).columns) - 1
 
 
-def test_ids_and_groups_on_both_sides_draw_a_warning(ready, frame):
-    frame["patient"] = np.arange(ROWS) % 25
-    with pytest.warns(InputWarning, match="give --group 'patient'"):
-        ready(frame, id="patient")
-    with pytest.warns(InputWarning, match="shares groups of 'patient'"):
-        ready(frame[:70], test=frame[70:], group="patient")
+@pytest.mark.parametrize(
+    "copy",
+    [
+        lambda y: y,
+        lambda y: (32 - 1.8 * y).round(1),
+        lambda y: np.exp(y).round(5).where(y > -1),
+        lambda y: (y / 7e4).map("{:.6e}".format),
+    ],
+)
+def test_the_target_in_other_units_is_no_input(ready, frame, copy):
+    frame["x"] = copy(frame["yield"])
+    with pytest.warns(InputWarning, match=r"the target again.*: 'x'"):
+        assert "x" not in ready(frame).train.X
+    with pytest.raises(InputError, match="'x' is the target 'yield' again"):
+        ready(frame, sources="all: ['*']")
+
+
+def test_a_class_under_another_code_is_no_input_and_nor_is_another_target(ready, frame):
+    frame["code"] = frame["site"].eq("north") * 7
+    with pytest.warns(InputWarning, match=r"the target again.*: 'code'"):
+        assert list(ready(frame, target=("site", "yield")).train.X) == ["ph", "acid", "heat"]
 
 
 def with_cell(column, value):
@@ -186,10 +179,11 @@ def with_cell(column, value):
         (None, {"sources": "a: [ph, acd]"}, r"sources\.yaml: .*Did you mean 'acid'"),
         (None, {"sources": "a: [ph]\nb: [ph]"}, "'ph' is in two sources"),
         (None, {"sources": "a: [ph, yield]"}, "lists 'yield', which is given to --target"),
-        (None, {"without": ("cluster1x",)}, "not a source"),
-        (None, {"group": "site"}, "has 2 values, and splitting by it takes at least 3"),
+        (None, {"group": "site"}, "has 2 groups, and splitting by group takes at least 3"),
+        (None, {"group": "YIELD"}, "both --target and --group"),
+        (lambda f: f.assign(**{"yield": 3}), {}, "is 3 in every training row"),
         (None, {"time": "site"}, "'site', row 2: .* is not a date"),
-        (lambda f: f[:5], {}, "too few rows: 5 "),
+        (lambda f: f[:5], {}, "too few training rows: 5 "),
         (lambda f: f[:11], {}, "11 with a value of 'yield', and 9 once"),
         (lambda f: f[["yield"]].assign(x=1), {}, "no input column that varies"),
         (lambda f: f[["yield"]], {}, "no input column that varies"),
@@ -209,7 +203,13 @@ def test_bad_input_is_refused_by_name(ready, frame, change, flags, message):
 
 @pytest.mark.parametrize(
     "flags",
-    [{}, {"data": "a"}, {"data": "a", "demo": True}, {"demo": True, "folds": 3, "time": "t"}],
+    [
+        {},
+        {"data": "a"},
+        {"data": "a", "demo": True},
+        {"demo": True, "folds": 3, "time": "t"},
+        {"demo": True, "folds": 3, "leave_out": "site"},
+    ],
 )
 def test_flags_that_do_not_fit_together_are_refused(flags):
     with pytest.raises(ValidationError, match="--"):

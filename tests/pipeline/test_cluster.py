@@ -1,17 +1,20 @@
 import os
+import pickle
 import signal
 import socket
 import threading
 import time
 import warnings
 from concurrent.futures import CancelledError
+from pathlib import Path, PureWindowsPath
 
 import pytest
 
 from configs.errors import InputError, InputWarning
+from features.workers import in_threads, report_progress
 from pipeline._options import Parallel
-from pipeline._run import cluster, open_run, parallel
-from pipeline._run.parallel import map_unordered
+from pipeline._run import cluster, open_run
+from pipeline._run.versions import installation
 
 
 @pytest.fixture
@@ -37,7 +40,7 @@ def test_results_warnings_and_errors_come_home(tmp_path, square, jobs):
 
 
 def test_results_arrive_as_they_finish():
-    assert [position for position, _ in map_unordered(time.sleep, [0.4, 0], jobs=2)] == [1, 0]
+    assert [position for position, _ in in_threads(time.sleep, [0.4, 0], jobs=2)] == [1, 0]
 
 
 def test_a_task_reports_its_progress_and_stops_when_another_fails():
@@ -49,18 +52,31 @@ def test_a_task_reports_its_progress_and_stops_when_another_fails():
             raise InputError("Bad.")
         try:
             for _ in range(3000):
-                parallel.report_progress(0.5)
+                report_progress(0.5)
                 started.set()
                 time.sleep(0.01)
         except CancelledError:
             stopped.set()
 
     with pytest.raises(InputError, match="Bad"):
-        list(map_unordered(task, [False, True], jobs=2, watch=lambda *news: heard.append(news)))
+        list(in_threads(task, [False, True], jobs=2, watch=lambda *news: heard.append(news)))
     assert stopped.wait(30)
     assert heard[0] == (1, 0.5)
 
 
+def test_a_worker_is_checked_on_our_code_and_on_what_measures():
+    measuring = {"av", "soxr", "praat-parselmouth", "wordfreq", "pyarrow", "opensmile"}
+    assert {"deepsplit", "python", "tensorflow", *measuring} <= installation().keys()
+    assert "rich" not in installation()
+
+
+def test_a_path_arrives_as_the_receivers_own_kind():
+    packed = cluster._pack({"audio": PureWindowsPath(r"study\audio\S001.wav"), "task": lambda: 1})
+    assert b"WindowsPath" not in packed
+    assert pickle.loads(packed)["audio"] == Path("study/audio/S001.wav")
+
+
+@pytest.mark.slow
 def test_a_cluster_loses_nothing_when_a_worker_is_killed(tmp_path, square, monkeypatch):
     distributed = pytest.importorskip("distributed")
 
@@ -85,8 +101,8 @@ def test_a_cluster_loses_nothing_when_a_worker_is_killed(tmp_path, square, monke
                 assert worker in workers
                 os.kill(worker, signal.SIGKILL)
             results[position] = result
-        monkeypatch.setattr(cluster, "code_fingerprint", lambda: "another release")
-        with pytest.raises(InputError, match="worker has another version"):
+        monkeypatch.setattr(cluster, "installation", lambda: installation() | {"av": "0.1"})
+        with pytest.raises(InputError, match="worker has another version of 'av'"):
             list(run.map(square, [1], "Sums"))
     assert results == {number: number**2 for number in range(16)}
     assert run.terminal.warnings == ["Three is odd."]

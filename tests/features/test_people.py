@@ -1,0 +1,39 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from features.people import covariate_of, find_copies, names_a_person, names_a_unit
+
+
+@pytest.mark.parametrize(
+    ("rule", "yes", "no"),
+    [
+        (
+            names_a_person,
+            "subject#,Patient,patient_id,PatientName,study_subject_id,USUBJID,Participant No.,MRN",
+            "patient_age,PT,PT08.S1(CO),n_patients,subject_type,site_id,grid,ID",
+        ),
+        (
+            names_a_unit,
+            "ID,machine,unit_number,cow_id,HouseholdID,id_engine",
+            "site_id,ZipCodeID,visit_id,postcode,humid,unit_price,valid",
+        ),
+        (covariate_of, "Age,age_years,AgeAtVisit,Sex,male,EDUC,dob", "stage,average,median_age"),
+    ],
+)
+def test_columns_are_known_by_their_names(rule, yes, no):
+    assert [name for name in f"{yes},{no}".split(",") if rule(name)] == yes.split(",")
+
+
+def test_copies_share_a_number_though_cells_are_empty():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(40, 3))).mask(np.eye(40, 3, dtype=bool))
+    original = np.r_[np.arange(40), 0, 7, 7]
+    assert list(find_copies(table.iloc[original])) == list(original)
+
+
+@pytest.mark.parametrize("levels", [2, 6, 40])
+def test_rows_that_are_equal_by_chance_are_no_copies(levels):
+    table = pd.DataFrame(np.random.default_rng(0).integers(levels, size=(1500, 3)))
+    assert table.duplicated().any()
+    assert len(set(find_copies(table))) == len(table)
