@@ -4,15 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from configs.settings import Track
-
 
 @dataclass(frozen=True)
 class Task:
     target: str = "target"
     noun: str = "row"
     """What the report calls one row."""
-    track: Track = "table"
     person: str = "group"
     """What it calls the owner of several rows: "participant" if that is a person."""
     inputs: str = ""

@@ -33,6 +33,7 @@ COMMANDS = {
     "predict": "Apply an earlier run's model to new rows or recordings.",
     "calibrate": "Adapt an earlier run's model to a new site, from its labelled rows.",
     "transcribe": "Write a CHAT transcript of each recording, with Whisper.",
+    "features": "Measure recordings, check their quality, and show who spoke when.",
     "monitor": "Follow a log with an earlier run's model: corrections and alarms.",
     "export": "Write an earlier run's model as one TFLite file.",
     "uci": "Score the methods on the nine UCI regression benchmarks.",

@@ -158,7 +158,11 @@ class Run:
     ) -> list[Measured]:
         """Runs the trials through `map`, showing how far each fit has come."""
         from evaluation.experiment import run_trials
+        from models.backend import register_layers
 
+        if self._client is None:
+            self.terminal.status("Loading TensorFlow")
+            register_layers()  # threads that import Keras at once find it half made
         for trial in trials:
             trial.estimator.set_params(verbose=report_progress)
         return run_trials(trials, partial(self.map, label=label, at_once=at_once))

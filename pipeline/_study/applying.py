@@ -2,7 +2,6 @@
 
 from copy import copy
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -85,14 +84,6 @@ def read_new_data(run: Run, arguments: PredictOptions) -> NewData:
 
 
 def predict(run: Run, arguments: PredictOptions) -> None:
-    folder, _ = inspect_model(arguments.model)
-    if (folder / SPEECH_FILE).is_file() and not find_spec("pipeline._speech.reader"):  # TEMPORARY
-        from pipeline._speech.applying import predict_recordings
-
-        report = Report(f"Forecasts for {arguments.data.name}")
-        predict_recordings(run, arguments, report, folder, lambda: load(folder))
-        run.write_report(report)
-        return
     folder, model, reader, roles, task, rows = read_new_data(run, arguments)
     report = Report(f"Forecasts for {arguments.data.name}", f"By the model in {arguments.model}")
     outcome = apply_model(run, arguments, report, task, model, rows, folder, roles.change_factor)

@@ -104,9 +104,8 @@ def fit_and_report(
     def estimators(method: str, **changes: Any) -> Any:
         return find_methods(head=task.head)[method].estimator(task.head)(**options | changes)
 
-    with run.stage("import", "Loading TensorFlow"):
-        trials = study.trials(estimators, {"label": rule.positive} if arguments.explain else None)
-        transfer = audit.trials(estimators) if audit else []
+    trials = study.trials(estimators, {"label": rule.positive} if arguments.explain else None)
+    transfer = audit.trials(estimators) if audit else []
     with run.stage("fit"):
         at_once = max(1, _CELLS_AT_ONCE // max(1, study.train.cells))
         measured = run.fit([*trials, *transfer], "Fitting", at_once)

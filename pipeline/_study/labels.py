@@ -116,7 +116,7 @@ def _check_participants(task: Task, train: Dataset) -> None:
         f"Some participants have more than one {task.target}: {listing(who)}. The first has "
         f"{listing(first)}. Correct the labels or, if they changed, add a `visit` column."
     )
-    if task.inputs or task.track == "speech":
+    if task.inputs:
         raise InputError(message)
     if len(mixed) < len(labels) / 4 and not task.ordered:
         _warn(message)

@@ -85,8 +85,6 @@ class NewRows(Reader):
 
 def table_schema(folder: Path, model: Any) -> Schema:
     schema = getattr(model, "schema_", None)
-    if isinstance(model, Mapping) and "schema" in model["description"]:  # TEMPORARY
-        schema = Schema.model_validate(model["description"]["schema"])
     if not isinstance(schema, Schema) or any(s.steps and not s.reads for s in schema.sources):
         raise InputError(
             f"The model in {folder} takes neither a table nor recordings. "

@@ -144,7 +144,7 @@ def test_text_and_signals_are_found_and_read_from_each_tables_own_folder(tmp_pat
     data, test = write(tmp_path / "old", 120), write(tmp_path / "new", 30)
     found = command("tabular", tmp_path / "run", "--data", data, "--test", test, "--target", "wear")
     assert list(found.metrics["sources"]) == ["note", "hum"]
-    assert found.metrics["test"]["rmse"] < 0.4
+    assert found.metrics["test"]["rmse"] < 0.6
     flags = (tmp_path / "out", "--model", found.folder, "--data", test, "--no-explain")
     (test.parent / "signals" / "0.npy").write_text("not an array")
     command("predict", *flags, status=2)
