@@ -16,7 +16,7 @@ _FAINTEST_CHANNEL = 1e-4  # of the loudest one's power
 _LOUD, _AUDIBLE = 0.03, 0.0005  # of a channel's loud speech
 _APART = 0.33  # the least difference between two people, in a channel's share of the power
 _FEWEST_FRAMES = 50
-_AT_ONCE = 0.15  # the share of a frame's power from which a second person counts as speaking
+_AT_ONCE = 0.1  # the share of a frame's power from which a second person counts as speaking
 _SHORTEST_RUN, _LONGEST_DIP = 12, 20  # frames
 
 

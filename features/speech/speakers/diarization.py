@@ -6,6 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 
 from configs.errors import InputError
 from features.source import library_versions
@@ -22,6 +23,7 @@ LONGEST_UNCHECKED = 30
 """Seconds. Without the pretrained extra, a recording up to this long is taken for one voice."""
 
 _METHOD = "1"
+_FADE = 20  # frames of speech too faint to place, which go with the speech that they adjoin
 _FEWEST_FRAMES = 80  # that make a voice, or its print
 
 
@@ -77,7 +79,9 @@ def _heard(by_channel: dict[int, np.ndarray], speech: np.ndarray, mel: np.ndarra
         found, evidence = _split(mel, speech, WEAK)
         return _named([(None, own) for own in found], evidence, speech, mel)
     speakers: list[tuple[int | None, np.ndarray]] = []
-    at_once = np.sum(list(spoken.values()), axis=0) > 1
+    people = np.sum(list(spoken.values()), axis=0)
+    faint, at_once = speech & (people == 0), people > 1
+    spoken = {c: binary_dilation(own, iterations=_FADE, mask=faint) for c, own in spoken.items()}
     for channel, own in spoken.items():  # a spouse may share the participant's microphone
         sharing, _ = _split(mel, own & speech & ~at_once, 2 * STRONG)
         speakers += [(channel, each) for each in sharing or [own]]
