@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import median_filter
 
-from features.speech.transcripts.coding import SENTENCE_ENDS
+from features.speech.transcripts.transcript import SENTENCE_ENDS
 from features.speech.transcripts.turns import Span
 
 _SMOOTHING = 7  # states of 20 ms

@@ -6,8 +6,9 @@ from itertools import pairwise
 from features.speech.language import known_language, three_letter_code
 from features.speech.pretrained.alignment import Word
 from features.speech.pretrained.recogniser import Heard, Version
-from features.speech.transcripts.coding import SENTENCE_ENDS, Passage, coded
+from features.speech.transcripts.coding import coded
 from features.speech.transcripts.formats.chat import recogniser_comments
+from features.speech.transcripts.transcript import SENTENCE_ENDS, Passage
 from features.speech.transcripts.turns import INTERVIEWER, PARTICIPANT, Span, Turn
 
 _PAUSE = 500  # milliseconds; shorter silences are not written

@@ -1,38 +1,22 @@
 """Ordinary writing in CHAT's coding, so that one set of rules counts every format."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from features.names import label
 from features.speech.language import UNSPACED, fillers, split_words
+from features.speech.transcripts.labels import with_labels, with_overlaps
 from features.speech.transcripts.tokens import tokenise
-from features.speech.transcripts.transcript import Transcript, Utterance
+from features.speech.transcripts.transcript import SENTENCE_ENDS, Passage, Transcript, Utterance
 from features.speech.transcripts.turns import Span
 
 _LONGEST_REPEAT = 3  # words
 _BREATH = 300  # milliseconds between words that are aligned one by one, and belong together
-_ENDS = {
-    ".": ".",
-    "?": "?",
-    "!": "!",
-    "。": ".",
-    "？": "?",
-    "！": "!",
-    "؟": "?",
-    "।": ".",
-    "۔": ".",
-    "॥": ".",
-    "։": ".",
-    "።": ".",
-    "။": ".",
-    "។": ".",
-}
-SENTENCE_ENDS = tuple(_ENDS)
+_ENDS = dict.fromkeys(SENTENCE_ENDS, ".") | dict.fromkeys("?？؟", "?") | dict.fromkeys("!！", "!")
 _TRAILING_OFF = "+..."
-_CLOCK = r"\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?"
 _REMARK = re.compile(
     r"\[[^\[\]]*+\]|<[^<>]*+>|\{[^{}]*+\}|（[^（）]*+）|\(\([^()]*+\)\)|&=\S++|♪"
     r"|(?<!\w)\((?![\d.]++\))[^()]*+\)(?!\w)"
@@ -52,51 +36,14 @@ _PIECE = re.compile(
     """,
     re.VERBOSE,
 )
-_PREFIX = re.compile(
-    rf"[\s>-]*+(?:[\[(]?{_CLOCK}[\])]?\s*+)?\[?"
-    r"(?P<name>[^\W\d_][\w.'’-]{0,24}(?: [\w.#'’-]{1,20}){0,3}?)"
-    rf"\]?(?:\s*+[\[(]?{_CLOCK}[\])]?\s*+(?:[:：]|$)|\s?[:：](?!\d\d|//))"
-)
+_APOSTROPHE = re.compile(r"(?<=[^\W\d])[‘´`ʼ′](?=[^\W\d])")
+_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff\u00ad]")
+_HARD_SPACE = re.compile("[\u00a0\u202f\u3000]")
 
 
-class Passage(NamedTuple):
-    """A line, a cue or an interval. The speaker is empty where none is named."""
-
-    speaker: str
-    span: Span | None
-    text: str
-
-
-def with_prefixes(passages: Sequence[Passage]) -> list[Passage]:
-    """Reads `Name:` at the start of passages as the speaker, if that is how they are written.
-
-    A passage with no name continues the one before. Any above the first name are a title.
-    """
-    found = _prefixes(passages)
-    names = [match["name"].casefold() for match in found if match]
-    is_habit = len(set(names)) < len(names) or 2 * len(names) >= len(found)
-    if not names or not (found[0] or is_habit):
-        return list(passages)
-    named, speaker = [], ""
-    for passage, match in zip(passages, found, strict=True):
-        speaker = match["name"] if match else speaker
-        if speaker:
-            named.append(
-                Passage(speaker, passage.span, passage.text[match.end() if match else 0 :])
-            )
-    return named
-
-
-def _prefixes(passages: Sequence[Passage]) -> list[re.Match[str] | None]:
-    """Unlike "Speaker 2:" or "Dr. de Wit:", "She said:" is speech, unless it takes turns."""
-    found = [_PREFIX.match(passage.text) for passage in passages]
-    counts = Counter(match["name"].casefold() for match in found if match)
-
-    def is_name(name: str) -> bool:
-        *first, last = name.split()
-        return not (first and last[0].islower()) or min(len(counts), counts[name.casefold()]) > 1
-
-    return [match if match and is_name(match["name"]) else None for match in found]
+def as_typed(text: str) -> str:
+    """Without what keyboards and word processors make of spaces and apostrophes."""
+    return _APOSTROPHE.sub("'", _HARD_SPACE.sub(" ", _INVISIBLE.sub("", text)))
 
 
 def coded(passages: Iterable[Passage], language: str) -> list[Passage]:
@@ -132,10 +79,15 @@ def coded(passages: Iterable[Passage], language: str) -> list[Passage]:
 
 def transcript_of(passages: Sequence[Passage], language: str, **details: Any) -> Transcript:
     """Passages that all have one speaker, or none, may still name several in their text."""
-    passages = [p._replace(text=" ".join(p.text.split())) for p in passages if p.text.strip()]
+    passages = [p._replace(text=as_typed(p.text)) for p in passages if p.text.strip()]
     if len({passage.speaker for passage in passages}) == 1:
-        passages = with_prefixes(passages)
-    passages = [p._replace(speaker=" ".join(p.speaker.upper().split())) for p in passages]
+        passages = with_labels(passages)
+    # One span for everyone says nothing of who speaks when.
+    is_timed = len({p.span for p in passages}) > 1 or len({p.speaker for p in passages}) < 2
+    passages = [
+        Passage(label(as_typed(who)).upper(), span if is_timed else None, " ".join(text.split()))
+        for who, span, text in with_overlaps(passages)
+    ]
     sentences = coded(passages, language)
     return Transcript(
         tuple(Utterance(who, span, tokens=tokenise(text)) for who, span, text in sentences),
@@ -143,11 +95,6 @@ def transcript_of(passages: Sequence[Passage], language: str, **details: Any) ->
         language,
         **details,
     )
-
-
-def milliseconds(start: float | None, end: float | None) -> Span | None:
-    """From seconds."""
-    return None if start is None or end is None else (round(1000 * start), round(1000 * end))
 
 
 def _pieces(text: str, language: str) -> Iterator[str]:

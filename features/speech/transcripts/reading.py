@@ -1,16 +1,22 @@
 """Any transcript, with the participant found and their utterances coded `PAR`."""
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from configs.errors import InputError, listing
 from features.discovery import modules_of
 from features.names import fold
 from features.speech.language import LanguageChoice
-from features.speech.transcripts.transcript import Transcript
+from features.speech.transcripts.formats import plain
+from features.speech.transcripts.transcript import (
+    INTERVIEWER_ROLES,
+    PARTICIPANT_ROLES,
+    LayoutError,
+    Transcript,
+    bare_name,
+)
 from features.speech.transcripts.turns import INTERVIEWER, PARTICIPANT
 from features.speech.transcripts.words import spoken_words
 from features.text import read_text
@@ -18,26 +24,30 @@ from features.text import read_text
 MAX_BYTES = 5_000_000
 """An hour of talk takes about a fifth of this, as CHAT with all its tiers or as Whisper's JSON."""
 
-_FORMATS = {
-    suffix: module
-    for module in sorted(modules_of(f"{__package__}.formats"), key=lambda module: module.RANK)
-    for suffix in module.SUFFIXES
-}
-SUFFIXES = tuple(_FORMATS)
-"""Best first: of two transcripts of a recording, the one that says more is read."""
-
-_PARTICIPANTS = {"participant", "subject", "patient", "target_adult", "target_child"}
-_INTERVIEWERS = {"inv", "int", "investigator", "interviewer", "examiner", "clinician"}
-_AFTER_NAME = re.compile(r" ?\(.*|[ _#]?\d++$")
+_FORMATS = sorted(modules_of(f"{__package__}.formats"), key=lambda module: module.RANK)
+_BY_SUFFIX = {suffix: module for module in _FORMATS for suffix in module.SUFFIXES}
+SUFFIXES = tuple(_BY_SUFFIX)
+"""Best first: the earlier says more."""
+SHARED_SUFFIXES = tuple(s for s, module in _BY_SUFFIX.items() if hasattr(module, "IS_SHARED"))
+"""A file with one of these belongs to a corpus only if `is_transcript` says so."""
 
 
 def read_transcript(path: Path, language: LanguageChoice) -> Transcript:
     """The transcript with its own speakers' names, and each utterance's words."""
-    text = read_text(path, MAX_BYTES, "Keep one interview to a file.")
+    module = _BY_SUFFIX.get(path.suffix.lower(), plain)
+    if hasattr(module, "read"):
+        text = module.read(path)
+    else:
+        text = read_text(path, MAX_BYTES, "Keep one interview to a file.")
     if not text.strip():
         raise _empty(path)
-    # A manifest may give CHAT under any name.
-    found = _FORMATS.get(path.suffix.lower(), _FORMATS[".cha"]).parse(path, text, language)
+    try:
+        if module is plain:  # Notepad ends any name in .txt, and a manifest may give any name
+            known = (m for m in _FORMATS if hasattr(m, "recognises") and m.recognises(text))
+            module = next(known, plain)
+        found = module.parse(path, text, language)
+    except LayoutError as error:
+        raise LayoutError(f"{path} {error}") from None
     worded = (replace(u, words=spoken_words(u.tokens, found.language)) for u in found.utterances)
     return replace(found, utterances=tuple(worded))
 
@@ -47,10 +57,14 @@ def parse_transcript(path: Path, language: LanguageChoice) -> tuple[Transcript, 
 
 
 def is_transcript(path: Path) -> bool:
-    """For a file that might be anything, such as a recorder's own JSON."""
-    with suppress(InputError):
-        return bool(read_transcript(path, LanguageChoice()).utterances)
-    return False
+    """For a file that might be anything, such as a recorder's own JSON or a study's protocol."""
+    try:
+        found = read_transcript(path, LanguageChoice())
+    except InputError as error:
+        return isinstance(error, LayoutError) and path.suffix.lower() == ".json"
+    turns = [speaker for speaker, _ in groupby(each.speaker for each in found.utterances)]
+    is_timed = any(each.span for each in found.utterances)
+    return bool(turns) and (is_timed or bool(found.recogniser) or len(set(turns)) < len(turns))
 
 
 def of_participant(transcript: Transcript, path: Path, speaker: str | None = None) -> Transcript:
@@ -84,7 +98,9 @@ def with_speakers(transcript: Transcript, codes: Sequence[str]) -> Transcript:
 
 def possible_participants(transcript: Transcript) -> list[str]:
     """The speakers who are not interviewers by their role or name."""
-    return [code for code in transcript.speakers if not _names(transcript, code) & _INTERVIEWERS]
+    return [
+        code for code in transcript.speakers if not _names(transcript, code) & INTERVIEWER_ROLES
+    ]
 
 
 def marked_participant(transcript: Transcript, speaker: str | None = None) -> str | None:
@@ -92,12 +108,12 @@ def marked_participant(transcript: Transcript, speaker: str | None = None) -> st
 
     Where `speaker` names someone who is not there, a speaker of another name is not taken for them.
     """
-    codes, wanted = transcript.speakers, fold(speaker) if speaker else None
+    codes, wanted = transcript.speakers, fold(speaker.upper()) if speaker else None
     rules = (
         [code for code in codes if fold(code) == wanted]
         or [code for code in codes if wanted in _names(transcript, code)],
         [code for code in codes if code == PARTICIPANT],
-        [code for code in codes if _names(transcript, code) & _PARTICIPANTS],
+        [code for code in codes if _names(transcript, code) & PARTICIPANT_ROLES],
         [] if speaker and transcript.has_speakers else possible_participants(transcript),
     )
     return next((fits[0] for fits in rules if len(fits) == 1), None)
@@ -122,9 +138,9 @@ def participant_of(transcript: Transcript, path: Path, speaker: str | None = Non
 
 
 def _names(transcript: Transcript, code: str) -> set[str]:
-    """A speaker's names and role, also without a number or a remark: "Interviewer 2 (she/her)"."""
-    names = {fold(name) for name in (code, *transcript.aliases.get(code, ()))}
-    return names | {_AFTER_NAME.sub("", name) for name in names}
+    """A speaker's names and role, whole and bare."""
+    names = (code, *transcript.aliases.get(code, ()))
+    return {*(fold(name.upper()) for name in names), *map(bare_name, names)}
 
 
 def _empty(path: Path) -> InputError:

@@ -1,7 +1,9 @@
 """A module for each transcript format, found by `transcripts.reading`.
 
-Each has `SUFFIXES` in lower case, a `RANK` (the lowest wins where a recording has several
-transcripts), and `parse(path, text, language)`, which gives a `Transcript`.
-"""
+Each has `SUFFIXES` in lower case, a `RANK` (the lowest says most), and
+`parse(path, text, language)`, which gives a `Transcript`. These are optional:
 
-__all__: list[str] = []
+- `recognises(text)`, by which it also reads a file whose name ends in .txt or in something unknown.
+- `read(path)`, which gives the text of a file that is not plain text.
+- `IS_SHARED = True`, if most files with its suffixes are no transcripts.
+"""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from configs.errors import InputError
 from features.speech.language import LanguageChoice
+from features.speech.transcripts.coding import as_typed
 from features.speech.transcripts.tokens import tokenise
 from features.speech.transcripts.transcript import Person, Transcript, Utterance
 from features.speech.transcripts.turns import Span
@@ -17,7 +18,6 @@ RANK = 0
 _RECOGNISER = re.compile(r"^Transcribed automatically by ([^;\n]+);", re.MULTILINE)
 _CONFIDENCE = re.compile(r"\b(\w{1,40})=(-?\d{1,9}\.\d+)")
 _NEWLINE = re.compile(r"\r\n?|\n")
-_HARD_SPACE = re.compile("[\u00a0\u202f\u3000]")
 _MAIN_TIER = re.compile(r"\*([^\s:]{1,7}) ?:")
 _ANY_TIER = re.compile(r"[*%][^\s:]++:(?:\s|$)|@[A-Z]")
 _BULLET = re.compile("\x15([^\x15]*+)\x15")
@@ -25,10 +25,14 @@ _PASTED_BULLET = re.compile(r"•(\d++_\d++)•")  # as an editor displays it
 _TIMES = re.compile(r'(?:%(?:snd|mov):"[^"]*+"_)?(\d{1,10})_(\d{1,10})-?')
 
 
+def recognises(text: str) -> bool:
+    return bool(re.match(r"\s*+(?:@[A-Z]|\*\w{1,7}:(?!\*))", text))
+
+
 def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
     utterances, body = [], []
     headers: dict[str, list[str]] = defaultdict(list)
-    for number, lines in _tiers(_as_typed(text), path):
+    for number, lines in _tiers(_restored(text), path):
         tier = " ".join(lines)
         if tier.startswith("@"):
             label, _, value = tier.partition(":")
@@ -64,10 +68,10 @@ def recogniser_comments(recogniser: str, confidence: Mapping[str, float]) -> lis
     return [f"@Comment:\tTranscribed automatically by {recogniser}; {measures}".rstrip()]
 
 
-def _as_typed(text: str) -> str:
-    """Word processors turn three dots into one character, and harden spaces."""
-    text = _HARD_SPACE.sub(" ", re.sub("[…\x85]", "...", text))
-    return _PASTED_BULLET.sub("\x15\\1\x15", text.replace("\ufeff", "").rstrip("\x1a"))
+def _restored(text: str) -> str:
+    """Word processors turn three dots into one character, and show a bullet as a dot."""
+    text = as_typed(re.sub("[…\x85]", "...", text))
+    return _PASTED_BULLET.sub("\x15\\1\x15", text.rstrip("\x1a"))
 
 
 def _tiers(text: str, path: Path) -> Iterator[tuple[int, list[str]]]:

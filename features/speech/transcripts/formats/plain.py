@@ -1,20 +1,115 @@
-"""Plain text, with or without `Name:` before what each person says."""
+"""Plain text: one person's words, or turns under labels or headings, with or without times."""
 
 import re
+from collections import Counter
 from pathlib import Path
 
+from features.names import fold
 from features.speech.language import LanguageChoice
-from features.speech.transcripts.coding import Passage, transcript_of
-from features.speech.transcripts.formats import chat
-from features.speech.transcripts.transcript import Transcript
+from features.speech.transcripts.coding import as_typed, transcript_of
+from features.speech.transcripts.labels import NAME_THEM, Labels, clean, is_prose, labelled
+from features.speech.transcripts.times import Line, without_times
+from features.speech.transcripts.transcript import (
+    LayoutError,
+    Passage,
+    Transcript,
+    ends_sentence,
+    is_role,
+)
 
 SUFFIXES = (".txt", ".text")
 RANK = 9
 
-_CHAT = re.compile(r"\s*+(?:@UTF8|@Begin|\*\w{1,7}:)")
+_MARKUP = re.compile(r"\s*+(?:\{\\rtf|<\?xml|<!doctype|<html|\[Script Info\])", re.IGNORECASE)
+_SIGNATURE = re.compile(
+    r"\W*+(?:transcri(?:bed|ption|pt) (?:by|with|using) .{0,150}|https?://\S++"
+    r"|.{0,60} (?:started|stopped) transcription|.{0,60} hat die Transkription \w++"
+    r"|end of (?:the )?(?:transcript|recording|interview|audio|file)"
+    r"|(?:meeting|transcription) ended after \S++.{0,3}|this \w*+ ?transcript was .{0,150}"
+    r"|AI-generated content may be incorrect)\W*+",
+    re.IGNORECASE,
+)
+_NOSCRIBE_HEADER = re.compile(
+    r"\A.{0,300}?\bnoScribe [Vv]ers[^\n]*+(?:\n[^\n]*:[^\n]*+){0,2}", re.DOTALL
+)
+_LONGEST_NAME = 60
 
 
 def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
-    if _CHAT.match(text):  # as Notepad saves it
-        return chat.parse(path, text, language)
-    return transcript_of([Passage("", None, line) for line in text.split("\n")], language.given())
+    if _MARKUP.match(text):
+        raise LayoutError(f"is not plain text. {NAME_THEM}")
+    texts = map(str.strip, as_typed(_NOSCRIBE_HEADER.sub("", text)).split("\n"))
+    lines = without_times([line for line in texts if line and not _SIGNATURE.fullmatch(line)])
+    passages = [Passage("", line.span, line.text) for line in lines]
+    if headings := _headings(lines):
+        passages = labelled(_without_repeats(passages, headings), headings)
+    return transcript_of(passages, language.given())
+
+
+def _headings(lines: list[Line]) -> Labels:
+    """Names that stand on a line of their own: beside a time, above or below one, or with none."""
+    alone = [at for at, line in enumerate(lines) if line.place == "alone"]
+    beside = [at for at, line in enumerate(lines) if line.place in ("first", "last")]
+    options = [
+        _names_at(lines, places)
+        for places in (beside, [at - 1 for at in alone if at], [at + 1 for at in alone])
+    ]
+    return max(options, key=len) or _bare_names(lines)
+
+
+def _names_at(lines: list[Line], places: list[int]) -> Labels:
+    """The lines at these places are names if most are short, and have speech of their own below."""
+    taken = set(places)
+
+    def has_speech(at: int) -> bool:
+        below = [n for n in range(at + 1, len(lines))[:2] if lines[n].text]
+        return bool(below) and below[0] not in taken
+
+    names = {
+        at: clean(lines[at].text)
+        for at in places
+        if has_speech(at) and _may_be_name(lines[at].text)
+    }
+    counts = Counter(map(fold, names.values()))
+    names = {at: name for at, name in names.items() if counts[fold(name)] > 1 or not is_prose(name)}
+    are_few = len(set(map(fold, names.values()))) <= max(3, 0.6 * len(names))
+    if not are_few or 2 * len(names) <= len(places):
+        return {}
+    return {at: (name, "") for at, name in names.items()}
+
+
+def _bare_names(lines: list[Line]) -> Labels:
+    """Short lines that come back, take turns from the start, and never follow one another."""
+    counts = Counter(fold(line.text) for line in lines)
+    names = {
+        at: clean(line.text)
+        for at, line in enumerate(lines[:-1])
+        if _may_be_name(line.text) and not line.text.endswith((",", ":"))
+        if is_role(clean(line.text)) or counts[fold(line.text)] > 1
+    }
+    has_role = any(map(is_role, names.values()))
+    longest_turn = 2 if all(map(str.islower, names.values())) else 5  # lines, on average
+    is_dense = longest_turn * len(names) >= len(lines) and not any(at + 1 in names for at in names)
+    if len(set(map(fold, names.values()))) < 2 or not (has_role or is_dense):
+        return {}
+    is_first = not any(ends_sentence(line.text) for line in lines[: min(names)])
+    return {at: (name, "") for at, name in names.items()} if has_role or is_first else {}
+
+
+def _may_be_name(text: str) -> bool:
+    is_sentence = ends_sentence(text) and not re.search(r"\b(?:[A-Z]|Jr|Sr)\.$", text)
+    has_label = bool(re.search(r"[:：]\s*\S", re.sub(r"\(.*\)", "", text).rstrip("*")))
+    return 0 < len(text) <= _LONGEST_NAME and not is_sentence and not has_label
+
+
+def _without_repeats(passages: list[Passage], headings: Labels) -> list[Passage]:
+    """Teams shows a speaker's initials and name once more above their heading."""
+    names = {name for name, _ in headings.values()}
+    kept = list(passages)
+    for at, passage in enumerate(passages):
+        if passage.text in names:
+            kept[at] = passage._replace(text="")
+            above = passages[at - 1].text if at else ""
+            if len(above) < 3 and above.isupper() and set(above) <= set(passage.text.upper()):
+                kept[at - 1] = kept[at]
+    return kept

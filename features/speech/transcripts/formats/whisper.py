@@ -1,42 +1,96 @@
-"""Whisper's JSON, as OpenAI's program, WhisperX, whisper.cpp and `transformers` write it."""
+"""Whisper's JSON, as OpenAI's program, WhisperX, whisper.cpp and their relatives write it."""
 
 import json
+import re
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
 from configs.errors import InputError
 from features.speech.language import LanguageChoice
-from features.speech.transcripts.coding import Passage, milliseconds, transcript_of
-from features.speech.transcripts.transcript import Transcript
+from features.speech.transcripts.coding import transcript_of
+from features.speech.transcripts.labels import NAME_THEM
+from features.speech.transcripts.times import milliseconds
+from features.speech.transcripts.transcript import LayoutError, Passage, Transcript
+from features.speech.transcripts.turns import Span
 
 SUFFIXES = (".json",)
 RANK = 3
+IS_SHARED = True
+
+_LISTS = ("speakers", "segments", "chunks", "transcription")  # the first says most
+_SPEAKER_KEYS = ("speaker", "speaker_id", "speaker_label", "speaker_name")
+_SOME_SPEAKER = re.compile(
+    r'(?i)"speaker_?(id|label|name|tag|turn_next)?"\s*:\s*(true|"[^"]|\d|\{)'
+)
+
+
+def recognises(text: str) -> bool:
+    return bool(re.match(r'\s*+(?:\[\s*+)?\{\s*+"', text))
 
 
 def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
     try:
         content = json.loads(text)
-        lists = (content[key] for key in ("segments", "chunks", "transcription") if key in content)
-        passages = [_passage(segment) for segment in next(lists, None) or [content]]
+        content = {"segments": content} if isinstance(content, list) else content
+        lists = [content[key] for key in _LISTS if isinstance(content.get(key), list)]
+        worded = (
+            each for each in lists if each and isinstance(each[0], dict) and "text" in each[0]
+        )
+        segments = next(
+            worded, [] if lists and not any(lists) and "text" not in content else [content]
+        )
+        passages = [passage for segment in segments for passage in _passages(segment)]
         stated = str(content.get("language") or content.get("result", {}).get("language") or "")
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise InputError(
             f"{path} is not Whisper's JSON, which has 'segments' that each have a 'text'. "
-            "Export it again, or save the words as plain text."
+            "Export it as WebVTT or SRT, or save the words as plain text."
         ) from None
-    speaker = ""
-    for position, passage in enumerate(passages):  # a diariser leaves some segments unnamed
-        speaker = passage.speaker or speaker or next((p.speaker for p in passages if p.speaker), "")
-        passages[position] = passage._replace(speaker=speaker)
-        if not speaker:
-            break
+    if not any(passage.speaker for passage in passages) and _SOME_SPEAKER.search(text):
+        raise LayoutError(f"has its speakers in a layout that deepsplit cannot read. {NAME_THEM}")
+    names = _filled([passage.speaker for passage in passages])
+    passages = [each._replace(speaker=name) for each, name in zip(passages, names, strict=True)]
     return transcript_of(passages, language.given(stated), recogniser="Whisper")
 
 
-def _passage(segment: dict[str, Any]) -> Passage:
-    if "offsets" in segment:
-        span = milliseconds(segment["offsets"]["from"] / 1000, segment["offsets"]["to"] / 1000)
-    else:
-        span = milliseconds(*segment.get("timestamp") or (segment.get("start"), segment.get("end")))
-    said = "" if segment.get("segments") == [] else segment["text"].strip()
-    return Passage(str(segment.get("speaker") or ""), span, said)
+def _passages(segment: dict[str, Any]) -> list[Passage]:
+    """A segment in which the speaker changes is cut there, unless a person has corrected it."""
+    whole = Passage(_speaker(segment), _span(segment), segment["text"].strip())
+    words = [word for word in segment.get("words") or () if isinstance(word, dict)]
+    names = _filled([_speaker(word) for word in words])
+    if not any(names) or (whole.speaker and (len(set(names)) < 2 or whole.speaker not in names)):
+        return [whole]
+    starts, end = [], 0
+    for word in words:
+        said = word.get("word", word.get("text", "")).strip()
+        if (start := whole.text.find(said, end)) < 0:
+            return [whole]
+        starts.append(start)
+        end = start + len(said)
+    runs = [list(run) for _, run in groupby(range(len(words)), names.__getitem__)]
+    cuts = pairwise([0, *(starts[run[0]] for run in runs[1:]), len(whole.text)])
+    passages = []
+    for run, (start, end) in zip(runs, cuts, strict=True):
+        spans = [span for at in run if (span := _span(words[at]))]  # numerals are not aligned
+        span = (spans[0][0], spans[-1][1]) if spans else None
+        passages.append(Passage(names[run[0]], span, whole.text[start:end]))
+    return passages
+
+
+def _speaker(part: dict[str, Any]) -> str:
+    return next((str(part[key]) for key in _SPEAKER_KEYS if part.get(key) is not None), "")
+
+
+def _span(part: dict[str, Any]) -> Span | None:
+    if "offsets" in part:
+        return milliseconds(part["offsets"]["from"] / 1000, part["offsets"]["to"] / 1000)
+    if "duration" in part and "start" in part and "end" not in part:
+        return milliseconds(part["start"], part["start"] + part["duration"])
+    return milliseconds(*part.get("timestamp") or (part.get("start"), part.get("end")))
+
+
+def _filled(names: list[str]) -> list[str]:
+    """A diariser leaves some parts unnamed. They go to the speaker before, or else the first."""
+    last = next(filter(None, names), "")
+    return [last := name or last for name in names]

@@ -1,0 +1,41 @@
+"""Word documents, as Teams, Otter and f4 export them. Their text is laid out as plain text is."""
+
+from pathlib import Path
+from xml.etree import ElementTree
+from zipfile import BadZipFile, ZipFile
+
+from configs.errors import InputError
+from features.files import reading
+from features.speech.language import LanguageChoice
+from features.speech.transcripts.formats import plain, table
+from features.speech.transcripts.transcript import Transcript
+
+SUFFIXES = (".docx",)
+RANK = 8
+IS_SHARED = True
+
+_MAX_BYTES = 50_000_000  # of XML
+_MARKS = {"tab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+
+
+def read(path: Path) -> str:
+    """With tracked changes accepted. A table's row becomes a line, with tabs between its cells."""
+    try:
+        with reading(path), ZipFile(path) as archive, archive.open("word/document.xml") as part:
+            return _text(ElementTree.fromstring(part.read(_MAX_BYTES)))
+    except (BadZipFile, KeyError, ElementTree.ParseError, RuntimeError):
+        raise InputError(f"{path} cannot be read as a Word file. Save it as plain text.") from None
+
+
+def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
+    return (table if table.recognises(text) else plain).parse(path, text, language)
+
+
+def _text(element: ElementTree.Element) -> str:
+    tag = element.tag.rpartition("}")[2]
+    if tag in ("pPr", "del", "moveFrom", "drawing", "pict"):
+        return ""
+    if tag == "tr":
+        return "\t".join(" ".join(_text(cell).split()) for cell in element.iterfind("{*}tc")) + "\n"
+    own = (element.text or "") if tag == "t" else _MARKS.get(tag, "")
+    return own + "".join(map(_text, element)) + "\n" * (tag == "p")
