@@ -11,9 +11,14 @@ _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 )
+# Hours ahead of UTC, for the logs that show a change of clocks by their zone's name.
+_ZONES = {"z": 0, "utc": 0, "gmt": 0, "bst": 1, "wet": 0, "west": 1, "cet": 1, "cest": 2}
+_ZONES |= {"mez": 1, "mesz": 2, "eet": 2, "eest": 3, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13}
+_ZONES |= {"est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7}
 _DAY_AND_TIME = (
     r"^(?P<day>.*?)(?:(?:^|t|,? +)(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d+))?)? ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?"
+    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d+))?)? ?(?P<half>[ap]m)? ?"
+    rf"(?P<zone>{'|'.join(_ZONES)})?"
     r"(?:(?P<sign>[-+])(?P<zone_hour>[01]\d):?(?P<zone_minute>[0-5]\d)?)?)?$"
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +")
@@ -124,5 +129,7 @@ def _time_of_day(parts: pa.StructArray) -> np.ndarray:
 
     hour = np.where(says("half", ""), number("hour"), number("hour") % 12 + 12 * says("half", "pm"))
     zone = (60 * number("zone_hour") + number("zone_minute")) * np.where(says("sign", "-"), -1, 1)
+    named = pa.array([0, *_ZONES.values()]).take(pc.index_in(text("zone"), pa.array(["", *_ZONES])))
+    zone = np.where(says("sign", ""), 60 * np.asarray(named), zone)
     seconds = 60 * (60 * hour + number("minute") - zone) + number("second")
     return np.round(1e6 * (seconds + number("fraction", "0."))).astype("timedelta64[us]")

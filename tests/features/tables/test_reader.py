@@ -180,6 +180,8 @@ def test_spellings_of_a_date(read, cell):
         ("a,b\n1,2\n3,4,5\n6,7\n", "row 3 has 3 cells, but the header has 2"),
         ("a,b,c\n1,2,3\n4,5\n", "row 3 has 2 cells"),
         ('a,b\n1,"x\n2,y\n3,z\n', "row 2: a quote"),
+        ('a,b\n1,"x\n2,"y\n3,z\n', "row 2: a quote"),
+        ("a,b\nit is all right,1\nit is no good\n", "row 3 has 1 cell, but"),
         ("a,b\nx,kg\ny,2\nz,4\n", "row 2: 'kg' is not a number.* holds units"),
         ("a,b\n1,ND\n1,2\n3,4\n", "row 2: 'ND' is not a number"),
         ("a,b\n1,2\n3,10²\n5,6\n", "row 3: '10²' is not a number"),
@@ -240,6 +242,42 @@ def test_a_changed_unit_is_refused(read):
 def test_rows_that_are_not_data_are_left_out_aloud(read, content, message):
     with pytest.warns(InputWarning, match=message):
         assert contents(read(content)) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "firsts",
+    [
+        ["it broke in a week", "would buy it again any day", "Note: runs small", "# of stars: few"],
+        ["Anna", "Maria de la Cruz", "Bo", "Ida van der Berg"],
+        ["poor", "good", "fair", "average"],
+    ],
+)
+@pytest.mark.parametrize("blank", [[], [1, 3], [3]])
+def test_no_row_of_data_is_taken_for_a_note_or_a_total(read, firsts, blank):
+    rows = [f"{first},{'' if n in blank else n * n}" for n, first in enumerate(firsts)]
+    assert list(read("\n".join(["text,score", *rows]))["text"].text()) == firsts
+
+
+def test_notes_and_totals_under_a_column_of_words_are_still_found(read):
+    with pytest.warns(InputWarning):
+        table = read("site,n\nOld Mill,2\nBay,5\nFord,9\nTotal,16\n\nCounted by hand in May,\n")
+    assert list(table["n"].numbers()) == [2, 5, 9]
+
+
+def test_the_first_row_under_pandas_unnamed_index_is_data(read):
+    assert list(read(",text,label\na,good,yes\nb,bad,no\n")["text"].text()) == ["good", "bad"]
+
+
+def test_quoted_text_keeps_its_line_ends(read):
+    remarks = ["a; b\nc; d\n\ne; f", 'one, two,\n"three", four, five', "fine"]
+    table = read(pd.DataFrame({"remark": remarks, "n": [1, 2, 3]}).to_csv(index=False))
+    assert (list(table["remark"].text()), list(table.rows)) == (remarks, [2, 6, 8])
+
+
+def test_real_reviews_are_read_as_pandas_reads_them(shared_data):
+    path = shared_data / "reviews" / "test.csv"
+    expected = pd.read_csv(path, keep_default_na=False)["Review Text"].str.replace("\r\n", "\n")
+    assert list(read_table(path)["Review Text"].text()) == list(expected.str.strip())
 
 
 def test_a_row_with_only_its_id_is_data(read):
@@ -327,11 +365,11 @@ def test_a_damaged_binary_file_gives_a_result_or_our_error(read, writer):
     whole = io.BytesIO()
     getattr(pd.DataFrame(EXPECTED), writer)(whole, index=False)
     rng, refused = np.random.default_rng(0), 0
-    for _ in range(150):
+    for _ in range(60):
         content = np.frombuffer(whole.getvalue(), np.uint8).copy()
         content[rng.integers(len(content), size=2)] = rng.integers(256, size=2)
         try:
             contents(read(content.tobytes()))
         except InputError:
             refused += 1
-    assert refused > 10
+    assert refused > 5

@@ -56,3 +56,12 @@ def test_any_text_gives_sources_or_our_error(read):
             assert all(name and columns for name, columns in sources.items())
             accepted += 1
     assert accepted > 5
+
+
+def test_a_source_may_name_its_kind_and_model(tmp_path):
+    path = tmp_path / "sources.yaml"
+    path.write_text("note: {text: [Title, 007], model: a/b}\nlook:\n  image: front\n")
+    assert read_sources(path) == {
+        "note": {"text": ["Title", "007"], "model": "a/b"},
+        "look": {"image": ["front"]},
+    }

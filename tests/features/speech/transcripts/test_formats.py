@@ -176,7 +176,8 @@ def test_one_persons_text_is_not_taken_for_a_dialogue(spoken, text, language, ex
             "ANN|hi/ANN|so/BO|i left at 9 30",
         ),
         (
-            "AR\nAnn Roe\n1 second0:01\nAnn Roe 1 second\nHi.\nBO\nBo\n1 minute1:00\nBo 1 minute\nSo.",
+            "AR\nAnn Roe\n1 second0:01\nAnn Roe 1 second\nHi.\n"
+            "BO\nBo\n1 minute1:00\nBo 1 minute\nSo.",
             "ANN ROE|hi/BO|so",
         ),
         ("start\tend\ttext\n0\t900\tHi, you.\n900\t2000\tSo.", "|hi you/|so"),
