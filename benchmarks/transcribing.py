@@ -26,10 +26,10 @@ from scipy.signal import resample_poly
 from deepsplit import InputWarning, SpeechFeatures, read_corpus
 from features.speech.language import LanguageChoice, split_words
 from features.speech.pretrained.recogniser import recogniser
-from features.speech.transcripts.coding import Passage, transcript_of
+from features.speech.transcripts.coding import transcript_of
 from features.speech.transcripts.disfluency import COUNTS, participant_counts
-from features.speech.transcripts.reading import of_participant, parse_transcript
-from features.speech.transcripts.transcript import Transcript
+from features.speech.transcripts.reading import of_participant, read_transcript
+from features.speech.transcripts.transcript import Passage, Transcript
 
 RATE = 16_000
 VOICES = ("ljspeech", "john")
@@ -60,7 +60,7 @@ class Bench(Verdicts):
         SpeechFeatures(["audio_embedding"], language="en", n_jobs=1, **places, **models).fit(corpus)
         seconds = time.process_time() - started
         texts = [self.folder / "texts" / f"{name}.cha" for name in corpus.index]
-        read = (parse_transcript(path, LanguageChoice())[0] for path in texts)
+        read = (read_transcript(path, LanguageChoice()) for path in texts)
         return list(map(of_participant, read, texts)), seconds
 
     def plain(self, audio: list[Path]) -> tuple[list[Transcript], float]:

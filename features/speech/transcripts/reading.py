@@ -52,10 +52,6 @@ def read_transcript(path: Path, language: LanguageChoice) -> Transcript:
     return replace(found, utterances=tuple(worded))
 
 
-def parse_transcript(path: Path, language: LanguageChoice) -> tuple[Transcript, str]:
-    return read_transcript(path, language), "utf-8"
-
-
 def is_transcript(path: Path) -> bool:
     """For a file that might be anything, such as a recorder's own JSON or a study's protocol."""
     try:

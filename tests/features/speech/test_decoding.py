@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from configs.errors import InputError
-from features.speech.audio.reading import read_channels, read_sound, read_tracks
+from features.speech.audio.reading import read_channels, read_kind, read_sound, read_tracks
 
 RATE = 16_000
 
@@ -56,10 +56,11 @@ def test_every_track_is_heard_at_its_own_time(tmp_path):
 )
 def test_a_gap_in_the_timestamps_stays_a_gap(tmp_path, name, codec):
     path = write(tmp_path / name, codec, track(8, range(8), lost=[1, 2, 5]))
-    sound = read_sound(path, RATE)
-    assert (loud(sound.samples), sound.flaws) == ([0, 3, 4, 6, 7], set())
+    rate = read_kind(path)[1]
+    sound = read_sound(path, rate)
+    assert (loud(sound.samples[:: rate // RATE]), sound.flaws) == ([0, 3, 4, 6, 7], set())
     assert sound.seconds == pytest.approx(8, abs=0.15)
-    assert read_sound(path, RATE, decoder="ffmpeg").seconds == pytest.approx(5, abs=0.15)
+    assert read_sound(path, rate, decoder="ffmpeg").seconds == pytest.approx(5, abs=0.15)
 
 
 def test_too_many_tracks_are_refused(tmp_path):

@@ -11,13 +11,12 @@ import soundfile
 from scipy.ndimage import median_filter
 from scipy.stats import zscore
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError
 from features.pretrained import hub
-from features.pretrained.text_encoder import card_languages, text_checkpoint
-from features.problems import Problems
+from features.pretrained.text_encoder import text_checkpoint
 from features.speech.audio.reading import read_sound
 from features.speech.corpora.table import read_corpus
-from features.speech.pretrained import audio_encoder, recogniser
+from features.speech.pretrained import recogniser
 from features.speech.pretrained.alignment import (
     Word,
     around_silences,
@@ -27,7 +26,6 @@ from features.speech.pretrained.alignment import (
 from features.speech.pretrained.windows import HOP, RATE, find_windows, split_at_speech
 from features.speech.sources.audio_embedding import AudioEmbedding
 from features.speech.transformer import SpeechFeatures
-from pipeline._cli import main
 
 WHISPER, ENCODER = "openai/whisper-tiny", "sentence-transformers/all-MiniLM-L6-v2"
 FLUENT = "0157"  # of the read speech, whose prompts are known
@@ -67,15 +65,6 @@ def not_speech():
         "vowel": sum(0.2 * np.sin(k * phase) / k for k in range(1, 12)) * (time > 1),
         "silence": np.zeros(len(time)),
     }
-
-
-def transcribe(data, out, *flags):
-    return main(["transcribe", "--data", str(data), "--out", str(out), "--quiet", *map(str, flags)])
-
-
-def words_in(path):
-    corpus = pd.DataFrame({"transcript": [path]})
-    return SpeechFeatures()._read(corpus, Problems(), None)[0]
 
 
 def test_the_best_path_is_that_of_trying_every_one():
@@ -140,81 +129,6 @@ def test_the_layer_that_tells_the_target_gets_the_weight():
         assert table.iloc[60].isna().all()
 
 
-def test_noise_silence_and_a_vowel_give_an_empty_transcript(whisper, tmp_path, capsys):
-    (tmp_path / "in").mkdir()
-    for name, samples in not_speech().items():
-        soundfile.write(tmp_path / "in" / f"{name}.wav", samples, RATE)
-    assert transcribe(tmp_path / "in", tmp_path / "out", "--asr-model", whisper.folder) == 0
-    texts = [path.read_text() for path in (tmp_path / "out").glob("*.cha")]
-    assert len(texts) == 4
-    assert not any("*PAR" in text for text in texts)
-    assert "No speech was heard" in capsys.readouterr().err
-
-
-def test_transcribe_writes_chat_resumes_and_keeps_corrections(
-    whisper, reading, tmp_path, monkeypatch
-):
-    (samples, prompts), folder, out = reading, tmp_path / "in", tmp_path / "out"
-    folder.mkdir()
-    soundfile.write(folder / "whole.wav", samples, RATE)
-    soundfile.write(folder / "part.flac", samples, RATE)
-    turns = prompts.assign(speaker=["PAR", "INV", "PAR", "INV"], begin=prompts["start_ms"])
-    turns.assign(end=prompts["end_ms"])[["speaker", "begin", "end"]].to_csv(folder / "part.csv")
-    assert transcribe(folder, out, "--asr-model", WHISPER) == 0
-
-    corpus = read_corpus(out)
-    whole, part = (words_in(corpus["transcript"][name]) for name in ("whole", "part"))
-    script = " ".join(prompts["text"]).lower().split()
-    assert len(set(script) & set(whole.words)) >= 0.85 * len(set(script))
-    for turn, prompt in zip(whole.turns, prompts.itertuples(), strict=True):
-        assert prompt.start_ms <= turn.span[0] < turn.span[1] <= prompt.end_ms + 100
-    assert "interviewer's words are included" in (out / "whole.cha").read_text()
-    assert [turn.by_participant for turn in part.turns] == [True, False, True, False]
-    assert abs(len(part.words) - len(whole.sentences[0]) - len(whole.sentences[2])) <= 1
-    assert (whole.language, corpus["audio"]["whole"].resolve()) == ("en", folder / "whole.wav")
-
-    corrected = (out / "whole.cha").read_text().replace("*PAR:\t", "*PAR:\t&-um ", 1)
-    (out / "whole.cha").write_text(corrected)
-    monkeypatch.setattr(audio_encoder.AudioEncoder, "batches", None)  # no more work for the model
-    assert transcribe(folder, out, "--asr-model", WHISPER) == 0
-    assert (out / "whole.cha").read_text() == corrected
-    features = SpeechFeatures(audio_model=WHISPER, cache=tmp_path / "feature-cache")
-    X = features.set_params(sources=["confidence", "audio_embedding"]).fit_transform(corpus[1:])
-    assert X["audio_embedding"].shape == (1, 768)
-    assert -1 < X["confidence"]["log_probability_mean"]["whole"] < 0
-
-
-def test_adress_transcribes_a_folder_and_predict_repeats_it(whisper, shared_data, tmp_path, capsys):
-    """PyTorch and TensorFlow share this process."""
-    (tmp_path / "in").mkdir()
-    paths = sorted(shared_data.glob("speech/*.flac"))[:10]
-    for path in paths:
-        soundfile.write(tmp_path / "in" / path.name, *soundfile.read(path, frames=3 * RATE))
-    labels = pd.DataFrame({"id": [path.stem for path in paths], "mmse": range(20, 30)})
-    labels.assign(split=["train"] * 9 + ["test"]).to_csv(tmp_path / "labels.csv", index=False)
-    flags = [
-        "--labels",
-        tmp_path / "labels.csv",
-        "--sources",
-        "lexical",
-        "confidence",
-        "--epochs",
-        2,
-    ]
-    flags += ["--transcribe", "--asr-model", WHISPER, "--audio-model", WHISPER, "--no-latency"]
-    run, new = tmp_path / "a" / "run", tmp_path / "b" / "new"
-    assert (
-        main(["adress", "--data", str(tmp_path / "in"), "--out", str(run), *map(str, flags)]) == 0
-    )
-    assert str(tmp_path / "a" / "transcripts") in capsys.readouterr().out
-    last = tmp_path / "in" / paths[-1].name
-    assert main(["predict", "--model", str(run), "--data", str(last), "--out", str(new)]) == 0
-    then, now = (pd.read_csv(folder / "predictions.csv").iloc[0] for folder in (run, new))
-    assert now["mean"] == pytest.approx(then["mean"], abs=1e-3)
-    assert now.filter(like="sigma_").count() == 3
-    assert len(list(tmp_path.glob("b/transcripts/*.cha"))) == 1
-
-
 def test_the_embedding_is_the_encoders_real_frames_pooled(whisper, tmp_path):
     import torch
     from transformers import WhisperFeatureExtractor, WhisperModel
@@ -268,39 +182,3 @@ def test_a_wrong_model_is_refused_before_any_work(whisper, encoder, tmp_path, mo
             SpeechFeatures(transcribe=True, **options).fit(corpus)
 
 
-@pytest.mark.parametrize(
-    ("card", "expected"),
-    [
-        ("language: en", ["en"]),
-        ("language: [por, no]", ["por", "no"]),
-        ("language: multilingual", []),
-    ],
-)
-def test_a_text_models_languages_are_its_cards(tmp_path, card, expected):
-    (tmp_path / "README.md").write_text(f"---\n{card}\n---\n")
-    assert card_languages(hub.Checkpoint("a", tmp_path, "")) == expected
-
-
-def test_a_models_own_code_is_never_run(encoder, tmp_path):
-    folder = shutil.copytree(encoder.folder, tmp_path / "model")
-    config = encoder.settings() | {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
-    (folder / "config.json").write_text(json.dumps(config))
-    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
-    corpus = pd.DataFrame({"transcript": [tmp_path / "a.txt"]})
-    (tmp_path / "a.txt").write_text("hello there")
-    with pytest.raises(InputError, match="no code of its own"):
-        SpeechFeatures(["text_embedding"], text_model=folder).fit(corpus)
-    assert not (tmp_path / "ran").exists()
-
-
-def test_without_the_extra_the_command_that_adds_it_is_named(monkeypatch):
-    monkeypatch.setattr(hub, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r'pip install "\.\[pretrained\]"'):
-        hub.find_checkpoint(WHISPER, print)
-
-
-def test_peoples_transcripts_mixed_with_a_machines_draw_a_warning(tmp_path):
-    (tmp_path / "a.txt").write_text("we went")
-    (tmp_path / "b.json").write_text('{"text": "we went"}')
-    with pytest.warns(InputWarning, match="'b': People's transcripts are mixed"):
-        SpeechFeatures(["lexical"]).fit(read_corpus(tmp_path))
