@@ -32,8 +32,10 @@ class LayeredSource(SpeechSource):
     def checkpoint(self) -> Checkpoint:
         raise NotImplementedError
 
-    def fit(self, measured: Sequence[Any], y: np.ndarray | None, groups: np.ndarray) -> None:
+    def prepare(self, recordings: Sequence[Any]) -> None:
         self.model = self.checkpoint.pinned
+
+    def fit(self, measured: Sequence[Any], y: np.ndarray | None, groups: np.ndarray) -> None:
         rows = [row for row, each in enumerate(measured) if each is not None]
         if not rows:
             self.weights_, self.scales_, self.shape_ = [], [], [0]

@@ -1,6 +1,5 @@
 """How it sounded, as a pretrained speech encoder hears it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -26,9 +25,6 @@ class AudioEmbedding(LayeredSource):
     @property
     def checkpoint(self) -> Checkpoint:
         return audio_checkpoint(self.model)
-
-    def prepare(self, recordings: Sequence[Recording]) -> None:
-        audio_checkpoint(self.model)
 
     def measure(self, recording: Recording) -> np.ndarray | None:
         sound = (recording if recording.rate == RATE else replace(recording, rate=RATE)).sound

@@ -32,6 +32,7 @@ class TextEmbedding(LayeredSource):
         return text_checkpoint(self.model)
 
     def prepare(self, recordings: Sequence[Recording]) -> None:
+        super().prepare(recordings)
         listed = card_languages(self.checkpoint)
         if 0 < len(listed) < len(NAMES):
             known = {known_language(code) or code for code in listed}

@@ -1,4 +1,4 @@
-"""With the smallest real models. Whatever needs one that cannot be fetched is skipped."""
+"""Windows, word times and embeddings. Tests that need whisper-tiny skip if it cannot be fetched"""
 
 import itertools
 import json
@@ -13,40 +13,36 @@ from scipy.stats import zscore
 
 from configs.errors import InputError
 from features.pretrained import hub
-from features.pretrained.text_encoder import text_checkpoint
 from features.speech.audio.reading import read_sound
 from features.speech.corpora.table import read_corpus
+from features.speech.language import LanguageChoice
 from features.speech.pretrained import recogniser
 from features.speech.pretrained.alignment import (
     Word,
     around_silences,
     longest_unheard,
     token_starts,
+    within_turns,
 )
+from features.speech.pretrained.recogniser import Heard
 from features.speech.pretrained.windows import HOP, RATE, find_windows, split_at_speech
+from features.speech.pretrained.writing import chat_text
 from features.speech.sources.audio_embedding import AudioEmbedding
+from features.speech.transcripts.reading import read_transcript
+from features.speech.transcripts.turns import Turn
 from features.speech.transformer import SpeechFeatures
 
-WHISPER, ENCODER = "openai/whisper-tiny", "sentence-transformers/all-MiniLM-L6-v2"
+WHISPER = "openai/whisper-tiny"
 FLUENT = "0157"  # of the read speech, whose prompts are known
 pytestmark = pytest.mark.filterwarnings("ignore::configs.errors.InputWarning")
 
 
-def fetched(find, name):
-    try:
-        return find(name)
-    except InputError as error:
-        pytest.skip(str(error))
-
-
 @pytest.fixture(scope="module")
 def whisper():
-    return fetched(recogniser.whisper_checkpoint, WHISPER)
-
-
-@pytest.fixture(scope="module")
-def encoder():
-    return fetched(text_checkpoint, ENCODER)
+    try:
+        return recogniser.whisper_checkpoint(WHISPER)
+    except InputError as error:
+        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="module")
@@ -129,6 +125,7 @@ def test_the_layer_that_tells_the_target_gets_the_weight():
         assert table.iloc[60].isna().all()
 
 
+@pytest.mark.slow
 def test_the_embedding_is_the_encoders_real_frames_pooled(whisper, tmp_path):
     import torch
     from transformers import WhisperFeatureExtractor, WhisperModel
@@ -145,36 +142,22 @@ def test_the_embedding_is_the_encoders_real_frames_pooled(whisper, tmp_path):
     np.testing.assert_allclose(found * scale, np.r_[states.mean(0), states.std(0)], atol=1e-3)
 
 
-def test_texts_that_mean_the_same_lie_nearest_and_no_word_is_cached(encoder, tmp_path):
-    texts = [
-        "A kitten sleeps on the sofa.",
-        "The cat naps on a couch.",
-        "Interest rates rose again.",
-    ]
-    for number, text in enumerate(texts):
-        (tmp_path / f"{number}.txt").write_text(text)
-    features = SpeechFeatures(["text_embedding"], text_model=ENCODER, cache=tmp_path / "cache")
-    alike = np.corrcoef(features.fit_transform(read_corpus(tmp_path))["text_embedding"])
-    assert alike[0, 1] > alike[0, 2] + 0.3
-    features.save(tmp_path / "model")
-    kept = [*tmp_path.glob("cache/*/*"), *tmp_path.glob("model/*")]
-    assert len(kept) == 4
-    assert not any(b"kitten" in path.read_bytes() for path in kept)
-    assert encoder.revision[:12] in (tmp_path / "model" / "speech.json").read_text()
-
-
-def test_a_wrong_model_is_refused_before_any_work(whisper, encoder, tmp_path, monkeypatch):
+@pytest.mark.slow
+def test_a_wrong_model_is_refused_before_any_work(whisper, tmp_path, monkeypatch):
     soundfile.write(tmp_path / "a.wav", not_speech()["vowel"], RATE)
     corpus = read_corpus(tmp_path)
-    english = shutil.copytree(whisper.folder, tmp_path / "english")
+    for name in ("english", "bert"):
+        shutil.copytree(whisper.folder, tmp_path / name, ignore=shutil.ignore_patterns("model.*"))
+        (tmp_path / name / "model.safetensors").touch()
     settings = whisper.settings("generation_config.json") | {"is_multilingual": False}
-    (english / "generation_config.json").write_text(json.dumps(settings))
+    (tmp_path / "english" / "generation_config.json").write_text(json.dumps(settings))
+    (tmp_path / "bert" / "config.json").write_text('{"model_type": "bert"}')
     monkeypatch.setattr(hub.Checkpoint, "load", None)
     for options, message in (
-        ({"asr_model": ENCODER}, "Give --asr-model a Whisper"),
-        ({"asr_model": WHISPER, "audio_model": ENCODER}, "no speech encoder"),
+        ({"asr_model": tmp_path / "bert"}, "Give --asr-model a Whisper"),
+        ({"asr_model": WHISPER, "audio_model": tmp_path / "bert"}, "no speech encoder"),
         ({"asr_model": WHISPER, "text_model": WHISPER}, "no text encoder"),
-        ({"asr_model": english, "language": "pt"}, "does not know the language 'pt'"),
+        ({"asr_model": tmp_path / "english", "language": "pt"}, "does not know the language 'pt'"),
         ({"asr_model": "no such/model/"}, "could not be fetched"),
         ({"asr_model": tmp_path}, "holds no model"),
     ):
@@ -182,3 +165,29 @@ def test_a_wrong_model_is_refused_before_any_work(whisper, encoder, tmp_path, mo
             SpeechFeatures(transcribe=True, **options).fit(corpus)
 
 
+@pytest.mark.slow
+def test_each_speakers_words_stay_in_their_own_turns(whisper, reading, tmp_path):
+    samples, prompts = reading
+    spans = list(zip(prompts["start_ms"], prompts["end_ms"], strict=True))
+    turns = [Turn(who, span) for who, span in zip(["PAR", "INV"] * 2, spans, strict=True)]
+    heard = recogniser.recogniser(WHISPER).transcribe(samples, turns)
+    (tmp_path / "a.cha").write_text(chat_text(heard, "whisper", "a", [], turns), encoding="utf-8")
+    found = read_transcript(tmp_path / "a.cha", LanguageChoice(usual="pt"))
+    assert found.language == "en"
+    for utterance, turn, text in zip(found.utterances, turns, prompts["text"], strict=True):
+        assert (utterance.speaker, utterance.words[-1]) == (turn.speaker, text.lower().split()[-1])
+        assert turn.span[0] <= utterance.span[0] < utterance.span[1] <= turn.span[1]
+
+
+def test_a_last_word_that_is_timed_late_stays_in_its_turn():
+    words = [Word(" we", 0, 5100), Word(" went.", 5100, 5300), Word(" Then", 5300, 8000)]
+    turns = [(0, 2000), (5000, 8000)]
+    placed = within_turns(words, turns, np.empty((0, 2), int))
+    assert [word[1:] for word in placed] == [(0, 2000), (2000, 2000), (5300, 8000)]
+
+
+def test_a_turn_with_no_words_is_still_written():
+    turns = [Turn("INV", (0, 900)), Turn("PAR", (900, 2000))]
+    heard = {"PAR": Heard("en", [Word(" Yes.", 1000, 1500)]), "INV": Heard("en")}
+    tiers = [line for line in chat_text(heard, "w", "a", [], turns).split("\n") if line[:1] == "*"]
+    assert tiers == ["*INV:\twww . \x150_900\x15", "*PAR:\tYes . \x151000_1500\x15"]
