@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from models.storage import load
     from models.streams import Monitor, MonitorForecast
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "AEPCRegressor",

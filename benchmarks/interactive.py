@@ -1,9 +1,10 @@
-"""Waiting times in CPU seconds, against an earlier checkout, CatBoost and NGBoost.
+"""Waiting times in CPU seconds, against an earlier checkout and CatBoost.
 
-Each measurement is a new process on one core, with a cache of its own. A fit's time leaves out
-importing; a command's includes it. `--release` is a checkout of the release to compare with.
+Each measurement is a new process on one core. `--release` is a checkout of the release to compare
+with. Loading includes importing, and the other times do not.
 """
 
+import argparse
 import json
 import os
 import subprocess
@@ -13,9 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from _standin import Verdicts, parser_for, write_standin
-
-from features.benchmarks.uci import load_uci
+from _standin import Verdicts
 
 ROOT = Path(__file__).resolve().parents[1]
 PRELUDE = """
@@ -24,14 +23,24 @@ from deepsplit import DeepSplitRegressor
 from features.benchmarks.uci import load_uci
 warnings.simplefilter("ignore")
 data = load_uci("concrete", sys.argv[1])
-train, test = list(data.splits(3))[int(sys.argv[2])]
+train, test = data.splits(1)[0]
 X, y, sources = data.X.iloc[train], data.y[train], data.sources()
 def timed(work, number=1):
     return timeit.timeit(work, timer=time.process_time, number=number) / number
 """
 FIT = """
 model = DeepSplitRegressor(sources=sources, random_state=0)
-print(json.dumps([timed(lambda: model.fit(X, y)), model.predict(X[:20]).tolist()]))
+print(json.dumps([timed(lambda: model.fit(X, y))]))
+"""
+SAVE = """
+DeepSplitRegressor(sources=sources, epochs=5, random_state=0).fit(X, y).save(%r)
+data.X.iloc[test].to_csv(%r, index=False)
+print("[]")
+"""
+LOAD = """
+import sys, deepsplit, pandas
+deepsplit.load(sys.argv[1]).predict(pandas.read_csv(sys.argv[2]))
+print("tensorflow" in sys.modules)
 """
 WIDE = """
 rng = np.random.default_rng(0)
@@ -39,34 +48,41 @@ X = pd.DataFrame(rng.normal(size=(900, 30))).add_prefix("x")
 y = np.sin(X.x0) + X.x1 * X.x2 + X.iloc[:, 3:].sum(axis=1) / 5 + 0.3 * rng.normal(size=900)
 sources = {f"s{i}": list(part) for i, part in enumerate(np.split(np.array(X.columns), %d))}
 """
-ONE_ROW = """
+ROWS = """
+from deepsplit import load
+model, rows = load(%r), [X[i : i + 1] for i in range(100)]
+first = timed(lambda: [model.predict(row) for row in rows])
+monitor = model.monitor()
+follow = timed(lambda: [(monitor.predict(row), monitor.observe([30.0])) for row in rows[:30]])
+print(json.dumps([first, follow / 30]))
+"""
+CATBOOST = """
 sys.path.append(%r)
 from _rivals import fit_catboost
-boosted, row = [], X[:1]
-fitting = timed(lambda: boosted.append(fit_catboost(X, y, 0)))
-models = DeepSplitRegressor(sources=sources, epochs=5).fit(X, y), boosted[0]
-turns = [[timed(lambda: model.predict(row), 30) for model in models] for _ in range(7)]
-print(json.dumps([*np.median(turns, axis=0), fitting]))
+model, rows = fit_catboost(X, y, 0), [X[i : i + 1] for i in range(100)]
+print(json.dumps([timed(lambda: [model.predict(row) for row in rows])]))
 """
-RELEASED_SOURCES = ("--sources", "interventions", "disfluency", "acoustic")
+PAPER = """
+from deepsplit import SplitNLL, build_deep_split
+model = DeepSplitRegressor(sources, preset="paper", epochs=20, random_state=0).fit(X, y)
+network = build_deep_split({"turns": (32, 3), "words": (11,)}, preset="paper", seed=0)
+rng = np.random.default_rng(0)
+outputs = network({"turns": rng.normal(size=(8, 32, 3)), "words": rng.normal(size=(8, 11))})
+found = [*model.predict(X[:20], return_std=True), model.history_["training"], outputs]
+found += [[SplitNLL()(np.zeros(8), outputs)], [network.count_params()]]
+print(json.dumps([np.concatenate([np.ravel(part) for part in found]).astype(float).tolist()]))
+"""
 
 
 @dataclass
 class Bench(Verdicts):
     release: Path = Path()
-    standin: Path = Path()
+    data: Path = Path()
     folder: Path = Path()
 
-    @property
-    def uci(self) -> Path:
-        return self.standin.parent / "data" / "uci"
-
-    def python(
-        self, checkout: Path, *arguments: object, cache: str = ""
-    ) -> tuple[str, float, float]:
-        """What it prints, its CPU seconds and its peak gigabytes."""
-        home = self.folder / cache if cache else tempfile.mkdtemp(dir=self.folder)
-        settings = os.environ | {"PYTHONPATH": str(checkout), "XDG_CACHE_HOME": str(home)}
+    def python(self, checkout: Path, *arguments: object) -> tuple[str, float, float]:
+        """What it prints, its CPU seconds and its peak megabytes."""
+        settings = os.environ | {"PYTHONPATH": str(checkout), "XDG_CACHE_HOME": str(self.folder)}
         with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
             command = [sys.executable, *map(str, arguments)]
             child = subprocess.Popen(command, cwd=checkout, env=settings, stdout=out, stderr=errors)
@@ -74,81 +90,62 @@ class Bench(Verdicts):
             out.seek(0), errors.seek(0)
             if status:
                 sys.exit(errors.read())
-            return out.read(), usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**20
+            return out.read(), usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 2**10
 
-    def script(self, checkout: Path, text: str, cache: str = "", split: int = 0) -> list:
-        printed, _, peak = self.python(checkout, "-c", PRELUDE + text, self.uci, split, cache=cache)
-        return [*json.loads(printed.splitlines()[-1]), peak]
+    def script(self, checkout: Path, text: str) -> list:
+        printed = self.python(checkout, "-c", PRELUDE + text, self.data)[0]
+        return json.loads(printed.splitlines()[-1])
+
+    def saved(self, checkout: Path) -> tuple[str, str]:
+        """A model of concrete that this checkout saved, and a file of new rows."""
+        model, rows = self.folder / f"model{int(checkout == ROOT)}", self.folder / "rows.csv"
+        if not model.exists():
+            self.script(checkout, SAVE % (str(model), str(rows)))
+        return str(model), str(rows)
 
     def ratio(self, what: str, ours: float, theirs: float, limit: float) -> None:
-        finding = f"{what}: {ours:.3g} against {theirs:.3g}, {ours / theirs:.2f}x"
+        finding = f"{what}: {ours:.3g} against {theirs:.3g}, {ours / theirs:.3f}x"
         self.judge(f"{finding} (at most {limit:.2g}x)", ours <= limit * theirs)
 
 
-def fit(bench: Bench) -> None:
-    """Over three splits, since whether a fit goes on to its longest round is partly chance."""
-    seconds, answers, peaks = [], [], []
-    for split in range(3):
-        found = [bench.script(at, FIT, f"fit{split}", split) for at in (bench.release, ROOT, ROOT)]
-        for kept, values in zip((seconds, answers, peaks), zip(*found, strict=True), strict=True):
-            kept.append(values)
-    (before, first, second), peak = np.mean(seconds, axis=0), np.max(peaks, axis=0)
-    bench.ratio("first fit on concrete", first, before, 0.5)
-    bench.ratio("the same in a second process", second, before, 0.25)
-    bench.ratio("peak gigabytes", peak[1], peak[0], 1)
-    bench.judge("the cache changes no answer", all(cold == warm for _, cold, warm in answers))
+def load(bench: Bench) -> None:
+    (_, *before), (has_tensorflow, *now) = (
+        min((bench.python(at, "-c", LOAD, *bench.saved(at)) for _ in range(2)), key=lambda x: x[1])
+        for at in (bench.release, ROOT)
+    )
+    bench.judge("loading and predicting leaves TensorFlow alone", has_tensorflow == "False\n")
+    for what, ours, theirs in zip(("seconds", "megabytes"), now, before, strict=True):
+        bench.ratio(f"load and predict, in {what}", ours, theirs, 1 / 3)
+
+
+def rows(bench: Bench) -> None:
+    before, now = (bench.script(at, ROWS % bench.saved(at)[0]) for at in (bench.release, ROOT))
+    (boosted,) = bench.script(ROOT, CATBOOST % str(ROOT / "benchmarks"))
+    bench.ratio("a hundred single rows against CatBoost, in seconds", now[0], boosted, 3)
+    bench.ratio("the monitor's predict and observe, in ms", 1e3 * now[1], 1e3 * before[1], 1 / 20)
 
 
 def sources(bench: Bench) -> None:
     few, many = (bench.script(ROOT, WIDE % count + FIT)[0] for count in (3, 30))
-    bench.ratio("thirty sources against three", many, few, 1.5)
+    bench.ratio("a fit on thirty sources against three", many, few, 1.5)
 
 
-def row(bench: Bench) -> None:
-    text = ONE_ROW % str(ROOT / "benchmarks")
-    (before, *_), (ours, boosted, fitting, _) = (
-        bench.script(checkout, text) for checkout in (bench.release, ROOT)
-    )
-    print(f"The release takes {1000 * before:.1f} ms a row. CatBoost fits in {fitting:.2f} s.")
-    bench.ratio("one row against CatBoost, in ms", 1000 * ours, 1000 * boosted, 5)
-
-
-def command(bench: Bench) -> None:
-    data, seconds = load_uci("concrete", bench.uci), []
-    table, paths = data.X.assign(y=data.y), [bench.folder / name for name in ("a.csv", "b.csv")]
-    table[100:].to_csv(paths[0], index=False)
-    table[:100].to_csv(paths[1], index=False)
-    for number, checkout in enumerate((bench.release, ROOT)):
-        run, out = bench.folder / f"run{number}", bench.folder / f"new{number}"
-        training = ("--data", paths[0], "--target", "y", "--epochs", 5, "--out", run)
-        bench.python(checkout, "-m", "pipeline.tabular", *training)
-        flags = ("-m", "pipeline.predict", "--model", run, "--data", paths[1], "--out", out)
-        seconds.append(min(bench.python(checkout, *flags)[1] for _ in range(2)))
-    bench.ratio("predict on 100 rows", seconds[1], seconds[0], 1 / 3)
-
-
-def speech(bench: Bench) -> None:
-    corpus, seconds = write_standin(bench.standin, bench.folder / "corpus"), []
-    for number, checkout in enumerate((bench.release, ROOT)):
-        flags = ("--data", corpus, "--out", bench.folder / f"speech{number}" / "run")
-        for _ in range(2):
-            cost = bench.python(
-                checkout, "-m", "pipeline.adress", *flags, *RELEASED_SOURCES, cache="speech"
-            )
-        seconds.append(cost[1])
-    bench.ratio("the stand-in with a warm cache", seconds[1], seconds[0], 0.6)
+def paper(bench: Bench) -> None:
+    before, now = (np.array(bench.script(at, PAPER)[0]) for at in (bench.release, ROOT))
+    gap = np.max(np.abs(now - before) / (1 + np.abs(before)))
+    bench.judge(f"`paper`'s outputs, losses and forecasts differ by at most {gap:.0e}", gap < 1e-4)
 
 
 def main() -> int:
-    checks = {check.__name__: check for check in (fit, sources, row, command, speech)}
-    parser = parser_for(__doc__)
+    checks = {check.__name__: check for check in (load, rows, sources, paper)}
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--release", type=Path, required=True)
+    parser.add_argument("--data", default=os.environ.get("DEEPSPLIT_DATA"), help="holds uci/")
     parser.add_argument("--only", choices=checks, nargs="+", default=list(checks))
     arguments = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as folder:
-        paths = (arguments.release.resolve(), arguments.standin.resolve(), Path(folder))
-        bench = Bench(0, *paths)
+        bench = Bench(0, arguments.release.resolve(), Path(arguments.data).resolve(), Path(folder))
         for name in arguments.only:
             checks[name](bench)
     return int(bench.misses > 0)

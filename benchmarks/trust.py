@@ -1,7 +1,7 @@
 """Does the model name a broken source, and survive a lost one? On four UCI sets' test rows.
 
 Novelty and conflict need no network, so they are scored on all the standard splits (five for
-power). The checks that train networks use the first --splits of them (one for power).
+power). The checks that train networks use the first --splits (for survival, one for power).
 """
 
 import argparse
@@ -24,7 +24,7 @@ from features.schema import Schema
 from models.encoding import fit_encoder
 from models.methods.deep_split import DeepSplit, DeepSplitRegressor
 from models.trust.conflict import fit_conflict
-from models.trust.intake import fit_intake
+from models.trust.novelty import fit_novelty
 
 SETS = ("boston", "concrete", "power", "wine")
 COPIES = 4  # of each test row, each with a fault of its own
@@ -35,13 +35,21 @@ def detect(data: UciSet, split: int, train: pd.DataFrame, test: pd.DataFrame) ->
     schema, rng = Schema.infer(train, data.sources()), np.random.default_rng(split)
     raw = schema.encode(train)
     encoders = [fit_encoder(source, raw[source.name])[0] for source in schema.sources]
-    intake = fit_intake(schema.sources, encoders, raw, seed=split)[0]
+    trained = fit_novelty(schema.sources, encoders, raw, seed=split)[0]
     conflict = fit_conflict(schema.sources, raw, seed=split)[0]
 
     def judge(frame: pd.DataFrame) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         encoded = schema.encode(frame)
-        _, novelty, suspect = intake(list(encoded.values()))
-        return np.asarray(novelty), np.asarray(suspect), conflict.score(encoded)
+        scores = np.hstack(
+            [
+                detector(x, encoder.expand(x), None)[0]
+                for detector, encoder, x in zip(
+                    trained.detectors, encoders, encoded.values(), strict=True
+                )
+            ]
+        )
+        judged = trained.judge(scores, np.isnan(scores))
+        return judged["novelty"], judged["suspect"], conflict.score(encoded)
 
     clean = pd.concat([test] * COPIES, ignore_index=True)[conflict.columns]
     faulty = inject_faults(clean, train, rng)
@@ -134,8 +142,8 @@ def survive(data: UciSet, split: int, train: np.ndarray, test: np.ndarray) -> li
     pairs = zip(faulty.column[shifted], rows, strict=True)
     shift = {
         "y": y[rows],
-        "kept": model.predict(frame),
-        "aside": model.predict_dist(frame, set_aside=True).mean,
+        "kept": model.predict_dist(frame, set_aside=False).mean,
+        "aside": model.predict(frame),
         "lost": [without[owner[column]].mean[row] for column, row in pairs],
     }
     return [pd.concat(lost), pd.DataFrame(shift)]
@@ -168,6 +176,39 @@ def check_survival(data: UciSet, count: int, verdicts: Verdicts) -> None:
     )
 
 
+def check_setting_aside(data: UciSet, count: int, verdicts: Verdicts) -> None:
+    """In three sources of neighbouring columns, each broken in turn by 10 standard deviations."""
+    parts = np.array_split(data.X.columns.to_numpy(), 3)
+    sources = {f"source {i}": list(part) for i, part in enumerate(parts, 1)}
+    clean, broken = [], []
+    for split, (train, test) in enumerate(data.splits(count)):
+        model, X, y = _fit(data, sources, train, split), data.X.iloc[test], data.y[test]
+        ways = {"never": False, "default": None, "always": True}
+        found = {way: model.predict_dist(X, (), how, False) for way, how in ways.items()}
+        clean.append({way: rmse(y, forecast.mean) for way, forecast in found.items()})
+        clean[-1]["rows"] = np.mean(found["default"].set_aside != "")
+        for name, columns in sources.items():
+            shifted = X.assign(**{c: X[c] + 10 * data.X[c].std() for c in columns})
+            forecast = model.predict_dist(shifted, conflict=False)
+            held = coverage(y, *forecast.interval(0.9))
+            broken.append(
+                {"source": name, "held": held, "aside": np.mean(forecast.set_aside == name)}
+            )
+    means = pd.DataFrame(clean).mean()
+    verdicts.judge(
+        f"{data.name}: of clean rows {means.rows:.2%} lose a source, and RMSE moves by "
+        f"{means.default / means.never - 1:+.2%} (with every suspect set aside, "
+        f"{means.always / means.never - 1:+.1%})",
+        means.default < 1.02 * means.never,
+    )
+    for name, rows in pd.DataFrame(broken).groupby("source"):
+        verdicts.judge(
+            f"{data.name} with {name} broken: set aside in {rows.aside.mean():.1%}; 90% intervals "
+            f"hold {rows.held.mean():.1%}, and {rows.held.min():.1%} in the worst split",
+            rows.held.mean() >= 0.87,
+        )
+
+
 def _timed(function: Callable[..., Any], seconds: list[float]) -> Callable[..., Any]:
     def call(*arguments: Any) -> Any:
         started = time.process_time()
@@ -179,7 +220,7 @@ def _timed(function: Callable[..., Any], seconds: list[float]) -> Callable[..., 
 
 
 def check_cost(data: UciSet, verdicts: Verdicts) -> None:
-    """Against the bare training of a network that hides no source. Nothing is left to compile."""
+    """Against the bare training of a network that drops no source. Nothing is left to compile."""
     train = data.splits(1)[0][0]
     X, y = data.X.iloc[train], data.y[train]
     whole: list[float] = []
@@ -187,7 +228,7 @@ def check_cost(data: UciSet, verdicts: Verdicts) -> None:
     for seed in range(3):
         model = DeepSplitRegressor(data.sources(), random_state=seed)
         _timed(model.fit, whole)(X, y)
-        model.set_params(trust=False, settings={"network": {"hiding": 0}})
+        model.set_params(trust=False, settings={"network": {"source_dropout": 0}})
         with patch.object(DeepSplit, "train", _timed(DeepSplit.train, bare)):
             model.fit(X, y)
     # The first pair compiled. Either side may choose to train on, so seeds are summed.
@@ -200,7 +241,7 @@ def check_cost(data: UciSet, verdicts: Verdicts) -> None:
 
 
 def main() -> int:
-    checks = ("detection", "survival", "cost")
+    checks = ("detection", "survival", "aside", "cost")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", default=os.environ.get("DEEPSPLIT_DATA"), help="holds uci/")
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
@@ -213,6 +254,8 @@ def main() -> int:
             check_detection(data, verdicts)
         if "survival" in arguments.checks:
             check_survival(data, arguments.splits, verdicts)
+        if "aside" in arguments.checks:
+            check_setting_aside(data, arguments.splits, verdicts)
         if "cost" in arguments.checks and name == arguments.sets[0]:
             check_cost(data, verdicts)  # boston: the smaller the set, the larger the share
     return int(verdicts.misses > 0)

@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 
 _MOST_STRATIFIED_GROUPS = 2_000  # it is slow with more, and chance then spreads them well
 
@@ -16,6 +15,9 @@ def deal_folds(
     strata: np.ndarray | None = None,
 ) -> list[np.ndarray]:
     """Row numbers in at most `count` random folds, with groups kept whole and strata spread."""
+    # Not at the top, as it is slow to import and prediction has no use for it.
+    from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+
     units = rows if groups is None else len(np.unique(groups))
     if units in (1, rows):  # a single group cannot be held out of itself
         groups, units = None, rows

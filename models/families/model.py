@@ -132,6 +132,7 @@ class SourceModel:
                 owns = np.column_stack(
                     [np.isin(named, [c.name for c in s.columns]) for s in sources]
                 )
+                owns &= ~self.novelty.trusted if self.novelty else True
                 owns &= presence(parts).sum(axis=1, keepdims=True) > 1
                 unwanted = owns if unwanted is None else owns | unwanted
 

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -29,13 +29,10 @@ from models.heads.base import SourceHead
 from models.held_out import by_pattern, with_a_swap
 from models.inputs.checks import checked_bounds, checked_groups, checked_set_aside
 from models.inputs.rows import TrainingRows, with_copies
-from models.members.fitting import fit_members
 from models.missing import blanked, own_sources, presence
 from models.network import Network
 from models.sizing import regime_for, sized
 from models.storage import Saved, fingerprint
-from models.streams import Monitor
-from models.streams.normal import summarise_run
 from models.trainer.plan import Objective, Schedule, TrainingSet
 from models.trust.conflict import fit_conflict
 from models.trust.dissent import fit_shifts, shift_dissent
@@ -112,6 +109,7 @@ class SourceEstimator(Estimator):
         false_alarm_rate: float = 0.01,
         trust: bool = True,
         set_aside: bool | str = "auto",
+        trusted: Sequence[str] = (),
         random_state: Any = None,
         verbose: bool | Callable[[float], None] = False,
     ) -> None:
@@ -119,7 +117,7 @@ class SourceEstimator(Estimator):
         self.preset, self.epochs, self.settings = preset, epochs, settings
         self.cv, self.refit, self.bounds = cv, refit, bounds
         self.false_alarm_rate, self.trust, self.set_aside = false_alarm_rate, trust, set_aside
-        self.random_state, self.verbose = random_state, verbose
+        self.trusted, self.random_state, self.verbose = trusted, random_state, verbose
 
     def predict_dist(
         self,
@@ -283,9 +281,8 @@ class SourceEstimator(Estimator):
         return invented
 
     def _without(self, raw: Arrays, names: str | Iterable[str]) -> Arrays:
-        gone, known = np.zeros((1, len(raw)), bool), Names(raw)
-        for name in [names] if isinstance(names, str) else names:
-            gone[0, known.require(name, f"The model has no source {name!r}.")] = True
+        gone = np.zeros((1, len(raw)), bool)
+        gone[0, _positions(names, raw)] = True
         return dict(zip(raw, blanked(list(raw.values()), gone), strict=True)) if gone.any() else raw
 
     def _setting_aside(self, value: bool | str | None) -> bool | str:
@@ -302,6 +299,8 @@ class SourceEstimator(Estimator):
     def _fit(
         self, inputs: Schema, head: SourceHead, rows: TrainingRows, seed: int, report: Report
     ) -> np.ndarray:
+        from models.members.fitting import fit_members  # slow to import, as Keras is
+
         sources, members, method = inputs.sources, int(self.n_members), self.method
         bounds = checked_bounds(self.bounds)
         regime = regime_for(self.preset, [source.shape for source in sources], len(rows.y))
@@ -380,7 +379,8 @@ class SourceEstimator(Estimator):
         )
         if not self.trust:
             return unjudged(np.zeros((len(rows.y), len(sources))))
-        model.novelty, judged = fit_novelty(sources, model.encoders, *options)
+        trusted = [model.names[position] for position in _positions(self.trusted, model.names)]
+        model.novelty, judged = fit_novelty(sources, model.encoders, *options, trusted)
         if all(source.steps is None for source in sources):
             model.conflict, judged["conflict"] = fit_conflict(sources, *options)
         return judged
@@ -399,6 +399,7 @@ class SourceEstimator(Estimator):
             self.sources = {name: own.get(name, entry) for name, entry in self.sources.items()}
         self._model = SourceModel.from_arrays(schema, head, saved.networks["network"], saved.arrays)
         vars(self).update({f"{name}_": description[name] for name in _FACTS})
+        self.trusted = tuple(self.trusted) if isinstance(self.trusted, list) else self.trusted
         self.bounds = None if self.bounds is None else (self.bounds[0], self.bounds[1])
         return schema
 
@@ -415,7 +416,7 @@ class SourceRegressor(Regressor, SourceEstimator):
         answers = self._model.answer(raw, self._setting_aside(None))
         return self._head.means(answers, checked_bounds(self.bounds))
 
-    def monitor(self, level: float = LEVEL, normal: Any = None, max_delay: int = 10_000) -> Monitor:
+    def monitor(self, level: float = LEVEL, normal: Any = None, max_delay: int = 10_000) -> Any:
         """Follow a stream: correct the estimates from late labels, and alarm on faulty columns.
 
         Args:
@@ -424,6 +425,8 @@ class SourceRegressor(Regressor, SourceEstimator):
                 training rows do, in the order that `fit` was given them.
             max_delay: The most rows that a row waits for its label.
         """
+        from models.streams import Monitor
+
         check_is_fitted(self)
         return Monitor(self, level, normal, max_delay)
 
@@ -436,6 +439,8 @@ class SourceRegressor(Regressor, SourceEstimator):
     def _fit(
         self, inputs: Schema, head: SourceHead, rows: TrainingRows, seed: int, report: Report
     ) -> np.ndarray:
+        from models.streams.normal import summarise_run
+
         rate = self.false_alarm_rate
         self.normal_run_ = summarise_run(rows.raw, inputs, rate) if self.trust else {}
         return super()._fit(inputs, head, rows, seed, report)
@@ -470,6 +475,11 @@ class SourceClassifier(Classifier, SourceEstimator):
         if self.bounds is not None:
             raise InputError("bounds apply to a number, not to classes. Leave them out.")
         return super()._learn_inputs(X, y, groups, seed)
+
+
+def _positions(names: str | Iterable[str], sources: Iterable[str]) -> list[int]:
+    known, names = Names(sources), [names] if isinstance(names, str) else names
+    return [known.require(name, f"The model has no source {name!r}.") for name in names]
 
 
 def _components(settings: Settings, source: str) -> int | None:

@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from sklearn.model_selection import GroupKFold, check_cv
 from sklearn.utils import _safe_indexing
 
 from configs.errors import InputError, InputWarning
@@ -152,6 +151,8 @@ def deal_holdout(
 
 def split_holdout(cv: Any, y: np.ndarray, members: int, groups: np.ndarray | None) -> Holdout:
     """A split for each member: the last ones if there are too many, in turn if too few."""
+    from sklearn.model_selection import GroupKFold, check_cv
+
     is_count = isinstance(cv, int | np.integer)
     splitter = GroupKFold(int(cv)) if is_count and groups is not None else check_cv(cv)
     with warnings.catch_warnings():

@@ -47,6 +47,7 @@ class DeepSplitRegressor(SourceRegressor):
         trust: False skips novelty and conflict, which makes `fit` a little faster.
         set_aside: "auto" forecasts a row without its suspect source if that is far stranger than
             the others. True always does, False never, and "all" also drops a suspect column's.
+        trusted: Sources that are never named as suspect, such as earlier true scores.
         random_state: The same seed gives the same model. Global generators are never touched.
         verbose: Show progress; or a function that is called with the share done.
 

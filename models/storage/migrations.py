@@ -121,6 +121,7 @@ def _from_sources(saved: Saved, layers: Mapping[str, _Layer], network: _Layer) -
         arrays |= prefixed(f"novelty.{i}.columns", columns)
         arrays |= prefixed(f"novelty.{i}.statistics", _unpacked(packed, config["shapes"]))
     if detectors:
+        arrays["novelty.trusted"] = np.zeros(len(detectors), bool)
         ranks = _unpacked(intake.weights[0], _rank_shapes(len(detectors)))
         arrays |= prefixed("novelty.ranks", ranks) | {
             "novelty.alarm": np.array(intake.config["alarm"])

@@ -5,7 +5,7 @@ strange. So by default it is set aside only if it leads the next strangest sourc
 did in clean rows.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -37,11 +37,12 @@ class Novelty(NamedTuple):
     ranks: Arrays  # for `tail_share`
     alarm: float  # the tail share below which a source is named
     leads: Arrays  # each source's `bar`, the score that raises the alarm, and `tolerance`
+    trusted: np.ndarray  # whether each source is one that is never named
 
     def judge(self, scores: Tensor, missing: Tensor) -> dict[str, Tensor]:
         """From the detectors' (rows, sources) scores: `novelty`, and `suspect` or -1."""
         xp, shares = namespace(scores), tail_share(scores, self.ranks)
-        extremity = xp.where(missing, -1.0, -shares)
+        extremity = xp.where(xp.logical_or(missing, self.trusted), -1.0, -shares)
         # Not `argmax`, which Keras builds from an op that TFLite lacks.
         leads = extremity >= xp.maximum(xp.max(extremity, axis=1, keepdims=True), -self.alarm)
         suspect = xp.max(xp.where(leads, np.arange(scores.shape[1], dtype="float32"), -1.0), axis=1)
@@ -56,7 +57,7 @@ class Novelty(NamedTuple):
 
     def arrays(self) -> Arrays:
         arrays = prefixed("ranks", self.ranks) | prefixed("leads", self.leads)
-        arrays["alarm"] = np.array(self.alarm)
+        arrays |= {"alarm": np.array(self.alarm), "trusted": self.trusted}
         for position, detector in enumerate(self.detectors):
             arrays |= prefixed(str(position), detector.arrays())
         return arrays
@@ -66,7 +67,9 @@ class Novelty(NamedTuple):
         ranks = section("ranks", arrays)
         parts = (section(str(position), arrays) for position in range(len(ranks["knots"])))
         detectors = [Detector.from_arrays(part) for part in parts]
-        return cls(detectors, ranks, float(arrays["alarm"]), section("leads", arrays))
+        return cls(
+            detectors, ranks, float(arrays["alarm"]), section("leads", arrays), arrays["trusted"]
+        )
 
 
 def _lead(excess: Tensor, named: Tensor, used: Tensor) -> Tensor:
@@ -107,6 +110,7 @@ def fit_novelty(
     groups: np.ndarray | None = None,
     false_alarm_rate: float = 0.01,
     seed: int = 0,
+    trusted: Collection[str] = (),
 ) -> tuple[Novelty, Arrays]:
     """Detectors for these training rows, and the rows' `novelty` and `suspect`.
 
@@ -130,7 +134,9 @@ def fit_novelty(
     warn_if_too_few(dict(zip(raw, counts, strict=True)), false_alarm_rate)
     alarm = alarm_share(false_alarm_rate, len(sources))
     leads = _fit_leads(scores[sample_rows(rows, _MOST_LEADS, seed)], alarm)
-    novelty = Novelty(detectors, as_float32(fit_ranks(clean)), alarm, leads)
+    novelty = Novelty(
+        detectors, as_float32(fit_ranks(clean)), alarm, leads, np.isin(list(raw), list(trusted))
+    )
     return novelty, in_chunks(
         lambda x: novelty.judge(x[0], np.isnan(x[0])), [scores], 100 * len(sources)
     )

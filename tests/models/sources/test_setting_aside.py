@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 from deepsplit import DeepSplitRegressor, InputError, load
 
@@ -66,6 +67,13 @@ def test_a_change_that_cannot_mislead_the_members_is_only_named(model, change):
     forecast = model.predict_dist(oven(100, 4)[0].assign(**change))
     assert set(forecast.suspect) == {"load"}
     assert np.mean(forecast.set_aside != "") < 0.02
+
+
+def test_a_trusted_source_is_never_a_suspect(model):
+    trusting = clone(model).set_params(epochs=1, trusted=["Fan"]).fit(*oven(800, 0))
+    forecast = trusting.predict_dist(oven(50, 7)[0].assign(fan=0.0), set_aside="all")
+    assert forecast.novelty["fan"].min() > 0.99
+    assert "fan" not in {*forecast.suspect, *forecast.set_aside}
 
 
 def test_the_last_source_is_never_set_aside(model):
