@@ -29,7 +29,7 @@ from pipeline._study.flow import NORMS
 from pipeline._study.results import present
 from pipeline._study.saved import read_saved
 
-_FEWEST_ROWS = 24  # which leaves the correction its 20 in each fold
+_FEWEST_ROWS, _FEWEST_PEOPLE = 24, 12  # so that each fold leaves enough to correct by
 _FOLDS = 10
 
 
@@ -39,11 +39,12 @@ def calibrate(run: Run, arguments: PredictOptions) -> None:
         raise InputError(f"A {type(model).__name__} cannot be calibrated. Give a run of tabular.")
     positions = np.flatnonzero(rows.labelled)
     rows = rows[positions]
-    if len(rows) < _FEWEST_ROWS:
+    if len(rows) < _FEWEST_ROWS or len(set(rows.units)) < _FEWEST_PEOPLE:
+        people = f", of {_FEWEST_PEOPLE} {task.person}s" * (rows.groups is not None)
         raise InputError(
             f"{reader.path} has {task.count(len(rows))} with a {task.target} that the model was "
-            f"not trained on, and calibrating takes at least {_FEWEST_ROWS}. Label more; about 40 "
-            "is enough."
+            f"not trained on, and calibrating takes at least {_FEWEST_ROWS}{people}. Label more; "
+            "about 40 is enough."
         )
     splits = cross_validation(rows, _FOLDS, seed=0)
     rule = saved_rule(folder, arguments, task, list(getattr(model, "classes_", ())))
