@@ -54,7 +54,7 @@ def paquid(data: Path, folder: Path, verdicts: Verdicts) -> None:
     coverage = later["target"].between(later["lower"], later["upper"]).mean()
     verdicts.judge(f"later visits: coverage {coverage:.1%} (87 to 93%)", 0.87 <= coverage <= 0.93)
     verdicts.judge(
-        f"first visits: RMSE {firsts[1]:.3f}, and {firsts[0]:.3f} without history (at most 5% more)",
+        f"first visits: RMSE {firsts[1]:.3f}, and {firsts[0]:.3f} without history (5% allowed)",
         firsts[1] <= 1.05 * firsts[0],
     )
 

@@ -12,7 +12,7 @@ from features.text import read_text
 from features.yaml_file import compose
 from pipeline._options import Options, Training
 from pipeline._run.migrations import upgrade_config
-from pipeline._run.versions import installed_version, library_versions  # noqa: F401 TEMPORARY
+from pipeline._run.versions import library_versions
 
 FORMAT_VERSION = 3
 

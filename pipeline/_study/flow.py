@@ -15,6 +15,7 @@ from evaluation.outcome import Outcome
 from evaluation.study import Study
 from evaluation.task import Task
 from features.names import fold
+from features.sources.history import HISTORY
 from models.registry import find_methods
 from pipeline._check_rows import save_check_rows
 from pipeline._options import StudyOptions
@@ -100,6 +101,7 @@ def fit_and_report(
     options = run.estimator_options(regime)
     options |= arguments.model_dump(include={"set_aside"}, exclude_none=True)
     options |= {"sources": task.sources, "bounds": task.bounds, "cv": task.cv}
+    options |= {"trusted": (HISTORY,)} if task.history else {}  # a true score is no broken sensor
 
     def estimators(method: str, **changes: Any) -> Any:
         return find_methods(head=task.head)[method].estimator(task.head)(**options | changes)
