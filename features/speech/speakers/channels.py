@@ -15,16 +15,29 @@ _LIVE = 10  # times its own noise that a channel must reach, or it holds nothing
 _FAINTEST_CHANNEL = 1e-4  # of the loudest one's power
 _LOUD, _AUDIBLE = 0.03, 0.0005  # of a channel's loud speech
 _APART = 0.33  # the least difference between two people, in a channel's share of the power
+_MAIN_SHARE = 0.75
 _FEWEST_FRAMES = 50
 _AT_ONCE = 0.1  # the share of a frame's power from which a second person counts as speaking
 _SHORTEST_RUN, _LONGEST_DIP = 12, 20  # frames
 
 
-def split_channels(channels: np.ndarray) -> dict[int, np.ndarray]:
-    """By a person's main channel, the frames they sound in. Empty if channels tell nobody apart."""
-    if len(channels) < 2:
-        return {}
-    power = np.transpose([_power(channel) for channel in channels])
+def frame_power(samples: np.ndarray) -> np.ndarray:
+    frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
+    power = np.einsum("fs,fs->f", frames, frames) / HOP - frames.mean(axis=1) ** 2
+    return ndimage.uniform_filter1d(power.astype(float), _SMOOTHING).clip(0)
+
+
+def main_channel(power: np.ndarray) -> int | None:
+    """The channel with most of the sound, if one has."""
+    totals = power.sum(axis=0)
+    return int(totals.argmax()) if totals.max() > _MAIN_SHARE * totals.sum() else None
+
+
+def split_channels(power: np.ndarray) -> dict[int, np.ndarray]:
+    """By a person's main channel, the frames they sound in. Empty if channels tell nobody apart.
+
+    `power` is (frames, channels).
+    """
     noise, loud = np.quantile(power, [0.05, 0.99], axis=0)
     live = np.flatnonzero((loud > _LIVE * noise) & (loud > _FAINTEST_CHANNEL * loud.max()))
     if len(live) < 2:
@@ -39,12 +52,6 @@ def split_channels(channels: np.ndarray) -> dict[int, np.ndarray]:
     sounding = (total > _AUDIBLE) & (own > _AT_ONCE * own.sum(axis=1, keepdims=True))
     found = {int(live[c]): _smoothed(each) for c, each in zip(spreads, sounding.T, strict=True)}
     return found if all(each.sum() >= _FEWEST_FRAMES for each in found.values()) else {}
-
-
-def _power(samples: np.ndarray) -> np.ndarray:
-    frames = samples[: len(samples) // HOP * HOP].reshape(-1, HOP)
-    power = np.einsum("fs,fs->f", frames, frames) / HOP - frames.mean(axis=1) ** 2
-    return ndimage.uniform_filter1d(power.astype(float), _SMOOTHING).clip(0)
 
 
 def _spreads(shares: np.ndarray) -> dict[int, np.ndarray]:

@@ -4,7 +4,6 @@ Windows of speech are embedded and split into more clusters than there can be vo
 someone who says little gets one too. Clusters are then merged until only distinct voices are left.
 """
 
-import warnings
 from itertools import combinations
 
 import numpy as np
@@ -41,12 +40,10 @@ def cluster_voices(mel: np.ndarray, least: float) -> tuple[np.ndarray, float]:
 
 def _clusters(embeddings: np.ndarray) -> list[np.ndarray]:
     from sklearn.cluster import KMeans
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.preprocessing import normalize
 
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        centred = normalize(embeddings - embeddings.mean(axis=0))
-        labels = KMeans(_CLUSTERS, n_init=3, random_state=0).fit_predict(centred)
+    centred = normalize(embeddings - embeddings.mean(axis=0))
+    labels = KMeans(_CLUSTERS, n_init=3, random_state=0).fit_predict(centred)
     return [np.flatnonzero(labels == label) for label in np.unique(labels)]
 
 

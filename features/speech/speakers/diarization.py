@@ -10,13 +10,13 @@ from scipy.ndimage import binary_dilation
 
 from configs.errors import InputError
 from features.source import library_versions
-from features.speech.audio.reading import read_channels
+from features.speech.audio.reading import read_sound, read_tracks
 from features.speech.speakers import encoder
-from features.speech.speakers.channels import split_channels
+from features.speech.speakers.channels import frame_power, main_channel, split_channels
 from features.speech.speakers.clustering import STRONG, WEAK, cluster_voices
 from features.speech.speakers.detector import HOP, RATE, detect_speech
 from features.speech.speakers.resegmentation import resegment
-from features.speech.speakers.voices import ORDINALS, Voices, turns_of
+from features.speech.speakers.voices import ORDINALS, WHOLE, Voices, turns_of
 from features.speech.transcripts.turns import Turn
 
 LONGEST_UNCHECKED = 30
@@ -24,6 +24,7 @@ LONGEST_UNCHECKED = 30
 
 _METHOD = "1"
 _FADE = 20  # frames of speech too faint to place, which go with the speech that they adjoin
+_LEAST_DETECTED = 0.3  # the share of the channels' sound that must be speech
 _FEWEST_FRAMES = 80  # that make a voice, or its print
 
 
@@ -46,35 +47,33 @@ def find_voices(path: Path, content: bytes | None = None, marks: Sequence[Turn] 
     """
     if marks and not is_installed():
         return Voices.from_turns(marks)
-    channels = read_channels(path, RATE, content)
-    by_channel = {} if marks else split_channels(channels)
+    count = 1 if marks else sum(map(len, read_tracks(path, content)))
+    by_channel, side = {}, None
+    if count > 1:  # they are read one at a time, so that many channels take no more memory
+        sounds = (read_sound(path, RATE, content, channels=[each]) for each in range(count))
+        power = np.transpose([frame_power(sound.samples) for sound in sounds])
+        by_channel, side = split_channels(power), main_channel(power)
     if is_installed():
-        samples = _mixed(channels)
-        del channels
+        samples = read_sound(path, RATE, content).samples
         speech, mel = detect_speech(samples), encoder.mel_power(samples)
-        return _with_prints(marks, speech, mel) if marks else _heard(by_channel, speech, mel)
-    if not by_channel and channels.shape[1] > LONGEST_UNCHECKED * RATE:
+        voices = _with_prints(marks, speech, mel) if marks else _heard(by_channel, speech, mel)
+    elif by_channel or read_sound(path, RATE, content).seconds <= LONGEST_UNCHECKED:
+        voices = _named(list(by_channel.items()), np.inf, np.any(list(by_channel.values()), axis=0))
+    else:
         raise InputError(
             f"Nothing says who speaks when in {path}. To have its voices told apart, add the "
             'pretrained extra in deepsplit\'s checkout: pip install ".[pretrained]". Or give a '
             "segmentation, or --speaker all if only the participant speaks."
         )
-    return _named(list(by_channel.items()), np.inf, np.any(list(by_channel.values()), axis=0))
-
-
-def _mixed(channels: np.ndarray) -> np.ndarray:
-    """Their mean, unless they are in opposite phase and cancel."""
-    if len(channels) == 1:
-        return channels[0]
-    mean, energies = channels.mean(axis=0), np.einsum("cs,cs->c", channels, channels)
-    return mean if mean @ mean > 0.01 * energies.mean() else channels[energies.argmax()].copy()
+    return voices if voices.channels or side is None else replace(voices, channels={WHOLE: side})
 
 
 def _heard(by_channel: dict[int, np.ndarray], speech: np.ndarray, mel: np.ndarray) -> Voices:
+    sounding = np.any(list(by_channel.values()), axis=0)
+    if np.sum(speech & sounding) < _LEAST_DETECTED * np.sum(sounding):
+        speech = sounding  # it is sung, say, and the detector is no judge of it
     spoken = {channel: own & speech for channel, own in by_channel.items()}
     spoken = {channel: own for channel, own in spoken.items() if own.sum() >= _FEWEST_FRAMES}
-    if by_channel and not spoken:  # sung, say: the detector is no judge of it
-        spoken = by_channel
     if len(spoken) < 2:
         found, evidence = _split(mel, speech, WEAK)
         return _named([(None, own) for own in found], evidence, speech, mel)

@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import combinations, count
 from pathlib import Path
 from typing import Any, Self
 
@@ -76,51 +77,56 @@ def recognise(voices: Voices, prints: np.ndarray) -> set[str]:
 
 
 def recurring(
-    found: Mapping[str, Voices], people: Mapping[str, str], given: Collection[_Appearance] = ()
+    found: Mapping[str, Voices], people: Mapping[str, str], given: Mapping[str, Collection[str]]
 ) -> tuple[np.ndarray, set[str]]:
     """The interviewers' prints, and the recordings whose recurring voice may be a patient's.
 
-    `people` has each recording's participant, and `given` the speakers known to be interviewers.
+    By recording, `people` has its participant and `given` its speakers known to be interviewers.
     """
     prints = {(id_, s): p for id_, voices in found.items() for s, p in _prints_of(voices).items()}
-    appearances = _identities(prints)
-    who = {each: person for person, group in enumerate(appearances) for each in group}
-
-    def others(id_: str, speaker: str) -> set[object]:
-        return {who.get((id_, s), (id_, s)) for s in found[id_].seconds if s != speaker}
-
-    def partners(group: list[_Appearance]) -> int:
-        """How often the voice is heard in wholly new company."""
-        met: set[object] = set()
-        count = 0
-        for each in group:
-            count += met.isdisjoint(company := others(*each))
-            met |= company
-        return min(count, len({people.get(id_, id_) for id_, _ in group}))
-
-    counts = {person: partners(group) for person, group in enumerate(appearances)}
-    interviewers, doubtful = {who[each] for each in given if each in who}, set[str]()
-    are_people_named = len({people.get(id_, id_) for id_ in found}) < len(found)
-    for person in sorted(counts, key=lambda person: -counts[person]):
-        group, count = appearances[person], counts[person]
-        company = [others(*each) for each in group]
-        if count < 2 or np.mean([not interviewers.isdisjoint(each) for each in company]) >= 0.5:
-            continue  # someone who meets an interviewer is a patient, however often they return
-        vectors = np.array([prints[each] for each in group])
-        if (vectors @ vectors.T)[np.triu_indices(len(group), 1)].mean() < _SAME_IF_FEW.get(
-            len(group), 0
-        ):
-            continue
-        theirs = np.median([max(counts.get(other, 1) for other in each) for each in company])  # type: ignore[call-overload]
-        says_most = all(found[id_].says_most == speaker for id_, speaker in group)
-        if not are_people_named and says_most and count <= _MOST_VISITS:
-            doubtful |= {id_ for id_, _ in group}
-        elif count > theirs:
-            interviewers.add(person)
-    means = [
-        np.mean([prints[each] for each in appearances[p]], axis=0) for p in sorted(interviewers)
+    persons = _identities(prints)
+    fresh = count(len(persons))  # a speaker with no print is a person of their own
+    who = defaultdict(fresh.__next__, {each: n for n, own in enumerate(persons) for each in own})
+    company = [
+        [{who[id_, s] for s in found[id_].seconds if s != speaker} for id_, speaker in own]
+        for own in persons
     ]
+    partners = Counter[int]()
+    for person, own in enumerate(persons):
+        participants = {people.get(id_, id_) for id_, _ in own}
+        partners[person] = min(_new_company(company[person]), len(participants))
+
+    interviewers = {who[id_, s] for id_, speakers in given.items() for s in speakers}
+    are_people_named = len({people.get(id_, id_) for id_ in found}) < len(found)
+    doubtful = set[str]()
+    for person, met in partners.most_common():
+        own, others = persons[person], company[person]
+        if met < 2 or not _are_alike([prints[each] for each in own]):
+            continue
+        if np.mean([bool(interviewers & each) for each in others]) >= 0.5:
+            continue  # someone who meets an interviewer is a patient, however often they return
+        says_most = all(found[id_].says_most == speaker for id_, speaker in own)
+        if says_most and met <= _MOST_VISITS and not are_people_named:
+            doubtful |= {id_ for id_, _ in own}
+        elif met > np.median([max(partners[other] for other in each) for each in others]):
+            interviewers.add(person)
+    kept = [own for person, own in enumerate(persons) if person in interviewers]
+    means = [np.mean([prints[each] for each in own], axis=0) for own in kept]
     return np.reshape(means, (-1, WIDTH)), doubtful
+
+
+def _new_company(company: Sequence[set[int]]) -> int:
+    """In how many of their recordings a person has met none of the others before."""
+    met, times = set[int](), 0
+    for others in company:
+        times += met.isdisjoint(others)
+        met |= others
+    return times
+
+
+def _are_alike(prints: Sequence[np.ndarray]) -> bool:
+    least = _SAME_IF_FEW.get(len(prints))
+    return least is None or bool(np.mean([a @ b for a, b in combinations(prints, 2)]) >= least)
 
 
 def _identities(prints: Mapping[_Appearance, np.ndarray]) -> list[list[_Appearance]]:

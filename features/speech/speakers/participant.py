@@ -7,10 +7,8 @@ import numpy as np
 
 from features.speech.speakers.clustering import FAIR, STRONG, WEAK
 from features.speech.speakers.interviewers import Interviewers, recognise, recurring
-from features.speech.speakers.voices import ORDINALS, Voices
+from features.speech.speakers.voices import ORDINALS, WHOLE, Voices
 from features.speech.transcripts.turns import INTERVIEWER, PARTICIPANT, Turn
-
-WHOLE = "all"
 
 _SIDES = {"left": 0, "right": 1}
 _CLEARLY_MORE = 1.7  # times as long as the next speaker
@@ -33,7 +31,7 @@ class Choice:
 
     @property
     def coded_turns(self) -> tuple[Turn, ...]:
-        """With CHAT's codes for the participant and the others. None if all is measured."""
+        """With CHAT's codes for the participant and the others. Empty if all is measured."""
         if self.speaker in (WHOLE, ""):
             return ()
         others = dict.fromkeys(t.speaker for t in self.turns if t.speaker != self.speaker)
@@ -53,38 +51,38 @@ def choose_participants(
     `known` is what a model's training corpus showed, and is None in training.
     """
     least = (known and known.least_evidence) or _least_evidence(found)
-    names = {id_: (named.get(id_) or "").strip() for id_ in found}
+    names = {id_: name.strip() for id_ in found if (name := named.get(id_))}
     found = {
-        id_: voices if voices.evidence >= (min(least, FAIR) if names[id_] else least) else Voices()
+        id_: _believed(voices, min(least, FAIR) if id_ in names else least)
         for id_, voices in found.items()
     }
-    choices = {id_: _named(found[id_], name) for id_, name in names.items() if name}
+    choices = {id_: _named(found[id_], name) for id_, name in names.items()}
     several = {id_: voices for id_, voices in found.items() if len(voices.seconds) > 1}
-    sure = {i: c.speaker for i, c in choices.items() if c.chosen_by == "name" and i in several}
-    pairs = {id_: several[id_].seconds for id_ in sure if len(several[id_].seconds) == 2}
-    given = [
-        (id_, speaker) for id_, pair in pairs.items() for speaker in pair if speaker != sure[id_]
-    ]
+    sure = {id_ for id_ in several.keys() & names.keys() if choices[id_].chosen_by == "name"}
 
-    prints, doubtful = recurring(several, people, given)
-    if known and len(known.prints):  # a patient who returns is then no new interviewer
-        is_known = {id_ for id_, voices in several.items() if recognise(voices, known.prints)}
-        strangers = {id_: voices for id_, voices in several.items() if id_ not in is_known}
-        prints, doubtful = recurring(strangers, people, given)
-        prints = np.vstack([known.prints, prints])
-    for id_ in several.keys() - choices.keys():
+    old_prints = (known or Interviewers()).prints
+    given = {id_: recognise(voices, old_prints) for id_, voices in several.items()}
+    for id_ in sure:
+        others = several[id_].seconds.keys() - {choices[id_].speaker}
+        given[id_] = others if len(others) == 1 else set()  # of two, one may be a spouse
+    new_prints, doubtful = recurring(several, people, given)
+    prints = np.vstack([old_prints, new_prints])
+    for id_ in several.keys() - names.keys():
         if interviewers := recognise(several[id_], prints):
             choices[id_] = _beside(several[id_], interviewers)
-            sure |= {id_: choices[id_].speaker} if choices[id_].speaker else {}
+            sure.add(id_)
 
-    says_less = [several[id_].says_most != speaker for id_, speaker in sure.items()]
+    says_less = [several[i].says_most != choices[i].speaker for i in sure if choices[i].speaker]
     misleads = sum(says_less) > _MISLEADING_SHARE * len(says_less)
     is_reliable = not misleads and (known.amount_is_reliable if known else bool(several))
     for id_ in found.keys() - choices.keys():
         # Nothing bears out a weak split in which no interviewer was recognised.
-        voices = found[id_] if found[id_].evidence >= FAIR else Voices()
-        choices[id_] = _by_amount(voices, is_reliable, id_ in doubtful)
+        choices[id_] = _by_amount(_believed(found[id_], FAIR), is_reliable, id_ in doubtful)
     return {id_: choices[id_] for id_ in found}, Interviewers(prints, is_reliable, least)
+
+
+def _believed(voices: Voices, least: float) -> Voices:
+    return voices if voices.evidence >= least else Voices(channels=voices.channels)
 
 
 def _least_evidence(found: Mapping[str, Voices]) -> float:
@@ -97,23 +95,22 @@ def _least_evidence(found: Mapping[str, Voices]) -> float:
 
 def _named(voices: Voices, name: str) -> Choice:
     speakers, word = list(voices.seconds), name.casefold()
-    if word == WHOLE or (not speakers and word in ("first", "most")):
+    labels = dict(zip(ORDINALS, speakers, strict=False)) | {s.casefold(): s for s in speakers}
+    on_that_side = {
+        each for each, channel in voices.channels.items() if channel == _SIDES.get(word)
+    }
+    if word == WHOLE or (not speakers and (word in ("first", "most") or on_that_side)):
         return Choice(WHOLE, "name")
     if word == "most":
         return Choice(voices.says_most, "amount", voices.turns)
-    labels = dict(zip(ORDINALS, speakers, strict=False)) | {s.casefold(): s for s in speakers}
     if word in labels:
         return Choice(labels[word], "name", voices.turns)
-    if on_that_side := [
-        each for each in speakers if voices.channels.get(each, -1) == _SIDES.get(word)
-    ]:
-        return replace(_beside(voices, {*speakers} - {*on_that_side}), chosen_by="name")
+    if on_that_side.intersection(speakers):
+        return replace(_beside(voices, {*speakers} - on_that_side), chosen_by="name")
     if word in _SIDES:
-        reason = "its channels do not hold different people"
+        reason = "that channel has no voice of its own"
     elif word in ORDINALS:
-        reason = (
-            f"it has {'only one voice' if len(speakers) < 2 else f'only {len(speakers)} voices'}"
-        )
+        reason = f"only {len(speakers)} voices were heard" if speakers else "one voice was heard"
     else:
         reason = "no speaker in it has that name"
     problem = (
@@ -135,9 +132,7 @@ def _by_amount(voices: Voices, is_reliable: bool, may_return: bool) -> Choice:
     if len(voices.seconds) < 2:
         return Choice(next(iter(voices.seconds), WHOLE), "only voice", voices.turns)
     if may_return:
-        return _unclear(
-            voices, "a voice that recurs may be an interviewer's or a returning patient's"
-        )
+        return _unclear(voices, "a voice that recurs may be an interviewer's or a patient's")
     if not (speaker := _says_clearly_more(voices.seconds)):
         return _unclear(voices, "no interviewer was recognised, and nobody says clearly more")
     if not is_reliable:

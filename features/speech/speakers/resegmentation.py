@@ -5,8 +5,6 @@ cepstra. A change of voice has a cost, which is lower across a pause. Speech tha
 about equally, as when both talk at once, is given to nobody.
 """
 
-import warnings
-
 import numpy as np
 from scipy import fft
 
@@ -71,16 +69,14 @@ def _likeness(mel: np.ndarray, onsets: np.ndarray, rough: np.ndarray) -> np.ndar
 
 
 def _log_likelihood(cepstra: np.ndarray, own: np.ndarray) -> np.ndarray:
-    from sklearn.exceptions import ConvergenceWarning
     from sklearn.mixture import GaussianMixture
 
     rows = cepstra[own][:: own.sum() // _MOST_FITTED + 1].astype(float)
     count = min(len(rows) // _FRAMES_FOR_A_GAUSSIAN + 1, _MOST_GAUSSIANS)
     mixture = GaussianMixture(
-        count, covariance_type="diag", reg_covar=0.05, max_iter=15, random_state=0
+        count, covariance_type="diag", tol=0.01, reg_covar=0.05, random_state=0
     )
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        return mixture.fit(rows).score_samples(cepstra)
+    return mixture.fit(rows).score_samples(cepstra)
 
 
 def _lead(scores: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from configs.errors import InputError
 from features.speech.speakers import detector, diarization, encoder
 from features.speech.speakers.clustering import FAIR
 from features.speech.speakers.diarization import find_voices
+from features.speech.speakers.participant import choose_participants
 from features.speech.speakers.resegmentation import best_totals
 from features.speech.speakers.voices import Voices, turns_of
 from features.speech.transcripts.segmentation import read_segmentation
@@ -69,6 +70,13 @@ def test_channels_tell_people_apart_and_show_their_overlap(tmp_path, no_extra, m
 def test_the_same_sound_on_two_channels_is_not_two_people(tmp_path, no_extra, right):
     both = hummed(TURNS["first"], 130) + hummed(TURNS["second"], 230)
     assert not found_in(tmp_path, both, right * both).turns
+
+
+@pytest.mark.parametrize(("side", "expected"), [("right", "all"), ("left", "")])
+def test_a_side_can_be_named_though_the_other_person_is_silent(tmp_path, no_extra, side, expected):
+    alone = hummed(TURNS["first"], 130)
+    choices, _ = choose_participants({"a": found_in(tmp_path, 0.1 * alone, alone)}, {"a": side}, {})
+    assert choices["a"].speaker == expected
 
 
 def test_without_the_extra_a_long_unmarked_recording_gets_the_three_cures(tmp_path, no_extra):
@@ -172,6 +180,15 @@ class TestWithTheModels:
         assert found_in(tmp_path, np.concatenate(sentences("0157"))).evidence < FAIR
         assert not find_voices(min((shared_data / "vowels" / "audio").iterdir())).turns
         assert not found_in(tmp_path, np.zeros(RATE)).turns
+
+    def test_channels_serve_for_sounds_that_the_detector_takes_for_no_speech(self, tmp_path):
+        voices = found_in(tmp_path, hummed(TURNS["first"], 130), hummed(TURNS["second"], 230))
+        assert voices.seconds == pytest.approx({"first": 5.5, "second": 5.5}, abs=0.7)
+
+    def test_a_spouse_on_the_participants_channel_is_a_third_voice(self, tmp_path, sentences):
+        couple, host = np.concatenate(sentences("0120") + sentences("0461")), sentences("0036")[0]
+        voices = found_in(tmp_path, np.r_[host, 0 * couple], np.r_[0 * host, couple])
+        assert voices.channels == {"first": 0, "second": 1, "third": 1}
 
     def test_marked_turns_are_kept_and_their_prints_know_a_voice_again(self, tmp_path, sentences):
         own, other = sentences("0120"), sentences("0157")
