@@ -53,9 +53,6 @@ class NetworkSettings(Section):
     bins: Annotated[int, Field(ge=0)] | None  # of a piecewise-linear embedding; None: by size
     jitter: NonNegative  # the spread of noise on standardised columns in training
 
-    ramps = property(lambda self: self.bins)  # TEMPORARY
-    hiding = property(lambda self: self.source_dropout)  # TEMPORARY
-
 
 class TrainingSettings(Section):
     """None stands for "chosen from the number of training rows"."""
@@ -74,8 +71,6 @@ class TrainingSettings(Section):
     stop_together: bool
     tolerance: NonNegative  # keep the last epoch within this many standard errors of the best
     checks: PositiveInt | None  # how often the held-out rows are scored; None: every epoch
-
-    lenience = property(lambda self: self.tolerance)  # TEMPORARY
 
 
 class AnchoredSettings(Section):
@@ -106,12 +101,11 @@ def load_settings(
     preset: str = "default",
     regime: Regime = "usual",
     overrides: Mapping[str, Any] | Settings | None = None,
-    track: Any = None,  # TEMPORARY
 ) -> Settings:
     """A preset's settings for a regime, with `overrides` laid over them section by section."""
     if isinstance(overrides, Settings):
         return overrides
-    regime = {"table": "usual", "speech": "few_rows"}.get(track or regime, regime)  # TEMPORARY
+    regime = {"table": "usual", "speech": "few_rows"}.get(regime, regime)  # TEMPORARY
     regimes = read_preset(checked_preset(preset))
     return validated(Settings, reduce(merged, [regimes["usual"], regimes[regime], overrides or {}]))
 

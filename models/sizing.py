@@ -70,7 +70,6 @@ def sized_trunk(settings: DenSettings, rows: int, epochs: int | None) -> DenSett
 
 
 def filled(section: _Section, chosen: dict[str, Any], epochs: int | None = None) -> _Section:
-    chosen = {{"hiding": "source_dropout"}.get(k, k): v for k, v in chosen.items()}  # TEMPORARY
     open_ones = {name: value for name, value in chosen.items() if getattr(section, name) is None}
     return section.model_copy(update=open_ones | ({"epochs": int(epochs)} if epochs else {}))
 
