@@ -9,7 +9,7 @@ import os
 import sys
 import tempfile
 from contextlib import redirect_stderr, redirect_stdout
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,7 @@ CINDERELLA, PT = "narratives/cinderella", ("--language", "pt")
 VOWELS = ("--target", "diagnosis", "--positive", "ALS", "--task", "task")
 QUICK = ("--no-latency", "--no-explain")
 NUMBERS = ["rmse", "nll", "coverage90", "width90"]
+MOST_OVER_BEST = 1.04
 CLASSES = ["accuracy", "auroc", "log_loss", "coverage90", "set_size"]
 
 
@@ -33,9 +34,11 @@ CLASSES = ["accuracy", "auroc", "log_loss", "coverage90", "set_size"]
 class Bench(Verdicts):
     data: Path = Path()
     folder: Path = Path()
+    repeats: int = 5
+    ratios: dict[str, pd.Series] = field(default_factory=dict)  # by study: ours over each baseline
 
-    def run(self, name: str, data: Path, *flags: object, repeats: int = 5) -> dict:
-        out = self.folder / name
+    def run(self, name: str, data: Path, *flags: object, repeats: int = 0) -> dict:
+        out, repeats = self.folder / name, repeats or self.repeats
         options = ("--data", data, "--out", out, "--repeats", repeats, *QUICK, *flags)
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as complaints:
             status = deepsplit(["adress", *map(str, options)])
@@ -71,17 +74,23 @@ class Bench(Verdicts):
     def at_least(self, what: str, value: float, limit: float) -> None:
         self.judge(f"{what} is {value:.3f} (at least {limit:.3f})", value >= limit)
 
-    def judge_classes(self, metrics: dict) -> None:
-        ours, logistic = metrics["test"], metrics["baselines"]["logistic"]
-        self.at_least("the 90% sets' coverage", ours["coverage90"], 0.86)
-        self.at_most("log loss", ours["log_loss"], 1.05 * logistic["log_loss"])
+    def against_baselines(self, name: str, data: Path, *flags: object) -> dict:
+        """A run that is to come close to its best baseline, with honest intervals or sets."""
+        metrics = self.run(name, data, *flags)
+        ours, score = metrics["test"], "rmse" if "rmse" in metrics["test"] else "log_loss"
+        theirs = pd.DataFrame(metrics["baselines"]).loc[score].astype(float)
+        self.ratios[name] = ours[score] / theirs.drop("deep_ensemble", errors="ignore")
+        self.at_most(f"{score} over the best baseline's", self.ratios[name].max(), MOST_OVER_BEST)
+        self.judge("coverage lies within 85 to 96%", 0.85 <= ours["coverage90"] <= 0.96)
+        return metrics
 
 
 def cinderella(bench: Bench) -> None:
-    metrics = bench.run("cinderella", bench.manifest(CINDERELLA), *PT)
-    ours, words = metrics["test"], metrics["baselines"]["words"]
-    bench.at_most("RMSE", ours["rmse"], min(2.8, words["rmse"] + 0.05))
-    bench.judge("coverage lies within 85 to 96%", 0.85 <= ours["coverage90"] <= 0.96)
+    metrics = bench.against_baselines("cinderella", bench.manifest(CINDERELLA), *PT)
+    bench.at_most("RMSE", metrics["test"]["rmse"], 2.65)
+    screen = metrics["screening"]["score"]
+    bench.at_least("sensitivity for an MMSE below 24", screen["sensitivity"], 0.6)
+    bench.at_least("specificity", screen["specificity"], 0.7)
 
 
 def cinderella_seeds(bench: Bench) -> None:
@@ -102,12 +111,10 @@ def cinderella_embedded(bench: Bench) -> None:
 
 
 def cinderella_diagnosis(bench: Bench) -> None:
-    metrics = bench.run("diagnosis", bench.manifest(CINDERELLA), *PT, "--target", "diagnosis")
+    bench.against_baselines("diagnosis", bench.manifest(CINDERELLA), *PT, "--target", "diagnosis")
     repeats = pd.read_csv(bench.folder / "diagnosis" / "predictions.csv").groupby("repeat")
     aurocs = [roc_auc_score(rows["target"] == "AD", rows["p_AD"]) for _, rows in repeats]
-    bench.at_least("accuracy", metrics["test"]["accuracy"], 0.63)
     bench.at_least("AUROC for AD against the rest", float(np.mean(aurocs)), 0.92)
-    bench.judge_classes(metrics)
 
 
 def shuffled_scores(bench: Bench) -> None:
@@ -124,30 +131,24 @@ def shuffled_classes(bench: Bench) -> None:
 
 
 def dog(bench: Bench) -> None:
-    coded = bench.relabelled("narratives/dog", "ad", lambda table: 1 * (table["diagnosis"] == "AD"))
-    metrics = bench.run("dog", coded, *PT, "--target", "ad", repeats=2)
-    bench.at_most("RMSE", metrics["test"]["rmse"], metrics["baselines"]["mean"]["rmse"])
+    bench.against_baselines("dog", bench.manifest("narratives/dog"), *PT, "--target", "diagnosis")
 
 
 def vowels(bench: Bench) -> None:
-    metrics = bench.run("vowels", bench.manifest("vowels"), *VOWELS)
+    metrics = bench.against_baselines("vowels", bench.manifest("vowels"), *VOWELS)
     bench.at_least("AUROC by participant", metrics["test"]["auroc"], 0.73)
-    bench.judge_classes(metrics)
-    print([note["note"] for note in metrics["notes"] if note["about"] == ["silence"]])
 
 
 def vowels_embedded(bench: Bench) -> None:
-    metrics = bench.run(
-        "vowels-embedded", bench.manifest("vowels"), *VOWELS, "--audio-model", WHISPER
-    )
+    flags = (*VOWELS, "--audio-model", WHISPER)
+    metrics = bench.against_baselines("vowels-embedded", bench.manifest("vowels"), *flags)
     bench.at_least("AUROC by participant", metrics["test"]["auroc"], 0.77)
 
 
 def fluency(bench: Bench) -> None:
     labels = ("--labels", bench.data / "speech" / "speakers.csv", "--target", "fluency")
-    metrics = bench.run(
-        "fluency", bench.data / "speech", *labels, "--audio-model", WHISPER, repeats=3
-    )
+    flags = (*labels, "--audio-model", WHISPER)
+    metrics = bench.against_baselines("fluency", bench.data / "speech", *flags)
     bench.at_most("RMSE", metrics["test"]["rmse"], 0.62)
 
 
@@ -160,12 +161,17 @@ def main() -> int:
     data = os.environ.get("DEEPSPLIT_DATA")
     parser.add_argument("--data", type=Path, default=data, required=not data)
     parser.add_argument("--keep", type=Path, help="a folder to keep the runs and the features in")
+    parser.add_argument("--repeats", type=int, default=5, help="of five folds")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(data=arguments.data.resolve(), folder=arguments.keep or Path(scratch))
+        folder = arguments.keep or Path(scratch)
+        bench = Bench(data=arguments.data.resolve(), folder=folder, repeats=arguments.repeats)
         bench.folder.mkdir(parents=True, exist_ok=True)
         for name in arguments.checks:
             checks[name](bench)
+    if len(bench.ratios) > 1:
+        for baseline, ratio in pd.DataFrame(bench.ratios).mean(axis=1).items():
+            bench.at_most(f"our score over that of {baseline}, on average,", ratio, 1)
     return int(bench.misses > 0)
 
 

@@ -62,7 +62,7 @@ def speech(arguments: argparse.Namespace) -> tuple[float, float, float]:
     y = X["disfluency"][:, 0] + rng.normal(size=SPEECH_ROWS)
     model = DeepSplitRegressor(
         n_members=MEMBERS,
-        settings=load_settings(arguments.preset, "speech"),
+        settings=load_settings(arguments.preset, "few_rows"),
         epochs=arguments.epochs,
         trust=False,
         random_state=0,
@@ -81,7 +81,7 @@ def boston(arguments: argparse.Namespace) -> tuple[float, float, float]:
     model = DeepSplitRegressor(
         sources=data.sources(),
         n_members=MEMBERS,
-        settings=load_settings("paper", "table", paper_settings("boston")),
+        settings=load_settings("paper", "usual", paper_settings("boston")),
         epochs=arguments.epochs,
         trust=False,
         random_state=0,

@@ -29,17 +29,18 @@ def train_in_rounds(
     chosen = -1 if last < first - 2 * data.relative_error * abs(first) else 0
     network, history = networks[chosen], histories[chosen]
 
-    curve, earlier = _curve(history), np.inf
+    # A second round needs a gain beyond chance since the first third; later ones a clear gain.
+    curve = _curve(history)
+    bar = (1 - data.relative_error / 2) * curve.iloc[: max(1, len(curve) // _GROWTH)].min()
     for stage in stages:
         best = curve.min()
         kept_epoch = curve.index[schedule.accepts(curve, best)].max()
-        if not (best < _CLEAR_GAIN * earlier and kept_epoch > _LATE * schedule.epochs):
-            break
-        if not data.has_weight(network, data.inputs):
+        is_falling = best < bar and kept_epoch > _LATE * schedule.epochs
+        if not (is_falling and data.has_weight(network, data.inputs)):
             break
         kept, schedule = network.get_weights(), replace(schedule, epochs=_GROWTH * schedule.epochs)
         further = train(network, stage, objective, schedule)
-        curve, earlier = _curve(further), best
+        curve, bar = _curve(further), _CLEAR_GAIN * best
         if not schedule.accepts(curve.min(), best):
             network.set_weights(kept)
         further["epoch"] += history["epoch"].max()
