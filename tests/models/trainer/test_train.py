@@ -8,6 +8,8 @@ from models.trainer.loop import train
 from models.trainer.plan import Objective, Schedule, TrainingSet
 from models.trainer.rounds import train_in_rounds
 
+pytestmark = pytest.mark.slow
+
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(64, 3)).astype("float32")
 Y = (X @ [1.0, -2.0, 0.5] + RNG.normal(size=64)).astype("float32")
@@ -70,11 +72,10 @@ def test_divergence_is_reported():
         run(linear(), Y * np.nan, EVERY, NONE, Schedule(2, 64, 0.05))
 
 
-def in_rounds(networks, y, schedule, rounds):
+def in_rounds(networks, y, schedule, rounds, **options):
     held = EVERY * (np.arange(64) % 2)[:, None]
-    return train_in_rounds(
-        networks, TrainingSet(X, y, 1 - held, held, 0), SQUARES, schedule, rounds
-    )
+    data = TrainingSet(X, y, 1 - held, held, 0, **options)
+    return train_in_rounds(networks, data, SQUARES, schedule, rounds)
 
 
 @pytest.mark.parametrize(("offset", "kept"), [(0, 0), (0.5, 0), (4, 1)])
@@ -89,3 +90,14 @@ def test_rounds_lengthen_only_while_the_error_still_falls(held_out_sign, epochs)
     y = Y * held_out_sign ** np.arange(64)
     _, history = in_rounds([linear()], y, Schedule(10, 32, 0.02), rounds=3)
     assert history["epoch"].max() == epochs
+
+
+def test_a_network_that_the_stack_would_not_use_gets_no_second_round():
+    _, history = in_rounds([linear()], Y, Schedule(10, 32, 0.02), 3, has_weight=lambda *_: False)
+    assert history["epoch"].max() == 10
+
+
+def test_a_round_that_gained_only_by_chance_is_the_last():
+    _, history = in_rounds([linear()], Y, Schedule(10, 32, 0.001), rounds=3)
+    assert history["validation"].iloc[-1] < history["validation"].iloc[1]
+    assert history["epoch"].max() == 10
