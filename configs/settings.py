@@ -95,6 +95,7 @@ class Settings(Section):
     pca: dict[str, PositiveInt]  # source name to number of components
     cross_fit_pca: bool  # give training rows the spread that new rows' scores will have
     linear: bool = False  # stack linear models, solved in closed form, with the network
+    log_tails: bool = False  # read a column with a long tail on a logarithmic scale
 
 
 def load_settings(

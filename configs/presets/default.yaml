@@ -42,6 +42,7 @@ usual:
   pca: {}
   cross_fit_pca: true
   linear: true
+  log_tails: true
 
 # Laid over the above, for few rows of many values each.
 few_rows:

@@ -43,6 +43,7 @@ usual:
   pca: {}
   cross_fit_pca: false
   linear: false
+  log_tails: false
 
 # Laid over the above: the speech network of Figure 7 and Table 9, which gives no epochs.
 few_rows:
