@@ -51,6 +51,7 @@ few_rows:
     bins: 0
     jitter: 0.4
   training:
+    rounds: 1
     learning_rate: 0.005
     tolerance: 0
     beta: 0.5

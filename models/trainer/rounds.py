@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import keras
-import numpy as np
 import pandas as pd
 
 from models.trainer.loop import train
