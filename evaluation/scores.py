@@ -135,6 +135,11 @@ class Scores:
             screens[name] = found._replace(cases=cases, others=others)
         return screens
 
+    @property
+    def screen(self) -> Screening | None:
+        """Against the study's own target, if that is known."""
+        return next(iter(self.screens.values()), None)
+
     @cached_property
     def decision_curve(self) -> pd.DataFrame | None:
         known, is_case = next(iter(self.truths.values()), (np.empty(0, bool),) * 2)
@@ -165,8 +170,8 @@ class Scores:
         if self.rule.sensitivity is not None:
             record["sensitivity_asked"] = self.rule.sensitivity
         screens = dict(self.screens)
-        if self.by_person and self.by_person.screens:
-            screens["participants"] = next(iter(self.by_person.screens.values()))
+        if self.by_person and self.by_person.screen:
+            screens["participants"] = self.by_person.screen
         record |= {name: _flat(found._asdict()) for name, found in screens.items()}
         if self.decision_curve is not None:
             known, is_case = next(iter(self.truths.values()))

@@ -21,6 +21,14 @@ class Screening(NamedTuple):
     npv: Estimate
     auroc: Estimate
 
+    @property
+    def missed(self) -> float:
+        return (1 - self.sensitivity.value) * self.cases
+
+    @property
+    def false_alarms(self) -> float:
+        return (1 - self.specificity.value) * self.others
+
 
 def screen(
     chance: np.ndarray,

@@ -86,7 +86,7 @@ def standing(comparison: Comparison | None, name: str) -> Standing | None:
 
 
 def _screen(scores: Scores) -> Literal["misses most", "misses many", "flags most", "fair"] | None:
-    if (found := next(iter(scores.screens.values()), None)) is None:
+    if (found := scores.screen) is None:
         return None
     if found.sensitivity.value < _POOR_SCREEN:
         return "misses most"

@@ -78,7 +78,7 @@ def plot_estimates(
             ax.set(xlabel=label(title, 36), ylim=(len(places) - 0.4, -0.6))
             ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
             if title in shares:
-                ax.xaxis.set_major_formatter(PercentFormatter(1))
+                ax.xaxis.set_major_formatter(lambda share, _: f"{100 * share:.4g}%")
         figures.append(figure)
     return figures
 

@@ -69,7 +69,7 @@ def add_added_value(report: Report, scores: Scores) -> None:
     finding = (
         f"From {known} alone the {score_name(key)} is {shown(key, added.alone)}, and with the "
         f"model's estimate too it is {shown(key, added.with_model)}. The gain is "
-        f"{with_interval(added[:3])}, with a p-value of {p_value(added.p_value)}."
+        f"{with_interval(added[:3])}, and its p-value is {p_value(added.p_value)}."
     )
     report.finding(finding)
     report.section("Added value", f"Does the model tell more than {known} would?").text(

@@ -98,7 +98,7 @@ def _estimates(outcome: Outcome) -> Iterator[tuple[str, str]]:
     if not outcome.has_classes:
         for mean, low, high in answers(forecast).to_numpy():
             ends, estimate = span(low, high), number(mean, spec_for(low, high))
-            note = f"{target} is estimated at {estimate}, with a 90% range of {ends}."
+            note = f"The estimate of {target} is {estimate}, with a 90% range of {ends}."
             yield f"{estimate} ({ends})", note
         return
     classes, sets = forecast.classes, forecast.prediction_set().to_numpy()

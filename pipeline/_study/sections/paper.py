@@ -65,30 +65,23 @@ def add_paper(run: Run, report: Report, scores: Scores, audit: str | None) -> No
 
 def _add_flow(run: Run, section: Section, outcome: Outcome) -> None:
     """Every row that was found is either excluded for a reason, trained on or scored."""
-    task, once, train, test = outcome.task, outcome.once, outcome.train, outcome.test
-    left = [*task.exclusions, (f"no known {task.target}", int(np.sum(~test.labelled)))]
-    unanswered = [("no source at all", int(np.sum(once.rows.labelled & ~once.answered)))]
-    kept = len(train) + int(test.labelled.sum())
-    steps = [
-        ("Found", kept + sum(count for _, count in left), left),
-        ("Included", kept, []),
-        (
-            "Used for training and cross-validation" if task.folds else "Used for training",
-            len(train),
-            unanswered * bool(task.folds),
-        ),
-        *[("Kept for testing", kept - len(train), unanswered)] * (not task.folds),
-        ("Scored", int(once.known.sum()), []),
-    ]
+    task, once, trained = outcome.task, outcome.once, len(outcome.train)
+    tested, unlabelled = (int(np.sum(outcome.test.labelled == side)) for side in (True, False))
+    before = [*task.exclusions, (f"no known {task.target}", unlabelled)]
+    before = [(f"Excluded: {reason}", count) for reason, count in before]
+    unanswered = [("Excluded: no source at all", int(np.sum(once.rows.labelled & ~once.answered)))]
+    found = trained + tested + sum(count for _, count in before)
+    steps = [("Found", found, before)]
+    if task.folds:
+        steps.append(("Included, and cross-validated", trained + tested, unanswered))
+    else:
+        steps.append(("Included", trained + tested, [("Used for training", trained)]))
+        steps.append(("Kept for testing", tested, unanswered))
     lines, boxes = [], []
-    for name, count, gone in steps:
-        gone = [(f"Excluded: {reason}", rows) for reason, rows in gone if rows]
+    for name, count, left in [*steps, ("Scored", int(once.known.sum()), [])]:
+        gone = [(why, n) for why, n in left if n]
         lines += [(name, count), *gone]
-        boxes.append((f"{name}: {task.count(count)}", [f"{why} ({rows:,})" for why, rows in gone]))
-    if not task.folds:  # the two are side by side, not one after the other
-        boxes[2:4] = [
-            (f"For training: {len(train):,}. For testing: {kept - len(train):,}", boxes[3][1])
-        ]
+        boxes.append((f"{name}: {task.count(count)}", [f"{why} ({n:,})" for why, n in gone]))
     run.metrics["flow"] = [{"step": name, "n": count} for name, count in lines]
     run.write_table("flow", pd.DataFrame(lines, columns=["Step", f"{task.noun.capitalize()}s"]))
     section.figure(

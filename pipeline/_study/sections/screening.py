@@ -28,14 +28,13 @@ def add_screening(report: Report, scores: Scores) -> None:
         + " in the first repeat" * (task.repeats > 1)
         + ". A flag is a reason to look closer, and no diagnosis.",
     )
-    if not scores.screens:
+    if (first := scores.screen) is None:
         section.text("No true values or diagnoses are known, so the flags could not be checked.")
         return
     titles = dict.fromkeys(scores.screens, "Against the diagnosis")
     if scores.outcome.known.any():
         titles[next(iter(titles))] = f"Each {task.noun}"
     _add_table(section, scores, titles)
-    first = next(iter(scores.screens.values()))
     report.finding(
         f"For {case}, sensitivity is {with_interval(first.sensitivity, '.0%')}, specificity "
         f"{with_interval(first.specificity, '.0%')} and AUROC {with_interval(first.auroc, '.2f')}."
@@ -76,8 +75,8 @@ def threshold_method(scores: Scores) -> str:
 
 def _add_table(section: Section, scores: Scores, titles: dict[str, str]) -> None:
     screens = {titles[name]: found for name, found in scores.screens.items()}
-    if scores.by_person and scores.by_person.screens:
-        screens["Each participant"] = next(iter(scores.by_person.screens.values()))
+    if scores.by_person and scores.by_person.screen:
+        screens["Each participant"] = scores.by_person.screen
     among = "among these. --prevalence gives them for another share of cases"
     if (prevalence := scores.rule.prevalence) is not None:
         among = f"where {number(prevalence * 100, 'g')}% are cases"

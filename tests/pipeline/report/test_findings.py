@@ -29,9 +29,9 @@ def outcome(outcome_of):
 @pytest.mark.parametrize(
     ("error", "sigma", "tone", "words"),
     [
-        (0.2, 0.2, "good", "it beat the simpler methods too"),
+        (0.2, 0.2, "good", "It beat the simpler methods too"),
         (0.2, 0.1, "neutral", "short of the 90% promised"),
-        (0.7, 0.7, "neutral", "but ridge regression did better"),
+        (0.7, 0.7, "neutral", "something simpler: ridge regression"),
         (1.0, 1.0, "bad", "did not clearly beat always guessing"),
         (3.0, 3.0, "bad", "The model failed"),
     ],
@@ -56,7 +56,9 @@ def test_a_silence_that_beats_guessing_is_an_alarm(outcome, report_on):
     assert run.tone == "bad" and "give the answer away" in " ".join(run.sentences)
 
 
-@pytest.mark.parametrize(("error", "words"), [(0.1, "forward did better"), (2, "it beat carrying")])
+@pytest.mark.parametrize(
+    ("error", "words"), [(0.1, "did worse than simply carrying"), (2, "beat simply carrying")]
+)
 def test_carrying_forward_is_judged_at_later_visits(outcome, report_on, error, words):
     is_later = np.arange(300) >= 240
     last = np.where(is_later, Y + error * OTHER, np.nan)
