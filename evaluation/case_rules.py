@@ -20,7 +20,7 @@ class CaseRule(BaseModel, ABC):
     prevalence: float | None = None
     sensitivity: float | None = None
     """The share of cases that the threshold was set to find, if one was asked for."""
-    threshold: float | None = Field(None, ge=0, le=1)
+    threshold: float | None = Field(default=None, ge=0, le=1)
     """A row is flagged from this chance on. Without one, when it is likeliest to be a case."""
 
     @property

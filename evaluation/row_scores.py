@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 from evaluation.bootstrap import Estimate, bootstrap_means, share_interval
-from evaluation.scoring import ClassScoring, NumberScoring, scoring_of
+from evaluation.scoring import scoring_of
 
 _CURVE_STEPS = 100
 _FEWEST_KEPT = 5  # the error of fewer rows is mostly chance
@@ -36,9 +36,8 @@ def answers(forecast: Any) -> pd.DataFrame:
 
 def row_scores(y: np.ndarray, answered: pd.DataFrame) -> pd.DataFrame:
     """The error comes first, and the answer's size last. NaN where a row cannot be scored."""
-    scoring = ClassScoring if "set" in answered else NumberScoring
-    scores, known = scoring.row_scores(y, answered), answered["estimate"].notna().to_numpy()
-    scores.iloc[~(known & pd.notna(y)), :-1] = np.nan
+    scores = scoring_of(answered).row_scores(y, answered)
+    scores.iloc[answered["estimate"].isna().to_numpy() | pd.isna(y), :-1] = np.nan
     return scores
 
 

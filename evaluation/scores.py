@@ -129,9 +129,9 @@ class Scores:
         units, screens = self.outcome.units, {}
         is_first = self.outcome.place["repeat"].to_numpy() <= 1
         for name, (known, is_case) in self.truths.items():
-            columns = (each[known] for each in (self.chance, self.flagged, is_case, units))
+            chance, flagged = self.chance[known], self.flagged[known]
             others, cases = np.bincount(is_case[known & is_first], minlength=2).tolist()
-            found = screen(*columns, prevalence=self.rule.prevalence)
+            found = screen(chance, flagged, is_case[known], units[known], self.rule.prevalence)
             screens[name] = found._replace(cases=cases, others=others)
         return screens
 

@@ -199,7 +199,9 @@ SCORINGS: dict[str, Scoring] = {"numbers": NumberScoring, "classes": ClassScorin
 
 
 def scoring_of(forecast: Any) -> Scoring:
-    return ClassScoring if isinstance(forecast, ClassForecast) else NumberScoring
+    """For a forecast, or for its `answers`."""
+    has_classes = isinstance(forecast, ClassForecast) or "set" in getattr(forecast, "columns", ())
+    return ClassScoring if has_classes else NumberScoring
 
 
 def as_arrays(y: np.ndarray, forecast: ClassForecast) -> tuple[np.ndarray, np.ndarray]:

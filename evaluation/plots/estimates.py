@@ -65,7 +65,7 @@ def plot_estimates(
 
     `references` draws a line in a plot, and those in `shares` are shown as percentages.
     """
-    figures = []
+    figures: list[Figure] = []
     for title, estimates in panels.items():
         value, low, high = np.array(list(estimates.values()), float).T
         places = np.arange(len(estimates))
@@ -121,7 +121,7 @@ def plot_periods(
 
     Those in `shares` show percentages, with a dotted line at any level that is promised.
     """
-    figures = []
+    figures: list[Figure] = []
     for title, table in panels.items():
         with canvas(height=2.4 + 0.1 * table.shape[1], width=NARROW + 0.4) as (figure, (ax,)):
             for (name, values), colour in zip(table.items(), cycle(COLOURS)):
