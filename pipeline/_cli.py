@@ -138,8 +138,8 @@ def _parser(command: str, declared: type[Options]) -> argparse.ArgumentParser:
     )
     parser._negative_number_matcher = re.compile("-[^-]")  # -inf and -1e9 are values too
     own, shared = parser.add_argument_group("options"), parser.add_argument_group("shared options")
-    first = ("model", "data", "target", *declared.__annotations__)
-    for name in sorted(declared.model_fields, key=[*first, *declared.model_fields].index):
+    own_first = [name for kind in declared.__mro__ for name in inspect.get_annotations(kind)]
+    for name in sorted(declared.model_fields, key=["model", "data", "target", *own_first].index):
         _add_flag(shared if name in _SHARED else own, name, declared.model_fields[name])
     return parser
 

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from copy import copy
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -158,11 +159,10 @@ class Run:
     ) -> list[Measured]:
         """Runs the trials through `map`, showing how far each fit has come."""
         from evaluation.experiment import run_trials
-        from models.backend import register_layers
 
         if self._client is None:
             self.terminal.status("Loading TensorFlow")
-            register_layers()  # threads that import Keras at once find it half made
+            import_module("models.trainer.loop")  # threads that do so at once find it half made
         for trial in trials:
             trial.estimator.set_params(verbose=report_progress)
         return run_trials(trials, partial(self.map, label=label, at_once=at_once))

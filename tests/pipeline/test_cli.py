@@ -203,11 +203,17 @@ def test_a_run_never_replaces_its_own_input(command, capsys):
 
 @pytest.mark.parametrize("name", _cli.COMMANDS)
 def test_the_reference_lists_every_option(name):
+    """In the command's own section, in one that it links to, or among those of every command."""
     page = (ROOT / "docs" / "commands.md").read_text(encoding="utf-8")
-    sections = {part.partition("\n")[0]: part for part in page.split("\n## ")}
+    parts = (part.partition("\n") for part in re.split(r"\n###? ", page))
+    sections = {title.lower().replace(" ", "-"): text for title, _, text in parts}
+    shown = {name, "for-every-command", "for-sharing-out-work"}
+    shown |= {"for-training"} if f"`{name}`" in sections["for-training"] else set()
+    for _ in range(2):
+        shown |= {link for title in shown for link in re.findall(r"\(#(.+?)\)", sections[title])}
+    text = "".join(sections[title] for title in shown)
     for option in import_module(f"pipeline.{name}").Arguments.model_fields:
-        flag = rf"`--(no-)?{option.replace('_', '-')}[ `]"
-        assert re.search(flag, sections["Shared options"] + sections[name]), option
+        assert re.search(rf"`--(no-)?{option.replace('_', '-')}[ `]", text), option
 
 
 @pytest.mark.slow
