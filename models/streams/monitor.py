@@ -5,7 +5,6 @@ import os
 import warnings
 from collections import deque
 from collections.abc import Collection, Mapping
-from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -15,12 +14,11 @@ import pandas as pd
 
 from configs.errors import InputError, InputWarning
 from features.frames import to_pandas
-from models.forecast.base import joined_names
 from models.forecast.conformal import LEVEL, gaussian_quantile
-from models.missing import presence
 from models.storage import monitor as storage
 from models.streams.alarms import FROZEN, KINDS, Alarms
 from models.streams.arrays import pack, unpack
+from models.streams.faults import forecast_without_faults
 from models.streams.forecast import MonitorForecast
 from models.streams.learner import Learner, Ticket
 from models.streams.normal import (
@@ -29,10 +27,9 @@ from models.streams.normal import (
     readings,
     rows_needed,
     summarise_run,
-    watched,
     watched_columns,
 )
-from models.streams.timeline import Timeline, as_times
+from models.streams.timeline import Timeline, check_times
 
 MAX_DELAY = 1_000_000
 TYPICAL_ROWS = 256
@@ -253,13 +250,13 @@ class Monitor:
         index = self.rows + pd.RangeIndex(len(values)) if index is None else index
         if labels is not None and len(labels) != len(index):
             raise InputError(f"There are {len(index):,} rows, but {len(labels):,} labels.")
-        timeline, gaps = self._check_times(index, times)
+        timeline, gaps = check_times(self._timeline, index, times, self.rows)
         watch, alarms = self._alarms.run(self._watch, values, gaps, self._wanted())
         column, kind, lasted = alarms.astype(int).T
         source = np.append(self._source_of, -1)[column]
         absurd = is_absurd(np, values, self._alarms.normal)
-        own = self._model_forecast(
-            raw, index, absurd, np.where(kind > FROZEN, -1, source), conflict
+        own = forecast_without_faults(
+            self.model, raw, index, absurd, np.where(kind > FROZEN, -1, source), conflict
         )
         values[absurd | np.isnan(own.source_sigma.to_numpy())[:, self._source_of]] = np.nan
 
@@ -282,33 +279,6 @@ class Monitor:
     def _wanted(self) -> np.ndarray:
         """1 for each watched column, but 0 for those of a source in `without`."""
         return np.array([source not in self.without for source, _ in self._columns], float)
-
-    def _model_forecast(
-        self, raw: dict[str, np.ndarray], index: pd.Index, absurd: Any, alarmed: Any, conflict: bool
-    ) -> Any:
-        """Without absurd readings; under set_aside="all", also without the source under alarm."""
-        alarmed = alarmed if self.model.set_aside == "all" else np.full(len(index), -1)
-        if not (absurd.any() or (alarmed >= 0).any()):
-            return self.model.forecast_raw(raw, index, conflict=conflict)
-        kept = {name: part.copy() for name, part in raw.items()}
-        cells = [(name, at) for name, each in watched(self.model.schema_).items() for at in each]
-        for (name, at), rows in zip(cells, absurd.T, strict=True):
-            kept[name][rows, at] = np.nan
-        others = np.sum(~_absent(kept, index), axis=1) - 1
-        for position, part in enumerate(kept.values()):
-            part[(alarmed == position) & (others > 0)] = np.nan
-        forecast = self.model.forecast_raw(kept, index, conflict=conflict)
-
-        blanked = _absent(kept, index) & ~_absent(raw, index)
-        aside = joined_names(blanked) + ";" + forecast.set_aside
-        source, column = np.array(self._columns, object)[absurd.argmax(axis=1)].T
-        return replace(
-            forecast,
-            missing=forecast.missing & ~blanked,
-            set_aside=np.array([names.strip(";") for names in aside], object),
-            suspect=np.where(absurd.any(axis=1), source, forecast.suspect),
-            suspect_column=np.where(absurd.any(axis=1), column, forecast.suspect_column),
-        )
 
     def _issue(self, own: Any, values: np.ndarray, labels: np.ndarray | None, delay: int) -> Ticket:
         """Each row's ticket, stacked. With `labels`, those that fall due are learnt on the way."""
@@ -343,42 +313,14 @@ class Monitor:
 
     def _warn_of_codes(self) -> None:
         if self.passed_over:
-            _warn(
+            warnings.warn(
                 f"{len(self.passed_over):,} label(s), first that of row {self.passed_over[0]:,}, "
                 "lie too far from their estimates to be measurements, and were not learnt. If "
                 "they are codes for no label, give NaN (--missing). If the target's unit has "
-                "changed, convert them."
+                "changed, convert them.",
+                InputWarning,
+                stacklevel=3,
             )
-
-    def _check_times(self, index: pd.Index, times: Any) -> tuple[Timeline, np.ndarray]:
-        is_dated = isinstance(index, pd.DatetimeIndex)
-        if times is None and not is_dated:
-            return self._timeline, np.zeros(len(index), bool)
-        given = as_times(index if times is None else times, len(index))
-        given.index = self.rows + pd.RangeIndex(len(index)) if is_dated else index
-        timeline, found = self._timeline.follow(given)
-        if fault := found.disorder or (times is not None and found.repeat):
-            raise InputError(
-                f"By its time, {fault}. Nothing was learnt. Give each row once, in time order."
-            )
-        if found.mistyped:
-            _warn(f"By its time, {found.mistyped}, which is taken for a mistyped date.")
-        elif found.gaps.any():
-            first, more = found.gaps.argmax(), found.gaps.sum() - 1
-            _warn(
-                f"There is a long gap in time before row {given.index[first]} "
-                f"({given.iloc[first]}){f', and {more:,} more follow' if more else ''}. "
-                "The intervals may be too narrow until labels arrive."
-            )
-        return timeline, found.gaps
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=5)
-
-
-def _absent(raw: Mapping[str, np.ndarray], index: pd.Index) -> pd.DataFrame:
-    return pd.DataFrame(~presence(list(raw.values())), index, list(raw))
 
 
 def _rebuilt(state: dict[str, Any], scales: Any, normal: Any) -> Monitor:

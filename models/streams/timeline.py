@@ -1,6 +1,7 @@
 """Checking that rows come in time order, across calls and restarts."""
 
 import math
+import warnings
 import zoneinfo
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError
+from configs.errors import InputError, InputWarning
 from features.frames import to_pandas
 
 _LONG_GAP = 12.0  # usual steps
@@ -88,6 +89,32 @@ class Timeline:
         return any(max(last - now, 0) < s.total_seconds() <= last - now + longest for s in shifts)
 
 
+def check_times(
+    timeline: Timeline, index: pd.Index, times: Any, first_row: int
+) -> tuple[Timeline, np.ndarray]:
+    """The timeline after these rows, and which of them follow a gap. Disorder is refused."""
+    is_dated = isinstance(index, pd.DatetimeIndex)
+    if times is None and not is_dated:
+        return timeline, np.zeros(len(index), bool)
+    given = as_times(index if times is None else times, len(index))
+    given.index = first_row + pd.RangeIndex(len(index)) if is_dated else index
+    timeline, found = timeline.follow(given)
+    if fault := found.disorder or (times is not None and found.repeat):
+        raise InputError(
+            f"By its time, {fault}. Nothing was learnt. Give each row once, in time order."
+        )
+    if found.mistyped:
+        _warn(f"By its time, {found.mistyped}, which is taken for a mistyped date.")
+    elif found.gaps.any():
+        first, more = found.gaps.argmax(), found.gaps.sum() - 1
+        _warn(
+            f"There is a long gap in time before row {given.index[first]} "
+            f"({given.iloc[first]}){f', and {more:,} more follow' if more else ''}. "
+            "The intervals may be too narrow until labels arrive."
+        )
+    return timeline, found.gaps
+
+
 def as_times(times: Any, rows: int) -> pd.Series:
     """Numbers or dates. Dates that carry offsets, such as +01:00 and then +02:00, become UTC."""
     given = pd.Series(times if isinstance(times, pd.Index) else np.atleast_1d(to_pandas(times)))
@@ -97,3 +124,7 @@ def as_times(times: Any, rows: int) -> pd.Series:
     if len(given) != rows or (rows and given.dtype.kind not in "Miuf"):
         raise InputError(f"`times` needs a date or a number for each of {rows:,} rows.")
     return given
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=5)
