@@ -416,6 +416,17 @@ class SourceRegressor(Regressor, SourceEstimator):
         answers = self._model.answer(raw, self._setting_aside(None))
         return self._head.means(answers, checked_bounds(self.bounds))
 
+    def estimates_raw(self, raw: Arrays) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The means and sigmas of `forecast_raw`, and which sources they rest on."""
+        answers = self._model.answer(self._inputs.from_device(raw), self._setting_aside(None))
+        means = self._head.means(answers, self.bounds_)
+        return means, answers["sigma"] * self.target_scale_ + 0 * means, answers["used"]
+
+    @property
+    def bounds_(self) -> tuple[float, float]:
+        """`bounds`, with the floor of a positive and skewed target. An open end is infinite."""
+        return self._head.within(checked_bounds(self.bounds))
+
     def monitor(self, level: float = LEVEL, normal: Any = None, max_delay: int = 10_000) -> Any:
         """Follow a stream: correct the estimates from late labels, and alarm on faulty columns.
 

@@ -1,7 +1,7 @@
 """What the forecasts of numbers and of classes share: rows, and which source to distrust."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -34,7 +34,7 @@ class BaseForecast:
     dissenter: np.ndarray
     set_aside: np.ndarray
     _score_set: np.ndarray  # which of `_scores` calibrates each row
-    _scores: tuple[Any, ...] = (np.empty(0),)
+    _scores: tuple[Any, ...] = field(default_factory=lambda: (np.empty(0),))
 
     _SHARED: ClassVar[tuple[str, ...]] = ("_scores", "_censored")  # the fields not given by row
     _TITLE: ClassVar[str]
@@ -98,7 +98,7 @@ class BaseForecast:
         return f"<p>{self._TITLE.format(len(self))}</p>{table}"
 
     def _by_row(self) -> list[str]:
-        return [field.name for field in fields(self) if field.name not in self._SHARED]
+        return [each.name for each in fields(self) if each.name not in self._SHARED]
 
     def _columns(self) -> dict[str, Any]:
         raise NotImplementedError

@@ -49,7 +49,7 @@ class Forecast(BaseForecast):
     _tails: np.ndarray
     _skews: np.ndarray  # a conformal interval spans 1 + this above the mean, to 1 - this below
     _bounds: np.ndarray  # (rows, 2)
-    _censored: bool = True  # the chance beyond a bound lies on that bound
+    _censored: bool  # the chance beyond a bound lies on that bound
 
     _TITLE = "Forecast of {:,} rows, with 90% intervals"
 
@@ -82,6 +82,7 @@ class Forecast(BaseForecast):
             _skews=np.zeros(rows),
             _score_set=np.zeros(rows, int),
             _bounds=np.tile(limits, (rows, 1)),
+            _censored=True,
         )
 
     @property

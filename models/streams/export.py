@@ -118,9 +118,8 @@ class _Step:
 
     def __init__(self, monitor: Any, state_size: int) -> None:
         self.serving, self.monitor = monitor.model.serving_, monitor
-        model = monitor.model
-        bounds = model.forecast_raw(model.typical_inputs(1), conflict=False)._bounds[0]
-        self.bounds = np.clip(bounds - model.target_origin_, -3e38, 3e38).tolist()
+        bounds = np.subtract(monitor.model.bounds_, monitor.model.target_origin_)
+        self.bounds = np.clip(bounds, -3e38, 3e38).tolist()
         self.variables, self.layers = self.serving.variables, self.serving.layers
         sizes = {"state": state_size, "label": 1, "ticket": monitor._ticket_parts[-1].stop}
         self.input = dict(self.serving.input) | {n: keras.Input((s,)) for n, s in sizes.items()}
@@ -203,7 +202,7 @@ def _check(monitor: Any, lite: LiteModel, state: np.ndarray) -> tuple[Any, Any]:
     y = monitor._usual[0] + model.target_scale_ * np.linspace(0, 2, _CHECK_ROWS)
     y[::5] = np.nan
     twin._waiting, twin.max_delay = type(monitor._waiting)(), _CHECK_ROWS
-    wanted = twin._run_raw(raw, labels=y, delay=2, conflict=False)
+    wanted = twin._run_raw(raw, labels=y, delay=2)
     inputs, found = run_exported(lite, state, raw, y - model.target_origin_, delay=2)
     for name, values in zip(
         ("mean", "lower", "upper"), (wanted.mean, *wanted.interval()), strict=True

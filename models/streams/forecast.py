@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -35,25 +36,42 @@ class MonitorForecast(Forecast):
     _level: np.ndarray
 
     @classmethod
-    def of(cls, model: Forecast, widening: np.ndarray, **own: Any) -> MonitorForecast:
-        """The model's forecast, moved by the correction and `widening` times as wide."""
-        mean = np.clip(model.mean + own["correction"], *model._bounds.T)
-        own["correction"], by_row = mean - model.mean, widening[:, None]
+    def of(
+        cls, model: Callable[[], Forecast], widening: np.ndarray, **own: np.ndarray
+    ) -> MonitorForecast:
+        """The model's forecast, moved by the correction and `widening` times as wide.
+
+        A stream is followed row by row, often for its estimates, intervals and alarms alone. The
+        tables by source and by column take longer than those, so they wait until they are read.
+        """
+        forecast = cls.__new__(cls)
+        vars(forecast).update(own, _pending=(model, widening))
+        return forecast
+
+    def __getattr__(self, name: str) -> Any:
+        if "_pending" not in vars(self) or name not in self.__dataclass_fields__:
+            raise AttributeError(f"'MonitorForecast' object has no attribute {name!r}")
+        forecast_of_model, widening = vars(self)["_pending"]
+        model, by_row = forecast_of_model(), widening[:, None]
         # The correction is in the target's units, so a log scale gives way to its tangent.
         stretch = by_row * (model.sigma / model._spreads)[:, None]
         centre = np.sum(model._weights * model._means, axis=1, keepdims=True)
-        parts = {field.name: getattr(model, field.name) for field in fields(model)} | {
-            "mean": mean,
+        rest = vars(model) | {
             "noise": model.noise * widening,
             "disagreement": model.disagreement * widening,
             "source_sigma": model.source_sigma * by_row,
-            "source_mean": model.source_mean + own["correction"][:, None],
-            "_means": mean[:, None] + (model._means - centre) * stretch,
+            "source_mean": model.source_mean + self.correction[:, None],
+            "_means": self.mean[:, None] + (model._means - centre) * stretch,
             "_sigmas": model._sigmas * stretch,
             "_spreads": model.sigma * widening,
             "_scales": np.tile(LogScale(), (len(model), 1)),
         }
-        return cls(**parts, **own)
+        vars(self).update(rest | vars(self))
+        del vars(self)["_pending"]
+        return getattr(self, name)
+
+    def __len__(self) -> int:
+        return len(self.mean)
 
     def interval(self, level: Any = None, conformal: bool = True) -> tuple[np.ndarray, np.ndarray]:
         """(lower, upper) at the monitor's level. For another, it is stretched as a Gaussian's."""
@@ -65,7 +83,7 @@ class MonitorForecast(Forecast):
             ratios = gaussian_quantile(level) / np.array(list(map(gaussian_quantile, levels)))
             half = half * ratios[which, None]
         lower, upper = self.mean - half[:, 0], self.mean + half[:, 1]
-        return self._on_target(lower), self._on_target(upper)
+        return np.clip(lower, *self._bounds.T), np.clip(upper, *self._bounds.T)
 
     def to_frame(self) -> pd.DataFrame:
         """The model's columns of predictions.csv, then the monitor's."""

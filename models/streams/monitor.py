@@ -5,6 +5,7 @@ import os
 import warnings
 from collections import deque
 from collections.abc import Collection, Mapping
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -15,10 +16,11 @@ import pandas as pd
 from configs.errors import InputError, InputWarning
 from features.frames import to_pandas
 from models.forecast.conformal import LEVEL, gaussian_quantile
+from models.missing import presence
 from models.storage import monitor as storage
 from models.streams.alarms import FROZEN, KINDS, Alarms
 from models.streams.arrays import pack, unpack
-from models.streams.faults import forecast_without_faults
+from models.streams.faults import forecast_naming_faults, without_faults
 from models.streams.forecast import MonitorForecast
 from models.streams.learner import Learner, Ticket
 from models.streams.normal import (
@@ -242,7 +244,6 @@ class Monitor:
         times: Any = None,
         labels: np.ndarray | None = None,
         delay: int = 0,
-        conflict: bool = True,
     ) -> MonitorForecast:
         # Whatever can fail comes before the state changes.
         raw = raw | {name: np.full_like(raw[name], np.nan) for name in self.without}
@@ -255,38 +256,47 @@ class Monitor:
         column, kind, lasted = alarms.astype(int).T
         source = np.append(self._source_of, -1)[column]
         absurd = is_absurd(np, values, self._alarms.normal)
-        own = forecast_without_faults(
-            self.model, raw, index, absurd, np.where(kind > FROZEN, -1, source), conflict
-        )
-        values[absurd | np.isnan(own.source_sigma.to_numpy())[:, self._source_of]] = np.nan
+        kept = without_faults(self.model, raw, absurd, np.where(kind > FROZEN, -1, source))
+        estimates, sigmas, used = self.model.estimates_raw(kept)
+        values[absurd | (used[:, self._source_of] == 0)] = np.nan
 
-        start, scale = self.rows, self.model.target_scale_
-        tickets = self._issue(own, values, labels, delay)
+        start, scale, bounds = self.rows, self.model.target_scale_, self.model.bounds_
+        tickets = self._issue(estimates, sigmas, values, labels, delay)
         self._watch, self._timeline = watch, timeline
-        half_widths = tickets.half_widths * scale
+        half_widths, present = tickets.half_widths * scale, presence(list(raw.values()))
+        mean = np.clip(estimates + tickets.correction[:, 0] * scale, *bounds)
         return MonitorForecast.of(
-            own,
-            widening=half_widths.sum(axis=1) / self._usual[2:].sum() / own.sigma,
-            correction=tickets.correction[:, 0] * scale,
+            partial(forecast_naming_faults, copy.copy(self.model), kept, index, present, absurd),
+            widening=half_widths.sum(axis=1) / self._usual[2:].sum() / sigmas,
+            mean=mean,
+            correction=mean - estimates,
             alarm=np.array([*(name for _, name in self._columns), ""], object)[column],
             alarm_source=np.array([*raw, ""], object)[source],
             alarm_kind=np.array(KINDS, object)[kind],
-            alarm_start=np.where(kind > 0, start + np.arange(len(own)) + 1 - lasted, -1),
+            alarm_start=np.where(kind > 0, start + np.arange(len(values)) + 1 - lasted, -1),
+            _bounds=np.tile(bounds, (len(values), 1)),
             _half_widths=half_widths,
-            _level=np.full(len(own), self.level),
+            _level=np.full(len(values), self.level),
         )
 
     def _wanted(self) -> np.ndarray:
         """1 for each watched column, but 0 for those of a source in `without`."""
         return np.array([source not in self.without for source, _ in self._columns], float)
 
-    def _issue(self, own: Any, values: np.ndarray, labels: np.ndarray | None, delay: int) -> Ticket:
+    def _issue(
+        self,
+        estimates: np.ndarray,
+        sigmas: np.ndarray,
+        values: np.ndarray,
+        labels: np.ndarray | None,
+        delay: int,
+    ) -> Ticket:
         """Each row's ticket, stacked. With `labels`, those that fall due are learnt on the way."""
         scale, waiting = self.model.target_scale_, self._waiting
-        estimates = ((own.mean - self._usual[0]) / scale)[:, None]
-        sigmas = (own.sigma / scale)[:, None]
-        tickets, self.passed_over = np.empty((len(own), self._ticket_parts[-1].stop)), []
-        for row in range(len(own)):
+        estimates = ((estimates - self._usual[0]) / scale)[:, None]
+        sigmas = (sigmas / scale)[:, None]
+        tickets, self.passed_over = np.empty((len(values), self._ticket_parts[-1].stop)), []
+        for row in range(len(values)):
             while labels is not None and len(waiting) >= delay:
                 self._learn(waiting[0][1])
             self._learnt, ticket = self._learner.predict(
@@ -349,6 +359,8 @@ def _checked_labels(y: Any) -> np.ndarray:
     cure = "Give a finite number for each row, or NaN for one that will never come."
     if given.size != max(given.shape, default=1):
         raise InputError(f"The labels have the shape {given.shape}. {cure}")
+    if given.size == 1 and isinstance(label := given.item(), float) and not np.isinf(label):
+        return np.array([label])  # a stream's usual call, for which pandas is slow
     cells = pd.Series(given.ravel())
     labels = pd.to_numeric(cells, errors="coerce").to_numpy(float, na_value=np.nan)
     if (bad := ~np.isfinite(labels) & cells.notna().to_numpy()).any():

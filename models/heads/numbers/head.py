@@ -217,7 +217,7 @@ class Numbers(SourceHead):
 
     def explained(self, estimates: np.ndarray, bounds: Bounds) -> np.ndarray:
         values = self.target.centre + self.target.scale * np.nan_to_num(estimates, nan=self.base)
-        return values.clip(*self._within(bounds))
+        return values.clip(*self.within(bounds))
 
     def output_to_explain(self, estimates: np.ndarray, label: Any) -> np.ndarray:
         if label is not None:
@@ -226,18 +226,18 @@ class Numbers(SourceHead):
 
     def serve(self, answers: Tensor, used: Tensor, bounds: Bounds) -> dict[str, Tensor]:
         unknown = nan_unless(namespace(used).max(used, axis=1) > 0)
-        served = in_target_units(answers, self.target, self.skew or 0.0, self._within(bounds))
+        served = in_target_units(answers, self.target, self.skew or 0.0, self.within(bounds))
         if self.log:
             half, skew = answers["quantile"] * answers["spread"], self.skew or 0.0
             for name, reach in {"lower": skew - 1, "upper": skew + 1}.items():
                 end = self.log.undo(answers["middle"] + half * reach)
-                served[name] = bounded(end, self._within(bounds))
+                served[name] = bounded(end, self.within(bounds))
         served = {name: values + unknown for name, values in served.items()}
         return served | {"source_sigma": answers["source_sigma"] * abs(self.target.scale)}
 
     def means(self, answers: Arrays, bounds: Bounds) -> np.ndarray:
         means = self.target.centre + self.target.scale * answers["mean"].astype(float)
-        return np.where(answers["used"].any(axis=1), means.clip(*self._within(bounds)), np.nan)
+        return np.where(answers["used"].any(axis=1), means.clip(*self.within(bounds)), np.nan)
 
     def forecast(self, answers: Arrays, trust: dict[str, Any], bounds: Bounds) -> Forecast:
         (centre, scale), like = self.target, trust["missing"]
@@ -274,9 +274,9 @@ class Numbers(SourceHead):
             _score_set=pattern_of(answers["used"]),
             _scores=self.scores,
             _scales=np.tile(self.log or LogScale(), (len(like), 1)),
-            _bounds=np.tile(self._within(bounds), (len(like), 1)),
+            _bounds=np.tile(self.within(bounds), (len(like), 1)),
             _censored=self.censored,
         )
 
-    def _within(self, bounds: Bounds) -> Bounds:
+    def within(self, bounds: Bounds) -> Bounds:
         return bounds if self.floor is None else (max(bounds[0], self.floor), bounds[1])

@@ -58,6 +58,14 @@ def test_it_costs_little_where_nothing_drifts(model, log):
     assert rmse(model.monitor().replay(X, y), y) < 1.03 * rmse(model.predict_dist(X), y)
 
 
+def test_a_forecast_that_is_read_late_is_of_its_own_rows(model, log):
+    X, monitor = log(20, 1)[0], model.monitor()
+    wanted, late = model.monitor().predict(X).to_frame(), monitor.predict(X)
+    X["heat"], monitor.model.set_aside = 1e3, "all"
+    monitor.predict(X)
+    pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(late)).to_frame(), wanted)
+
+
 def test_replay_is_predict_and_observe_in_turn(model, drifting):
     X, y = (part[-12:] for part in drifting)
     monitor, parts = model.monitor(), []
