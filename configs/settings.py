@@ -20,7 +20,6 @@ from configs.errors import InputError, suggestion
 
 PRESETS = ("default", "paper")
 Regime = Literal["usual", "few_rows"]
-Track = Literal["table", "speech"]  # TEMPORARY
 Share = Annotated[float, Field(ge=0, lt=1)]
 NonNegative = Annotated[float, Field(ge=0)]
 _Section = TypeVar("_Section", bound="Section")
@@ -106,7 +105,6 @@ def load_settings(
     """A preset's settings for a regime, with `overrides` laid over them section by section."""
     if isinstance(overrides, Settings):
         return overrides
-    regime = {"table": "usual", "speech": "few_rows"}.get(regime, regime)  # TEMPORARY
     regimes = read_preset(checked_preset(preset))
     return validated(Settings, reduce(merged, [regimes["usual"], regimes[regime], overrides or {}]))
 

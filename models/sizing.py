@@ -23,9 +23,6 @@ def regime_for(preset: str, shapes: Iterable[Sequence[int]], rows: float = math.
     return "few_rows" if rows < 1_000 and rows <= 2 * sum(map(math.prod, shapes)) else "usual"
 
 
-track_for, USUAL_HIDING = regime_for, USUAL_SOURCE_DROPOUT  # TEMPORARY
-
-
 def sized(
     settings: Settings,
     rows: int,
