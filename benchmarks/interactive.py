@@ -57,9 +57,9 @@ follow = timed(lambda: [(monitor.predict(row), monitor.observe([30.0])) for row 
 print(json.dumps([first, follow / 30]))
 """
 CATBOOST = """
-sys.path.append(%r)
-from _rivals import fit_catboost
-model, rows = fit_catboost(X, y, 0), [X[i : i + 1] for i in range(100)]
+from catboost import CatBoostRegressor
+model = CatBoostRegressor(verbose=False, allow_writing_files=False, thread_count=1).fit(X, y)
+rows = [X[i : i + 1] for i in range(100)]
 print(json.dumps([timed(lambda: [model.predict(row) for row in rows])]))
 """
 PAPER = """
@@ -120,7 +120,7 @@ def load(bench: Bench) -> None:
 
 def rows(bench: Bench) -> None:
     before, now = (bench.script(at, ROWS % bench.saved(at)[0]) for at in (bench.release, ROOT))
-    (boosted,) = bench.script(ROOT, CATBOOST % str(ROOT / "benchmarks"))
+    (boosted,) = bench.script(ROOT, CATBOOST)
     bench.ratio("a hundred single rows against CatBoost, in seconds", now[0], boosted, 3)
     bench.ratio("the monitor's predict and observe, in ms", 1e3 * now[1], 1e3 * before[1], 1 / 20)
 

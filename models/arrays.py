@@ -7,6 +7,8 @@ that a row's answer does not depend on the rows beside it.
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -18,8 +20,33 @@ Arrays = dict[str, np.ndarray]
 _CELLS_AT_ONCE = 2**19
 
 
+def _split(x: np.ndarray, cuts: Any, axis: int = 0) -> list[np.ndarray]:
+    size, before = x.shape[axis], (slice(None),) * (axis % x.ndim)
+    ends = range(0, size + 1, size // cuts) if isinstance(cuts, int) else [0, *cuts, size]
+    return [x[*before, start:end] for start, end in pairwise(ends)]
+
+
+def _reducer(function: np.ufunc) -> Callable[..., Any]:
+    return lambda x, axis=None, keepdims=False: function.reduce(x, axis, keepdims=keepdims)
+
+
+# NumPy, without the Python around its commonest functions, which is most of what one row costs.
+_NUMPY = SimpleNamespace(
+    **vars(np)
+    | {name: getattr(np.ndarray, name) for name in ("reshape", "swapaxes", "take", "transpose")}
+    | {"sum": _reducer(np.add), "max": _reducer(np.maximum), "all": _reducer(np.logical_and)}
+    | {
+        "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
+        "expand_dims": lambda x, axis: x[*(slice(None),) * (axis % (x.ndim + 1)), None],
+        "split": _split,
+    }
+)
+
+
 def namespace(values: Tensor) -> Any:
-    if isinstance(values, np.ndarray | np.generic):
+    if isinstance(values, np.ndarray):
+        return _NUMPY
+    if isinstance(values, np.generic):
         return np
     if not is_keras(values):
         return sys.modules["autograd.numpy"]
@@ -53,7 +80,7 @@ def nan_unless(condition: Tensor) -> Tensor:
 
 
 def _gelu(xp: Any, x: Tensor) -> Tensor:
-    if xp is np:
+    if xp is _NUMPY:
         return x * (0.5 + 0.5 * erf(x * 0.5**0.5))
     from autograd.scipy import special
 

@@ -153,7 +153,8 @@ class Estimator(BaseEstimator, ABC):
         return self._inputs.encode(X)
 
     def _checked(self, X: Any) -> Any:
-        check_is_fitted(self)
+        if not self.__sklearn_is_fitted__():  # asked first, since the full check is slow
+            check_is_fitted(self)
         X = checks.checked_inputs(X)
         is_table = isinstance(X, np.ndarray) and X.ndim == 2 and self._table(self._inputs)
         if is_table and X.shape[1] != self.n_features_in_:

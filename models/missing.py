@@ -11,7 +11,9 @@ from models.arrays import Tensor, as_float, is_keras, namespace
 def is_missing(values: Tensor) -> Tensor:
     """(rows, 1): whether all of the row is NaN."""
     xp = namespace(values)
-    flat = xp.reshape(values, (-1, math.prod(values.shape[1:])))
+    flat = (
+        values if len(values.shape) == 2 else xp.reshape(values, (-1, math.prod(values.shape[1:])))
+    )
     return xp.all(xp.isnan(flat), axis=1, keepdims=True)
 
 
@@ -30,6 +32,8 @@ def blank(values: Tensor, gone: Tensor) -> Tensor:
 
 def blanked(sources: Sequence[Tensor], gone: Tensor) -> list[Tensor]:
     """NaN for the sources that `gone`, (rows, sources), marks."""
+    if not (is_keras(gone) or gone.any()):
+        return list(sources)
     return [blank(values, gone[:, i : i + 1]) for i, values in enumerate(sources)]
 
 

@@ -165,7 +165,8 @@ def _interpreter(model: Config, weights: Arrays, path: str) -> Callable[[Any], A
         else:
             values = {_flattened(inputs)[0]: [given]}
         for name, function, arguments in steps:
-            values[name] = _flattened(function(*arguments(values)))
+            found = function(*arguments(values))
+            values[name] = [found] if isinstance(found, np.ndarray) else _flattened(found)
         return outputs(values)
 
     return run

@@ -11,7 +11,16 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from features.layout import SourceLayout
-from models.arrays import Arrays, Tensor, as_float, as_float32, namespace, prefixed, section
+from models.arrays import (
+    Arrays,
+    Tensor,
+    as_float,
+    as_float32,
+    is_keras,
+    namespace,
+    prefixed,
+    section,
+)
 from models.encoding import PCA_LIMIT, Encoder
 from models.folds import chunks, deal_folds
 from models.formulas import squared_norm
@@ -197,7 +206,7 @@ def _fit_categories(
 def _summarise_sequence(steps: Any) -> Any:
     """Each channel's level, trend, spread, peak and roughness, pooled if the channels are many."""
     xp, count = namespace(steps), steps.shape[1]
-    if xp is np:  # a model of format 1 or 2 may have taken float32's rounding for a spread
+    if not is_keras(steps):  # a model of format 1 or 2 may have taken this rounding for a spread
         steps = steps.astype("float32")
     level = xp.mean(steps, axis=1, keepdims=True)
     ramp = np.linspace(-1, 1, count, dtype="float32")[:, None]

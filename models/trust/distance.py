@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from models.arrays import namespace
+from models.arrays import is_keras, namespace
 from models.formulas import squared_norm
 from models.scaling import FARTHEST, standardisation
 
@@ -64,6 +64,7 @@ def fit_distance(values: np.ndarray, scales: np.ndarray) -> Statistics:
 def squared_distance(values: Any, statistics: Statistics, gaps: bool = True) -> Any:
     """(rows, 1). An empty cell takes the value that suits the rest of its row."""
     xp = namespace(values)
+    gaps = gaps and (is_keras(values) or np.isnan(values).any())
     empty = xp.isnan(values) if gaps else None
     bent, whitening = _bend(values, empty, statistics), statistics["whitening"]
     if not gaps or whitening.shape[0] == 1:
