@@ -55,7 +55,8 @@ class TrunkInputs(BaseModel):
                     stacklevel=4,
                 )
         if fault := self._range_fault(raw):
-            if self.table is None:
+            # One wild cell of a table is no reason to refuse it, but whole rows of bytes are.
+            if self.table is None or (self.white == 1 and np.sum(raw > 2) > np.sum(raw > 0) / 2):
                 raise InputError(fault)
             warnings.warn(f"If these columns are pixels: {fault}", InputWarning, stacklevel=4)
         return {NAME: raw}

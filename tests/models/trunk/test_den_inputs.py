@@ -46,9 +46,13 @@ def test_a_black_image_suits_either_range():
         assert not read(trained, 0 * BYTES).any()
 
 
-def test_flattened_images_in_the_other_range_are_a_warning():
-    with pytest.warns(InputWarning, match="If these columns are pixels"):
-        read(UNIT.reshape(5, -1), BYTES.reshape(5, -1))
+def test_flattened_bytes_are_refused_and_a_table_that_may_be_pixels_is_warned_of():
+    unit, whole = UNIT.reshape(5, -1), BYTES.reshape(5, -1)
+    with pytest.raises(InputError, match="divide them by 255"):
+        read(unit, whole)
+    for trained, given in ((whole, unit), (unit, unit + 9 * np.eye(5, 72))):
+        with pytest.warns(InputWarning, match="If these columns are pixels"):
+            read(trained, given)
 
 
 def test_channels_first_is_refused():
