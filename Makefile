@@ -8,10 +8,13 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --constraints constr
 export TORCH ?= torch==2.13.0
 UPGRADE ?= --upgrade
 
-.PHONY: demo test lint wheel constraints
+.PHONY: demo quick test lint wheel constraints
 
 demo: $(VENV)/installed
 	$(BIN)/deepsplit adress --demo
+
+quick: $(VENV)/installed
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile -m 'not slow'
 
 test: $(VENV)/pretrained
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile

@@ -11,7 +11,8 @@ import pytest
 from pipeline import _cli
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 FENCE = re.compile(r"^(?P<indent> *)```(?P<language>\w*)\n(?P<body>.*?)^ *```$", re.M | re.S)
 LINK = re.compile(r"""\]\(([^)\s]+)[^)]*\)|(?:src|href)="([^"]+)"|^\[[^\]]+\]: (\S+)""", re.M)
 
@@ -56,10 +57,9 @@ def check_command(words):
             assert command in _cli.COMMANDS
             declared = import_module(f"pipeline.{command}").Arguments
             if "--help" not in rest:
-                parser = _cli._parser(command, declared)
-                _, flags, _ = parser.parse_args(rest, print_error=False, exit_on_error=False)
-                if "config" not in flags.arguments:  # which may supply what is required
-                    declared.model_validate(dict(flags.arguments))
+                flags = _cli._flags(_cli._parser(command, declared), rest)
+                if "config" not in flags:  # which may supply what is required
+                    declared.model_validate(flags)
         case ["python" | "python3", script, *rest] if script.startswith("benchmarks/"):
             source = text_of(ROOT / script)
             for flag in (word.split("=")[0] for word in rest if word.startswith("--")):
@@ -84,6 +84,7 @@ def broken_links(page):
                 yield link
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
 )
@@ -107,7 +108,13 @@ def test_links_resolve(page):
 
 def test_the_readme_links_to_every_page():
     readme = text_of(PAGES[0])
-    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+    assert [page.name for page in MANUAL if f"docs/{page.name}" not in readme] == []
+
+
+@each_page
+def test_only_the_changelog_and_the_stored_formats_name_a_commit(page):
+    named = re.findall(r"\b(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{7}\b", text_of(page))
+    assert not named or page.name in ("CHANGELOG.md", "formats.md")
 
 
 def test_these_checks_catch_a_faulty_page(tmp_path):

@@ -83,6 +83,7 @@ def test_a_stored_monitor_keeps_its_waiting_rows_and_its_time():
     assert_as_stored(STORE["later_timed_answers"](monitor), path)
 
 
+@pytest.mark.slow
 def test_a_stored_keras_file_repeats_its_answers_and_trains_on():
     networks, paths = STORE["networks"](), sorted(FIXTURES.glob("format_*/*.keras"))
     assert {path.stem for path in paths} == set(networks)
@@ -94,6 +95,7 @@ def test_a_stored_keras_file_repeats_its_answers_and_trains_on():
         assert np.isfinite(network.train_on_batch(X, y))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["set_aside", "den_table", "den_images"])
 def test_an_old_model_exports_its_stored_answers(name, tmp_path):
     path, X = FIXTURES / "format_1" / name, STORE["first_rows"](EXAMPLES[name][1])

@@ -16,6 +16,7 @@ from models.storage import load
 from pipeline._cli import main
 from pipeline._report import Section
 
+pytestmark = pytest.mark.slow
 FIXTURES = Path(__file__).parent / "fixtures"
 STORE = runpy.run_path(str(FIXTURES / "store_runs.py"))
 

@@ -9,6 +9,7 @@ import pytest
 
 from pipeline._cli import main
 
+pytestmark = pytest.mark.slow
 FIXTURES = Path(__file__).parent / "fixtures"
 CORPUS = FIXTURES / "format_1" / "speech" / "corpus"
 RUNS = [path.parent for path in sorted(FIXTURES.glob("format_*/speech/*/config.yaml"))]

@@ -20,6 +20,7 @@ def run(folder, *flags):
     return main(["mnist", "--epochs", "3", "--members", "2", *common, *flags])
 
 
+@pytest.mark.slow
 def test_all_four_methods_on_a_folder(tmp_path):
     digits = demo_digits()
     train, test, strangers = digits.train, digits.test, digits.test.images.mT
@@ -57,6 +58,7 @@ def test_all_four_methods_on_a_folder(tmp_path):
     assert "Fashion-MNIST is not scored" in (out / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_the_scaling_study_on_the_demo(tmp_path, monkeypatch):
     monkeypatch.setattr("pipeline._papers.mnist.study._BRANCH_COUNTS", (1, 2))
     assert run(tmp_path, "--demo", "--method", "den", "--scaling", "--no-latency") == 0

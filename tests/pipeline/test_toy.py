@@ -6,6 +6,8 @@ import pytest
 
 from pipeline._cli import main
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):

@@ -51,6 +51,7 @@ def real(tmp_path_factory):
     return SimpleNamespace(folder=folder, values=values)
 
 
+@pytest.mark.slow
 def test_results_follow_from_the_predictions(real):
     results = read(real.folder, "results.csv").set_index("method")
     predictions = read(real.folder, "predictions.csv")
@@ -76,6 +77,7 @@ def test_results_follow_from_the_predictions(real):
     assert results.loc["deep_split", "rmse"] < 0.5 * real.values[:, 4].std()
 
 
+@pytest.mark.slow
 def test_the_stress_test_and_the_papers_figures_are_reported(real):
     stress = read(real.folder, "stress.csv").set_index("fault")
     assert stress.loc["shift_6sd", "rows"] == ROWS // 10
@@ -86,6 +88,7 @@ def test_the_stress_test_and_the_papers_figures_are_reported(real):
     assert "differs from the standard power file" in page
 
 
+@pytest.mark.slow
 def test_neither_test_targets_nor_the_stress_test_move_a_forecast(real, tmp_path):
     values = real.values.copy()
     values[standard_splits(ROWS, 1)[0][1], 4] += 1000
@@ -235,6 +238,7 @@ def test_bad_arguments_are_refused_before_any_fit(
     assert not fitted
 
 
+@pytest.mark.slow
 def test_all_missing_sets_are_named_without_loading_tensorflow(tmp_path):
     for name in set_names():
         write_set(tmp_path, name)
