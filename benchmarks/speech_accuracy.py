@@ -45,7 +45,7 @@ class Bench(Verdicts):
         options = (*data, "--out", out, "--cache", self.cache, "--preset", self.preset)
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as complaints:
             status = deepsplit(
-                ["adress", "--no-latency", "--no-explain", *map(str, options), *flags]
+                ["adress", "--no-latency", "--no-explain", "--unified", *map(str, options), *flags]
             )
         if status:
             sys.exit(complaints.getvalue())

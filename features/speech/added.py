@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
+from copy import copy
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -48,7 +49,9 @@ class AddedTable(SpeechSource):
 
     def reading(self, table: Given | None) -> "AddedTable":
         """The same source on another table, or on its own if none is given."""
-        return self if table is None else AddedTable(self.name, table, self.missing)
+        source = copy(self)
+        source.given = self.given if table is None else table
+        return source
 
     def prepare(self, recordings: Sequence[Recording]) -> None:
         if self.given is None:
@@ -73,7 +76,10 @@ class AddedTable(SpeechSource):
             )
         labels = {*_NOT_FEATURES, *(fold(usual_name(name)) for name in self.taken)}
         self.left_out = [
-            name for name in table if fold(usual_name(name)) in labels or names_a_person(name)
+            name
+            for name in table
+            if fold(usual_name(name)) in labels or names_a_person(name)
+            if name not in (self.columns_ or ())  # a saved model keeps what it was trained on
         ]
         if len(self.left_out) == table.shape[1]:
             raise InputError(f"{place} has no column besides ids and labels. Add the measures.")

@@ -141,11 +141,12 @@ def _looks_like(words: Sequence[str], language: str) -> bool:
 
 def evident_language(words: Sequence[str], assumed: str) -> str:
     """The `assumed` one, unless the words do not look like it and most belong to another."""
-    if _looks_like(words, assumed):
-        return assumed
     text = "".join(words)
-    if len(_UNSPACED_SCRIPT.findall(text)) > _MOST * len(text):
+    is_unspaced = len(_UNSPACED_SCRIPT.findall(text)) > _MOST * len(text)
+    if is_unspaced and assumed in NAMES and assumed not in UNSPACED:  # the "words" are clauses
         return max(UNSPACED, key=lambda code: _commonness(split_words(text, code), code))
+    if is_unspaced or _looks_like(words, assumed):
+        return assumed
     best = max(NAMES, key=lambda code: _commonness(words, code))
     is_clear = _commonness(words, best) > _commonness(words, assumed) + _CLEARLY_COMMONER
     return best if is_clear and _known_share(words, best) > _MOST else assumed
@@ -153,7 +154,9 @@ def evident_language(words: Sequence[str], assumed: str) -> str:
 
 def is_unknown_to(words: Sequence[str], language: str) -> bool:
     """Whether its frequencies would be nonsense for these words, since it lacks most of them."""
-    return not _looks_like(words, language) and _known_share(words, language) < _MOST
+    if language in UNSPACED or _looks_like(words, language):
+        return False
+    return _known_share(words, language) < _MOST
 
 
 def _commonness(words: Sequence[str], language: str) -> float:

@@ -17,15 +17,17 @@ from features.speech.transcripts.reading import (
     of_participant,
     participant_of,
     possible_participants,
+    with_speakers,
 )
 from features.speech.transcripts.segmentation import read_segmentation
 from features.speech.transcripts.transcript import Transcript, Utterance
-from features.speech.transcripts.turns import Turn
+from features.speech.transcripts.turns import PARTICIPANT, Turn
 
 ALL, SIDES = "all", ("left", "right")
 LABELS = (*ORDINALS, *SIDES, "most", ALL)
 """What --speaker takes besides a name."""
 
+_UNNAMED = "UNNAMED"
 _T = TypeVar("_T")
 
 
@@ -119,14 +121,15 @@ def marks_of(each: Recording, reading: Reading, problems: Problems) -> Marks:
 def _in_transcript(
     transcript: Transcript, path: Path, named: str | None, reading: Reading
 ) -> Speakers | None:
-    if transcript.recogniser and not transcript.utterances:
-        return None
-    if transcript.utterances and not transcript.has_speakers and reading.revision > 1:
-        return None
-    found = _speakers("transcript", transcript, path, named)
+    is_unlabelled = bool(transcript.utterances) and not transcript.has_speakers
     # A recogniser that was told of no turns gives everything to one speaker.
-    is_undivided = transcript.recogniser and len(transcript.speakers) == 1
-    return None if is_undivided and reading.revision > 1 else found
+    is_undivided = bool(transcript.recogniser) and len(transcript.speakers) == 1
+    if transcript.recogniser and not transcript.utterances:  # it heard no speech
+        return None
+    unnamed = PARTICIPANT if is_unlabelled else _UNNAMED
+    transcript = with_speakers(transcript, [u.speaker or unnamed for u in transcript.utterances])
+    found = _speakers("transcript", transcript, path, named)
+    return None if (is_unlabelled or is_undivided) and reading.revision > 1 else found
 
 
 def _in_segmentation(

@@ -71,37 +71,25 @@ def find_participants(
         for each in marks
     ]
     found = _diarize(marks, wanted, measurer, problems)
-    # A name stands for no voice. If no file at all has it, it is a mistake.
+    # A voice has no name. Where no file could have it, a name is a mistake that must be told.
     has_files = any(each.file("transcript") or each.file("segmentation") for each in recordings)
-    is_mistaken = not (known or has_files)
-    questions: dict[str, _Question] = {}
-    for row, each in enumerate(marks):
-        if each.text and each.text is not each.times and not each.text.participant:
-            questions[f"{row} text"] = _Question(each, each.text.voices, each.named)
-        if each.times and not each.times.participant:
-            prints = found[row].prints if row in found else {}
-            voices = replace(each.times.voices, prints=each.times.by_name(prints))
-            questions[f"{row}"] = _Question(each, voices, each.named)
-        elif row in found:
-            is_label = is_mistaken or fold(each.named) in LABELS
-            named = each.named if is_label else None
-            questions[f"{row}"] = _Question(each, found[row], named, is_of_sound=True)
-        elif each.times and len(each.times.transcript.speakers) > 1:
-            # It shows whether participants say most, which a model needs for unmarked recordings.
-            questions[f"{row} known"] = _Question(each, each.times.voices, each.times.participant)
+    questions = {
+        f"{about} {row}": question
+        for row, each in enumerate(marks)
+        for about, question in _questions(each, found.get(row), bool(known or has_files)).items()
+    }
     choices, interviewers = _choose(questions, known)
-
     settled = []
     for row, each in enumerate(marks):
-        for key in {f"{row} text", f"{row}"} & choices.keys():
-            if choices[key].speaker:
+        name, keys = each.recording.id, (f"text {row}", f"times {row}")
+        for key in keys:
+            if key not in choices or not (problem := choices[key].problem):
                 continue
             if allow_unclear and not questions[key].named:
-                problems.note(each.recording.id, choices[key].problem)
+                problems.note(name, problem)
             else:
-                fault = f"{each.recording.id}: {choices[key].problem}"
-                problems.bad_file(each.recording.id, fault, shared_by=choices[key].problem)
-        settled.append(_settled(each, choices.get(f"{row} text"), choices.get(f"{row}")))
+                problems.bad_file(name, f"{name}: {problem}", shared_by=problem)
+        settled.append(_settled(each, *map(choices.get, keys)))
     return settled, interviewers
 
 
@@ -127,6 +115,8 @@ def _diarize(
 
 @dataclass(frozen=True)
 class _Question:
+    """Which of these `voices` is the participant's."""
+
     marks: Marks
     voices: Voices
     named: str | None
@@ -144,6 +134,23 @@ class _Question:
             pick = max if words[text.participant] == max(words.values()) else min
             return pick(seconds, key=seconds.__getitem__)
         return list(seconds)[list(words).index(text.participant)] if by_order else None
+
+
+def _questions(marks: Marks, found: Voices | None, ignore_name: bool) -> dict[str, _Question]:
+    """Who the participant is in the "text", and in the "times" or the sound, where that is open."""
+    text, times, questions = marks.text, marks.times, {}
+    if text and text is not times and not text.participant:
+        questions["text"] = _Question(marks, text.voices, marks.named)
+    if times and not times.participant:
+        voices = replace(times.voices, prints=times.by_name(found.prints if found else {}))
+        questions["times"] = _Question(marks, voices, marks.named)
+    elif found:
+        named = None if ignore_name and fold(marks.named) not in LABELS else marks.named
+        questions["times"] = _Question(marks, found, named, is_of_sound=True)
+    elif times and len(times.transcript.speakers) > 1:
+        # It shows whether participants say most, which a model needs for unmarked recordings.
+        questions["known"] = _Question(marks, times.voices, times.participant)
+    return questions
 
 
 def _choose(
@@ -171,6 +178,8 @@ def _settled(marks: Marks, in_text: Choice | None, in_time: Choice | None) -> Re
         each = replace(each, speaker=choice.speaker, chosen_by=choice.chosen_by)
     elif given := times or text:
         each = replace(each, speaker=given.participant or "", chosen_by=given.chosen_by)
+    elif each.audio or each.transcript:
+        each = replace(each, speaker=ALL)
     if text:
         chosen = in_time if text is times else in_text
         each = replace(each, transcript=text.coded(chosen.speaker if chosen else None))

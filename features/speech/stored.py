@@ -79,6 +79,7 @@ class Study(_Part):
 
     target: str = "mmse"
     task: str | None = None
+    visit: str | None = None
     missing: tuple[str, ...] = ()
     cutoff: float | None = None
     whole_scores: bool | None = None

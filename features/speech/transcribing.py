@@ -143,7 +143,7 @@ class Transcriber:
         require_language(self.checkpoint.name, {code for code in languages if code}, known)
 
     def _is_undivided(self, each: Recording) -> bool:
-        return not (each.segments or each.speaker)
+        return not (self.reading.finds_voices or each.segments or each.chosen_by)
 
     def _read(self, each: Recording, path: Path) -> Recording:
         each = replace(each, facts={**each.facts, "transcript": path})

@@ -96,7 +96,7 @@ class SpeechFeatures(TransformerMixin, BaseEstimator):
             self.preset, self.voice, self.sample_rate, self.language, self.speaker, asr_model
         )
         listed = DEFAULT if self.sources is None else self.sources
-        given = [listed] if isinstance(listed, str | SpeechSource) else list(listed)
+        given: list[Any] = [listed] if isinstance(listed, str | SpeechSource) else list(listed)
         given += [AddedTable(name, table) for name, table in (self.add or {}).items()]
         options = (self.preset, model_name(self.text_model), model_name(self.audio_model))
 

@@ -24,6 +24,7 @@ from features.speech.corpora.labels import TARGET, usual_name
 from features.speech.corpora.table import corpus_table, with_other_columns
 from features.speech.extraction import Extraction, model_name, new_reading
 from features.speech.fitting import SourceTables
+from features.speech.marks import ALL
 from features.speech.measuring import Measurer, Values
 from features.speech.quality import quality_row
 from features.speech.recording import Recording
@@ -57,7 +58,7 @@ class MeasuredCorpus:
         self.corpus, self.table, self.extraction = corpus, table, extraction
         self.problems = extraction.problems
         self.task = task and column_name(table, task, "--task")
-        self._visit = visit and column_name(table, visit, "--visit")
+        self.visit = visit and column_name(table, visit, "--visit")
         self.rows = self.by_row(table.assign(**{MEASURED: range(len(table))}))
         positions = one_a_row(self.rows)[MEASURED].fillna(-1).to_numpy(int)
         self.positions = positions.reshape(-1, len(self.rows))
@@ -69,7 +70,7 @@ class MeasuredCorpus:
         self.from_cache, self._is_heard, self._measured = 0, False, set[str]()
 
     def by_row(self, table: pd.DataFrame, agreeing: Sequence[str] = ()) -> pd.DataFrame:
-        return by_participant(table, self.task, agreeing, self._visit) if self.task else table
+        return by_participant(table, self.task, agreeing, self.visit) if self.task else table
 
     @cached_property
     def recordings(self) -> list[Recording]:
@@ -111,7 +112,7 @@ class MeasuredCorpus:
             for name in source.left_out if isinstance(source, AddedTable) else ():
                 remark = f"This column of {source.name!r} is no measure, so it was left out."
                 self.problems.note(name, remark)
-        cells = [self.values[at] if at >= 0 else {} for at in self.positions.ravel()]
+        cells: list[Values] = [self.values[at] if at >= 0 else {} for at in self.positions.ravel()]
         return with_measurements(self.rows, cells)
 
     @property
@@ -129,9 +130,9 @@ class MeasuredCorpus:
             quality_row(
                 each.id,
                 seconds=each.seconds,
-                turns=each.segments,
-                speaker=each.speaker,
-                chosen_by=each.chosen_by,
+                turns=each.segments if each.voice == "participant" else (),
+                speaker=each.speaker if each.voice == "participant" else ALL,
+                chosen_by=each.chosen_by if each.voice == "participant" else ALL,
                 snr_db=each.checks.get("snr_db", np.nan),
                 clipped=each.checks.get("clipped_share", np.nan),
                 language=each.language if each.has("words") else "",

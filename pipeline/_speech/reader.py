@@ -193,6 +193,7 @@ class CorpusReader(_Recordings):
         study = Study(
             target=outcome.task.target,
             task=self.measured.task,
+            visit=self.measured.visit,
             missing=self._arguments.missing,
             layout=self.measured.corpus.layout,
             synthetic=self._arguments.demo,
@@ -277,9 +278,12 @@ class NewRecordings(_Recordings):
         with run.stage("read"):
             corpus = find_recordings(arguments.data, problems, labels=arguments.labels)
             corpus = replace(corpus, missing=(*study.missing, *arguments.missing))
-            table = read_table_of(corpus, problems, arguments.labels, [study.task])
+            table = read_table_of(corpus, problems, arguments.labels, [study.task, study.visit])
             self._check_tasks(table, problems)
-            measured = MeasuredCorpus(corpus, table, extraction, study.task)
+            visit = (
+                study.visit if study.visit in table and table[study.visit].notna().any() else None
+            )
+            measured = MeasuredCorpus(corpus, table, extraction, study.task, visit)
         super().__init__(measured, arguments.labels)
         if study.layout != corpus.layout and {study.layout, corpus.layout} <= set(FROM_PITT):
             language = measured.rows.get("language", pd.Series("", self.ids))

@@ -14,8 +14,8 @@ from features.speech.corpora.manifest import is_manifest, read_manifest, with_la
 from features.speech.corpora.pairing import pair
 from features.speech.corpora.releases import RELEASES, Place
 from features.speech.corpora.tree import Tree, scan, squash
+from features.speech.transcripts.reading import SHARED_SUFFIXES, is_transcript
 from features.speech.transcripts.reading import SUFFIXES as TRANSCRIPT_SUFFIXES
-from features.speech.transcripts.reading import is_transcript
 from features.speech.transcripts.segmentation import read_segmentation
 from features.tables.reader import read_table
 
@@ -92,7 +92,7 @@ def find_files(folder: Path, problems: Problems) -> Corpus:
 
 
 def _scan(data: Path, labels: Path | None = None) -> Tree:
-    """A .txt or .json file named after a recording is its transcript. Others may be anything."""
+    """A text file named after a recording is its transcript. Others may be anything."""
     tree = scan(data)
     ids = {id_key(path.stem) for path in tree.recordings}
     paired = [path for path in tree.texts if id_key(path.stem) in ids and _is_recording(path)]
@@ -106,7 +106,7 @@ def _scan(data: Path, labels: Path | None = None) -> Tree:
 
 
 def _is_recording(path: Path) -> bool:
-    if path.suffix.lower() == ".json":
+    if path.suffix.lower() in SHARED_SUFFIXES:
         return is_transcript(path)
     if path.suffix.lower() == ".txt":
         return not (squash(path.stem).startswith(_PAPERWORK) or is_table_of_ids(path))

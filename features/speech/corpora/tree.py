@@ -9,12 +9,13 @@ from configs.errors import InputError
 from features.files import explain, written_by_us
 from features.names import fold
 from features.speech.corpora.corpus import RECORDING_SUFFIXES
+from features.speech.transcripts.reading import SHARED_SUFFIXES
 from features.tables.reader import TABLE_SUFFIXES
 
 MAX_ENTRIES = 500_000
 
 _ARCHIVES = (".zip", ".tgz", ".tar", ".gz", ".7z")
-_MAYBE_TRANSCRIPTS = (".txt", ".json")
+_MAYBE_TRANSCRIPTS = (".txt", *SHARED_SUFFIXES)
 _LITTER = (".", "~$", "__macosx", "$recycle.bin")
 _CHUNKS = re.compile(r"normali[sz]edaudiochunks")
 

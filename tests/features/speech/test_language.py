@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 from deepsplit import InputError, InputWarning, SpeechFeatures
+from features.speech.language import checked_language
 from features.speech.transcribing import corpus_language
 
 TEXTS = {
@@ -13,8 +14,7 @@ TEXTS = {
     "para ver sus redes. A mi madre no le gustaba el agua, y se quedaba en casa con nosotros.",
     "nl": "Toen ik klein was woonden we aan een rivier en elke dag ging mijn vader met de boot "
     "naar zijn netten. Mijn moeder hield niet van het water, dus bleef ze thuis bij ons.",
-    "zh": "我小时候住在河边，每天早上父亲都划船出去看他的网。母亲不喜欢水，所以她留在家里陪我们。"
-    * 16,
+    "zh": "我小时候住在河边，每天早上父亲都划船出去看他的网。母亲不喜欢水，所以她留在家里陪我们。",
 }
 ANIMALS = (
     "zebra giraffe otter badger weasel ferret llama camel walrus penguin ostrich parrot pigeon "
@@ -82,3 +82,14 @@ def test_a_recording_follows_the_corpus_unless_it_clearly_differs():
     chances = {row: pd.Series(each, ["en", "zh", "pt"]) for row, each in enumerate(chances)}
     assert corpus_language(chances) == ("en", {4: "pt"})
     assert corpus_language({3: chances[3]}, written=["en"]) == ("en", {})
+
+
+@pytest.mark.parametrize("name", ["de", "deu", "de-CH", " German"])
+def test_a_language_may_be_spelt_in_any_usual_way(name):
+    assert checked_language(name) == "de"
+
+
+def test_a_fault_is_told_once_however_many_files_share_it(tmp_path):
+    with pytest.raises(InputError, match="same holds for 29 more") as caught:
+        lexical(corpus_of(tmp_path, *[TEXTS["nl"]] * 30), language="en")
+    assert str(caught.value).count("reads as Dutch") == 1

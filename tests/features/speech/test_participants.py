@@ -175,7 +175,9 @@ def test_a_model_of_format_2_goes_on_hearing_unmarked_recordings_whole(folder, d
         "reading": {"voice": "participant"},
     }
     (folder / "model" / "speech.json").write_text(json.dumps(old))
-    assert SpeechFeatures.load(folder, [Heard()]).transform(corpus)["heard"].iloc[0, 0] == 0.7
+    (folder / "a.txt").write_text("Nobody is named here.")
+    found = SpeechFeatures.load(folder, [Heard()]).transform(read_corpus(folder))["heard"]
+    assert found.iloc[0].tolist() == [0.7, 4]
 
 
 def test_one_persons_name_is_not_saved(folder):
