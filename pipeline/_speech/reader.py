@@ -59,11 +59,9 @@ class _Recordings(Reader):
         corpus, rows = measured.corpus, measured.rows
         self.path, self.ids = corpus.root, rows.index.to_numpy(object)
         self.noun = "participant" if measured.task else "recording"
-        # Any other column that names them is left for the flow to find, and to speak of.
-        is_named = (measured.table["participant"] != measured.table.index).any()
-        if measured.task or (is_named and corpus.person_column.casefold() in ("", "participant")):
+        if measured.task or (measured.table["participant"] != measured.table.index).any():
             self.people = rows["participant"].to_numpy(object)
-        ours = {*OWN_COLUMNS, "participant", "split"} - {corpus.person_column}
+        ours = {*OWN_COLUMNS, "participant", "split"}
         self.names = [
             name for name in rows.columns[rows.notna().any()] if name.partition("@")[0] not in ours
         ]

@@ -41,9 +41,11 @@ _MOST_NAMED = 30
 
 def describe_corpus(corpus: Corpus) -> str:
     people = len({recording.participant for recording in corpus.recordings})
+    column = corpus.person_column
+    by = f", by the column {column!r}" if column.casefold() not in ("", "participant") else ""
     return (
         f"{counted(len(corpus.recordings), 'recording')} of {counted(people, 'participant')} "
-        f"({corpus.title})"
+        f"({corpus.title}{by})"
     )
 
 

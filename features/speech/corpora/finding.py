@@ -3,12 +3,13 @@
 import warnings
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from configs.errors import InputError, listing, suggestion
 from features.problems import Problems
 from features.speech.audio.decoding import SUFFIXES as AUDIO_SUFFIXES
-from features.speech.corpora.corpus import RECORDING_SUFFIXES, Corpus, id_key
+from features.speech.corpora.corpus import RECORDING_SUFFIXES, Corpus, Split, id_key
 from features.speech.corpora.labels import MAX_TABLE_BYTES, is_table_of_ids
 from features.speech.corpora.manifest import is_manifest, read_manifest, with_labels
 from features.speech.corpora.pairing import pair
@@ -41,11 +42,13 @@ def find_corpus(
     if not _is_folder(data):
         if _is_recording(data):
             raise InputError(f"{data} is one recording. Give a corpus's folder, or a manifest.")
-        return read_manifest(data, problems)
+        corpus = read_manifest(data, problems)
+        return with_labels(corpus, labels, problems) if labels else corpus
     tree = _scan(data, labels)
     found = _layouts(tree)
     if not found and labels:
-        return with_labels(_plain_folder(data, tree, problems), labels, problems)
+        corpus = replace(_plain_folder(data, tree, problems, "train"), other_tables=())
+        return with_labels(corpus, labels, problems)
     if not found:
         raise InputError(f"No speech corpus was found in {data}. {_cure(tree)}")
     if layout is None and len(found) > 1:
@@ -55,14 +58,17 @@ def find_corpus(
         )
     if layout is not None and layout not in found:
         raise InputError(f"{data} holds no {layout!r} corpus, only {listing(found)}.")
-    return _assemble(data, tree, layout or found[0], problems)
+    corpus = _assemble(data, tree, layout or found[0], problems)
+    return (
+        with_labels(corpus, labels, problems) if labels and corpus.layout == "manifest" else corpus
+    )
 
 
 def find_recordings(
     data: Path, problems: Problems, layout: str | None = None, labels: Path | None = None
 ) -> Corpus:
     """As `find_corpus`, but one recording, or a folder of any, will also do."""
-    if layout or labels:
+    if (layout or labels) and (_is_folder(data) or not _is_recording(data)):
         return find_corpus(data, problems, layout, labels)
     if not _is_folder(data):
         if not _is_recording(data):
@@ -83,7 +89,12 @@ def find_recordings(
         raise InputError(f"{data} holds several corpora: {listing(found)}. Give one's own folder.")
     if found:
         return _assemble(data, tree, found[0], problems)
-    return _plain_folder(data, tree, problems)
+    corpus = _plain_folder(data, tree, problems)
+    for path in corpus.other_tables[:_MOST_TABLES_TRIED]:  # one may say whose each recording is
+        with suppress(InputError, OSError), warnings.catch_warnings(action="ignore"):
+            if path.stat().st_size <= MAX_TABLE_BYTES:
+                corpus = with_labels(corpus, path, Problems())
+    return corpus
 
 
 def find_files(folder: Path, problems: Problems) -> Corpus:
@@ -113,7 +124,7 @@ def _is_recording(path: Path) -> bool:
     return path.suffix.lower() in RECORDING_SUFFIXES
 
 
-def _plain_folder(data: Path, tree: Tree, problems: Problems) -> Corpus:
+def _plain_folder(data: Path, tree: Tree, problems: Problems, split: Split = "test") -> Corpus:
     texts = list(filter(_is_recording, tree.texts))
     usual = {path.suffix.lower() for path in tree.recordings}
     for path in texts:  # among recordings that have no such transcripts, it is more likely a note
@@ -132,7 +143,7 @@ def _plain_folder(data: Path, tree: Tree, problems: Problems) -> Corpus:
             segmentations.append(path)
         else:
             problems.note(path, _NO_SUCH_NAME)
-    recordings = pair(_anywhere([*tree.recordings, *segmentations]), problems)
+    recordings = pair(_anywhere([*tree.recordings, *segmentations], split), problems)
     tables = tuple(sorted(set(tree.tables).difference(segmentations)))
     return Corpus("files", "plain folder", data, recordings, other_tables=tables)
 
@@ -145,8 +156,8 @@ def _is_folder(data: Path) -> bool:
     return data.is_dir()
 
 
-def _anywhere(paths: Iterable[Path]) -> dict[Path, Place]:
-    return dict.fromkeys(paths, Place("test"))
+def _anywhere(paths: Iterable[Path], split: Split = "test") -> dict[Path, Place]:
+    return dict.fromkeys(paths, Place(split))
 
 
 def _layouts(tree: Tree) -> list[str]:

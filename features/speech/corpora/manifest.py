@@ -65,20 +65,20 @@ def read_manifest(path: Path, problems: Problems) -> Corpus:
 
 
 def with_labels(corpus: Corpus, path: Path, problems: Problems) -> Corpus:
-    """A plain folder, with the participants and the split that a table of labels gives it."""
+    """With the participants and the split that a table of labels gives, where it gives them."""
     table = read_table(path)
     ids = id_column(table, {id_key(each.id) for each in corpus.recordings})
-    rows = {} if ids is None else _sides(table, ids, problems)
-    sides = {} if ids is None else {id_key(ids[row]): side for row, side in rows.items()}
+    if ids is None:
+        return corpus
+    sides = {id_key(ids[row]): side for row, side in _sides(table, ids, problems).items()}
     recordings = []
     for each in corpus.recordings:
-        participant, split = sides.get(id_key(each.id), ("", "train"))
-        is_named = participant and id_key(participant) != id_key(each.id)
-        recordings.append(
-            replace(each, participant=participant if is_named else each.id, split=split)
-        )
-    column = _person_column(table)
-    return replace(corpus, recordings=tuple(recordings), other_tables=(), person_column=column)
+        participant, split = sides.get(id_key(each.id), (each.id, each.split))
+        if id_key(participant) != id_key(each.id):
+            each = replace(each, participant=participant)
+        recordings.append(replace(each, split=split) if "split" in table else each)
+    column = _person_column(table) or corpus.person_column
+    return replace(corpus, recordings=tuple(recordings), person_column=column)
 
 
 def _person_column(table: Table) -> str:
@@ -86,11 +86,11 @@ def _person_column(table: Table) -> str:
     if "participant" in table:
         return table["participant"].name
     named = {name: table[name].categories() for name in table.names if names_a_person(name)}
-    people = [name for name, values in named.items() if are_people(name, values)]
+    people = [name for name, values in named.items() if _are_people(name, values)]
     return min(people, key=lambda name: named[name].nunique(), default="")
 
 
-def are_people(column: str, values: pd.Series) -> bool:
+def _are_people(column: str, values: pd.Series) -> bool:
     """`speaker` says which voice is the participant's: a person only if it has many values."""
     return are_names(values) and (fold(column) != "speaker" or values.nunique() > _MOST_VOICES)
 

@@ -328,6 +328,11 @@ def test_a_folder_and_labels_need_no_manifest(tmp_path):
         *(["Ann", "train", 3], ["Ann", "train", 4], ["Bo", "test", 5])
     ]
     assert table["transcript"].notna().tolist() == [False, True, True]
+    write(tmp_path, {"m/m.csv": "id,audio\na,../in/a.m4a\nb,../in/b.wav\n"})
+    listed = read_corpus(tmp_path / "m" / "m.csv", labels=tmp_path / "l.csv")
+    assert list(listed["participant"]) == ["Ann", "Ann"]
+    (tmp_path / "l.csv").rename(tmp_path / "in" / "l.csv")
+    assert list(read_corpus(tmp_path / "in")["participant"]) == ["Ann", "Ann", "Bo"]
 
 
 def test_every_format_pairs_with_its_audio_and_other_files_do_not(tmp_path):

@@ -194,6 +194,7 @@ def test_a_manifest_keeps_each_person_and_each_copy_in_one_fold(home, tmp_path):
     assert set(folds.ravel()) == {1, 2}
     assert table["mean"].min() > 30
     assert set(pd.read_csv(home / "own" / "reliability.csv")["source"]) == {"timing"}
+    assert "Patient No" in page
     assert "audEERING" not in page
     assert "<i>" not in page
 

@@ -24,7 +24,8 @@ def study(tmp_path_factory):
         for task in ("story", "recall"):
             named = " e depois o ".join(THINGS[: 1 + person // 2])
             home = " Eu moro em Itaquaquecetuba." * (person < 4)
-            text = f"Nurse: Conte.\nAna: Era uma vez um {named}.{home}{' Sim.' * (2 * (person % 2) + (task == 'story'))}\n"
+            ending = " Sim." * (2 * (person % 2) + (task == "story"))  # so that none is a copy
+            text = f"Nurse: Conte.\nAna: Era uma vez um {named}.{home}{ending}\n"
             (folder / f"{person}{task}.txt").write_text(text, encoding="utf-8")
             row = (f"{person}{task}", f"{person}{task}.txt", f"P{person}", task, 15 + person)
             rows.append((*row, "ALS" if person < 7 else "Healthy"))
