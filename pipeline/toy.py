@@ -21,7 +21,7 @@ def execute(arguments: Arguments, run: Run) -> None:
     report = Report(
         "Toy problems", f"{arguments.preset.capitalize()} preset, {arguments.members} members"
     )
-    options = run.estimator_options("table")
+    options = run.estimator_options("usual")
     findings = []
     for name, toy in (("product", product), ("sine", sine)):
         if arguments.problem in (name, "all"):

@@ -3,9 +3,8 @@
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
-from models.registry import find_methods
 from pipeline._options import Parallel, Training, known_method
 
 
@@ -20,7 +19,8 @@ class Arguments(Training, Parallel):
     """A folder with mnist/, notmnist/ and fashion-mnist/ (IDX or .npz). Downloaded if left out."""
     demo: bool = False
     """Use scikit-learn's small digits instead, with no download."""
-    method: str = Field("all", description=f"{', '.join(find_methods('trunk', 'classes'))} or all.")
+    method: str = "all"
+    """A method, such as den, deep_ensemble, mc_dropout or bootstrap; or all."""
     trunk: Literal["dense", "conv"] = "dense"
     """The kind of layers that every method starts with."""
     scaling: bool = False

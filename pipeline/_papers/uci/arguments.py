@@ -5,7 +5,6 @@ from typing import Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from models.registry import find_methods
 from pipeline._options import Parallel, Training
 
 
@@ -19,11 +18,8 @@ class Arguments(Training, Parallel):
     """The folder that holds NAME/data.txt for each set; downloaded if left out."""
     dataset: tuple[str, ...] = Field(("all",), min_length=1)
     """boston, concrete, energy, kin8nm, naval, power, protein, wine, yacht or all. Repeatable."""
-    method: tuple[str, ...] = Field(
-        ("deep_split",),
-        min_length=1,
-        description=f"{', '.join(find_methods())} or all. Repeatable.",
-    )
+    method: tuple[str, ...] = Field(("deep_split",), min_length=1)
+    """A method, such as deep_split, deep_ensemble, anchored, depc or aepc; or all. Repeatable."""
     splits: PositiveInt | None = None
     """Run only the first so many of the standard splits: 20 for each set, and 5 for protein."""
     sources: Literal["auto", "expert", "each"] = "auto"
