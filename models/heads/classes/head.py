@@ -69,7 +69,7 @@ class Classes(SourceHead):
 
     @classmethod
     def learn(cls, y: np.ndarray) -> Self:
-        classes = np.unique(y)
+        classes, counts = np.unique(y, return_counts=True)
         if not 2 <= len(classes) <= MAX_CLASSES:
             raise InputError(
                 f"y has {len(classes):,} class(es): {listing(classes)}. Give 2 to {MAX_CLASSES:,}."
@@ -79,7 +79,7 @@ class Classes(SourceHead):
             if len(alike := names[names.map(fold).duplicated(keep=False)]):
                 message = f"Classes {listing(alike)} differ only in case or spaces. Are they one?"
                 warnings.warn(message, InputWarning, stacklevel=4)
-        return cls(classes)
+        return cls(classes, prior=counts / len(y))
 
     def encode(self, y: np.ndarray) -> np.ndarray:
         codes = pd.Index(self.classes).get_indexer(y).astype(np.int32)
