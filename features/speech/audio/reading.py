@@ -82,13 +82,6 @@ def read_tracks(path: Path, content: bytes | None = None) -> tuple[tuple[int, ..
         return tuple(tuple(range(first, end)) for first, end in pairwise(edges))
 
 
-def read_channels(path: Path, rate: int, content: bytes | None = None) -> np.ndarray:
-    """(channels, samples): every channel of every track, apart."""
-    count = sum(map(len, read_tracks(path, content)))
-    sounds = (read_sound(path, rate, content, channels=[each]).samples for each in range(count))
-    return np.stack(list(sounds))
-
-
 def read_sound(
     path: Path,
     rate: int,
@@ -103,7 +96,7 @@ def read_sound(
     if decoder == "libsndfile" and _is_whole(libsndfile_blocks(path, content), audio, sound):
         return _mixed(path, audio, libsndfile_blocks(path, content), rate)[0]
     if "cancelled" in sound.flaws:
-        loudest = (channels or range(len(energies)))[energies.argmax()]
+        loudest = (channels or range(len(energies)))[int(energies.argmax())]
         sound = read_sound(
             path, rate, content, "ffmpeg" if decoder == "libsndfile" else decoder, [loudest]
         )

@@ -21,7 +21,7 @@ _MOST_TO_CHOOSE = 1000
 class LayeredSource(SpeechSource):
     """Its measurement is (layers, width), and its columns a weighted sum of the layers."""
 
-    options = ("model",)
+    options: tuple[str, ...] = ("model",)
     version = 1
 
     model: str

@@ -37,12 +37,14 @@ _PIECE = re.compile(
     re.VERBOSE,
 )
 _APOSTROPHE = re.compile(r"(?<=[^\W\d])[‘´`ʼ′](?=[^\W\d])")
-_INVISIBLE = re.compile("[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff\u00ad]")
+_INVISIBLE = re.compile(
+    "\x1b\\[[0-9;]*+m|[\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff\u00ad]"
+)
 _HARD_SPACE = re.compile("[\u00a0\u202f\u3000]")
 
 
 def as_typed(text: str) -> str:
-    """Without what keyboards and word processors make of spaces and apostrophes."""
+    """Without what keyboards, terminals and word processors add to plain text."""
     return _APOSTROPHE.sub("'", _HARD_SPACE.sub(" ", _INVISIBLE.sub("", text)))
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from configs.errors import InputError, listing
+from features.names import fold, label
 from features.speech.transcripts.turns import PARTICIPANT, Turn
 from features.tables.reader import read_table
 from features.text import read_text
@@ -27,10 +28,10 @@ def read_segmentation(
     `recording` is the id to look for in an RTTM file of several recordings.
     """
     rows = _rttm_rows(path, recording) if path.suffix.lower() == ".rttm" else _table_rows(path)
-    codes = {participant.upper(): PARTICIPANT} if participant else {}
+    codes = {fold(participant): PARTICIPANT} if participant else {}
     return tuple(
         Turn(
-            codes.get(speaker.upper(), speaker.upper()),
+            codes.get(fold(speaker), label(speaker).upper()),
             (round(begin), round(end)) if end > begin else None,
         )
         for begin, end, speaker in sorted(rows)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import permutations
+from itertools import pairwise, permutations
 
 from configs.errors import listing
 from features.names import fold
@@ -16,7 +16,7 @@ _NOT_SPEECH = re.compile(
     _WORD.format(
         r"(?i:phon(e|eme|etic)?s?|phonology|ipa|syllables?|tones|notes?|comments?|remarks?"
         r"|translations?|übersetzung|tradu(ction|cción|ção|zione)|gloss(es)?|morph(eme)?s?"
-        r"|gestures?|gaze|noises?|events?|pauses?|silences?|codes?|coding|tasks?|topics?"
+        r"|gestures?|gaze|noises?|events?|pauses?|silences?"
         r"|ref(erence)?s?|segnum)|ft[a-z]?|gls?|ge|mb|ps|pos|nt|lit|tone"
     )
 )
@@ -27,8 +27,9 @@ _SPEECH = re.compile(
     )
 )
 _BY_WORD = re.compile(_WORD.format("(?i:words?)"))
+_CODING = re.compile(r"(?i)(codes?|coding|tasks?|topics?|sections?)")
 _SPEAKERS = re.compile(r"(?i)speakers?|who")
-_SERIAL = re.compile(r"\S*\d\d\S*")
+_SERIAL = re.compile(r"[^\s\d]*+\d\S*+")
 _MOST = 0.8
 
 
@@ -56,17 +57,15 @@ class Tier:
 def speech_tiers(tiers: Sequence[Tier]) -> list[Tier]:
     """One tier for each speaker."""
     tiers = [replace(t, passages=[p for p in t.passages if p.text.strip()]) for t in tiers]
-    tiers = _named_by_a_tier([tier for tier in tiers if _may_be_speech(tier)])
+    tiers = [tier for tier in tiers if _may_be_speech(tier, tiers)]
+    tiers = _named_by_a_tier([tier for tier in tiers if not _repeats_words(tier, tiers)])
     people = {tier.name: tier.person for tier in tiers}
     by_speaker = defaultdict(list)
     for tier in tiers:
         if not any(name in people and tier.person in ("", people[name]) for name in tier.ancestors):
-            by_speaker[
-                fold(tier.speaker if is_role(tier.speaker) else tier.person or tier.speaker)
-            ].append(tier)
-    chosen = [_best(own) for own in by_speaker.values()]
-    if len(chosen) > 1:  # an aligner's words, merged into the file that they came from
-        chosen = [tier for tier in chosen if tier.speaker or not _BY_WORD.search(tier.name)]
+            owner = tier.speaker if is_role(tier.speaker) else tier.person or tier.speaker
+            by_speaker[fold(owner)].append(tier)
+    chosen = [_joined(own) or _best(own) for own in by_speaker.values()]
     for one, other in permutations(chosen.copy(), 2):
         if one in chosen and other in chosen and _annotates(other, one):
             chosen.remove(other if _best([one, other]) is one else one)
@@ -87,14 +86,32 @@ def in_order(tiers: Sequence[Tier]) -> tuple[list[Passage], dict[str, tuple[str,
     return [passage for _, passage in sorted(timed, key=lambda each: each[0])], aliases
 
 
-def _may_be_speech(tier: Tier) -> bool:
-    serials = sum(bool(_SERIAL.fullmatch(passage.text.strip())) for passage in tier.passages)
-    is_numbering = serials == len(tier.passages) and not is_role(tier.name)
-    return (
-        bool(tier.passages)
-        and not is_numbering
-        and not _NOT_SPEECH.search(f"{tier.name} {tier.kind}")
-    )
+def _may_be_speech(tier: Tier, tiers: Sequence[Tier]) -> bool:
+    if _NOT_SPEECH.search(f"{tier.name} {tier.kind}") or _CODING.fullmatch(tier.name):
+        return False
+    if is_role(tier.name) and not any(tier.name in other.ancestors for other in tiers):
+        return bool(tier.passages)  # even of numbers alone, as in counting backwards
+    return not all(_SERIAL.fullmatch(passage.text.strip()) for passage in tier.passages)
+
+
+def _repeats_words(tier: Tier, tiers: Sequence[Tier]) -> bool:
+    """Whether it is an aligner's words, merged into the file that they came from."""
+
+    def words(tier: Tier) -> list[str]:
+        return [word for each in tier.passages for word in re.findall(r"\w+", each.text.casefold())]
+
+    if not _BY_WORD.search(tier.name):
+        return False
+    known = {word for other in tiers if not _BY_WORD.search(other.name) for word in words(other)}
+    return sum(word in known for word in words(tier)) >= _MOST * len(words(tier))
+
+
+def _joined(tiers: list[Tier]) -> Tier | None:
+    """One speaker's tiers as one, if no two are about the same time."""
+    passages = [passage for tier in tiers for passage in tier.passages]
+    spans = sorted(passage.span for passage in passages if passage.span)
+    is_apart = all(before[1] <= after[0] for before, after in pairwise(spans))
+    return replace(tiers[0], passages=passages) if is_apart else None
 
 
 def _named_by_a_tier(tiers: list[Tier]) -> list[Tier]:
@@ -121,18 +138,12 @@ def _annotates(tier: Tier, other: Tier) -> bool:
 
 
 def _best(tiers: list[Tier]) -> Tier:
-    """Of tiers about the same speech, the transcription; and its utterances before its words."""
+    """Of tiers about the same speech, the transcription."""
     marked = [tier for tier in tiers if tier.is_marked_speech] or tiers
-    if len(marked) > 1 and not marked[0].is_marked_speech and len({t.speaker for t in marked}) > 1:
+    if not marked[0].is_marked_speech and len({fold(tier.speaker) for tier in marked}) > 1:
         raise LayoutError(
             "has several tiers for the same speech, and none is marked as its transcription. "
             "Put 'translation' or 'notes' in the names of the others.\n"
             f"They are {listing(tier.name for tier in tiers)}."
         )
-    coarse = [tier for tier in tiers if not _BY_WORD.search(tier.name)]
-    if all(_BY_WORD.search(tier.name) for tier in marked) and coarse:
-        marked = [tier for tier in coarse if tier.speaker == marked[0].speaker] or marked
-    return min(
-        marked,
-        key=lambda t: (not is_role(t.speaker), bool(_BY_WORD.search(t.name)), len(t.passages)),
-    )
+    return min(marked, key=lambda tier: (not is_role(tier.speaker), len(tier.passages)))

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from configs.errors import InputError
-from features.speech.audio.reading import read_channels, read_kind, read_sound, read_tracks
+from features.speech.audio.reading import read_kind, read_sound, read_tracks
 
 RATE = 16_000
 
@@ -46,7 +46,8 @@ def test_every_track_is_heard_at_its_own_time(tmp_path):
     path = write(tmp_path / "call.mkv", "pcm_s16le", *tracks)
     assert read_tracks(path) == ((0, 1), (2,))
     assert loud(read_sound(path, RATE).samples) == [0, 2, 4]
-    assert [loud(each) for each in read_channels(path, RATE)] == [[], [0], [2, 4]]
+    apart = (read_sound(path, RATE, channels=[channel]) for channel in range(3))
+    assert [loud(each.samples) for each in apart] == [[], [0], [2, 4]]
     assert loud(read_sound(path, RATE, path.read_bytes(), channels=[2]).samples) == [2, 4]
     assert loud(read_sound(path, RATE, decoder="ffmpeg").samples) == [0]
 

@@ -24,6 +24,7 @@ _HEADERS = {
     "end": re.compile(r"(?i)(end|stop|offset|tmax)([ _-].*|time)?"),
     "other": re.compile(r"(?i)duration.*|line|id|file.*|time.*|"),
 }
+_LONGEST_TITLE = 10  # lines
 
 
 def recognises(text: str) -> bool:
@@ -40,7 +41,7 @@ def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
     spoken = speech_tiers([Tier(name, own, people.get(name, "")) for name, own in by_tier.items()])
     passages, aliases = in_order(spoken)
     if len({passage.span for passage in said}) < 2:  # then the rows' order is all that there is
-        names = {tier.name: tier.speaker for tier in spoken}
+        names = {passage.speaker: tier.speaker for tier in spoken for passage in tier.passages}
         passages = [p._replace(speaker=names[p.speaker]) for p in said if p.speaker in names]
     return transcript_of(passages, language.given(), aliases=aliases)
 
@@ -65,26 +66,23 @@ def _passages(rows: list[list[str]]) -> tuple[list[Passage], dict[str, str]]:
 
 
 def _rows(text: str) -> list[list[str]]:
-    """None unless it has a header, or three columns between tabs of which one holds times."""
-    lines = [f"{line}\n" for line in text.split("\n") if line.strip() and '"#file' not in line[:6]]
+    """From a header on, or from where rows of tab-separated times begin; none for other text."""
+    lines = [f"{line}\n" for line in text.split("\n") if line.strip() and line[:3] != "```"]
     for separator in "\t,;":
-        quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
+        quote = None if separator == "\t" else '"'
         try:
-            cut = list(csv.reader(lines, delimiter=separator, quoting=quoting))
+            cut = list(csv.reader(lines, delimiter=separator, quotechar=quote))
         except csv.Error:
             continue
         rows = [[cell.strip().strip('"') for cell in row] for row in cut]
-        is_timed = all(len(row) > 2 and any(map(_TIME.fullmatch, row)) for row in rows)
-        if len(rows) > 1 and _is_header(rows[0]):
-            width = len(rows[0])
-        elif rows and separator == "\t" and is_timed:
-            width = max(map(len, rows))
-        else:
+        headers = [at for at, row in enumerate(rows[:-1][:_LONGEST_TITLE]) if _is_header(row)]
+        timed = [at for at, row in enumerate(rows) if row[2:] and any(map(_TIME.fullmatch, row))]
+        if not headers and (separator != "\t" or 2 * len(timed) <= len(rows)):
             continue
-        if any(any(row[width:]) for row in rows):
-            raise LayoutError(
-                f"is a table with more cells in a row than in its header. {NAME_THEM}"
-            )
+        rows = rows[(headers or timed)[0] :]
+        width = len(rows[0])
+        if any(any(row[width:]) or len(row) < 2 for row in rows):
+            raise LayoutError(f"is a table whose rows differ in length. {NAME_THEM}")
         return [(row + [""] * width)[:width] for row in rows]
     return []
 
@@ -94,7 +92,7 @@ def _role(name: str) -> str:
 
 
 def _is_header(row: list[str]) -> bool:
-    roles = set(map(_role, row))
+    roles = {_role(name) for name in row if len(name) < 40}
     return {"start", "end"} <= roles or ("text" in roles and bool({"start", "speaker"} & roles))
 
 
@@ -116,9 +114,13 @@ def _roles_by_content(columns: list[tuple[str, ...]]) -> list[str]:
 
 def _spans(starts: list[str], ends: list[str]) -> list[Span | None]:
     """Whole numbers are milliseconds, unless no utterance would last a tenth of a second."""
-    if not all(map(_TIME.fullmatch, [*starts, *ends])):
-        return [None] * len(starts)
-    spans = [(clock_time(start), clock_time(end)) for start, end in zip(starts, ends, strict=True)]
-    is_whole = all(map(str.isdecimal, [*starts, *ends]))
-    unit = 1000 if is_whole and max(end - start for start, end in spans) >= 100_000 else 1
-    return [(start // unit, end // unit) for start, end in spans]
+    spans = [
+        (clock_time(start), clock_time(end))
+        if _TIME.fullmatch(start) and _TIME.fullmatch(end)
+        else None
+        for start, end in zip(starts, ends, strict=True)
+    ]
+    is_whole = not any(re.search(r":|[.,]0*[1-9]", cell) for cell in [*starts, *ends])
+    longest = max((span[1] - span[0] for span in spans if span), default=0)
+    unit = 1000 if is_whole and longest >= 100_000 else 1
+    return [span and (span[0] // unit, span[1] // unit) for span in spans]

@@ -63,7 +63,7 @@ def _passages(segment: dict[str, Any]) -> list[Passage]:
         return [whole]
     starts, end = [], 0
     for word in words:
-        said = word.get("word", word.get("text", "")).strip()
+        said = str(word.get("word") or word.get("text") or "").strip()
         if (start := whole.text.find(said, end)) < 0:
             return [whole]
         starts.append(start)

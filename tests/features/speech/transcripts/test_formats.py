@@ -181,7 +181,7 @@ def test_one_persons_text_is_not_taken_for_a_dialogue(spoken, text, language, ex
             "ANN ROE|hi/BO|so",
         ),
         ("start\tend\ttext\n0\t900\tHi, you.\n900\t2000\tSo.", "|hi you/|so"),
-        ("0.5\t1.5\tAnn: Hi.\n1.5\t2.0\tBo: So.", "ANN|hi/BO|so"),
+        ("Visit 2\n0.5\t1.5\tAnn: Hi.\n1.5\t2.0\tBo: So.", "ANN|hi/BO|so"),
         ("Begin Time\tEnd Time\tAnn\tBo\n0\t900\tHi.\t\n900\t2000\t\tSo.", "ANN|hi/BO|so"),
     ],
 )
@@ -253,6 +253,7 @@ GERMAN = [(*span, "Wir gingen.") for *span, _ in SAID]
     [
         ({"words": ALIGNED, "phones": [(0, 1, "W")]}, "|we went/|home"),
         ({"Phong__words": ALIGNED, "Phong": SAID, "words": ALIGNED}, "PHONG|we went/PHONG|home"),
+        ({"Ann": SAID[1:], "ann": SAID[:1]}, "ANN|we went/ANN|home"),
         ({"German": GERMAN, "PAR": SAID}, "PAR|we went/PAR|home"),
         ({"GE": SAID, "MB": [(1, 1.5, "Yes.")]}, "GE|we went/MB|yes/GE|home"),
         ({"speaker": [(0, 2, "Ann"), (2, 4, "Bo")], "text": SAID}, "ANN|we went/BO|home"),
