@@ -69,6 +69,16 @@ class Dataset:
         return self.y.dtype == object
 
     @property
+    def classes(self) -> tuple[Any, ...]:
+        """The labels that occur, in order. Numbers have none."""
+        return tuple(sorted(set(self.y[self.labelled]))) if self.has_classes else ()
+
+    @property
+    def strata(self) -> np.ndarray:
+        """Each row's place in `classes`, or -1: what every split spreads evenly."""
+        return pd.Index(self.classes, dtype=object).get_indexer(self.y)
+
+    @property
     def cells(self) -> int:
         parts = self.X.values() if isinstance(self.X, Mapping) else [self.X]
         return sum(part.size for part in parts if part is not None)

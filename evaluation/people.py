@@ -56,4 +56,4 @@ def is_constant_within(trait: pd.Series, column: pd.Series) -> bool:
     if column.dtype.kind not in "iufM" or not is_smooth:
         return True
     # People are often numbered class by class, and then listed one after another.
-    return not is_number and np.count_nonzero(np.diff(codes)) < len(counts)
+    return not is_number and int(np.count_nonzero(np.diff(codes))) < len(counts)

@@ -13,7 +13,7 @@ def cross_validation(rows: Dataset, count: int, seed: int) -> list[tuple[np.ndar
     Groups stay whole, and each fold gets its share of every class.
     """
     groups = None if rows.groups is None else rows.units
-    strata = pd.factorize(rows.y)[0] if rows.has_classes else None
+    strata = pd.factorize(strata)[0] if np.ptp(strata := rows.strata) else None
     folds = deal_folds(len(rows), count, groups, seed, strata)
     return [(np.delete(np.arange(len(rows)), held), held) for held in folds]
 

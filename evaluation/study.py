@@ -150,10 +150,9 @@ class _Assessment:
     repeat: int
 
     def __call__(self, model: Any, split: Split) -> dict[str, Any]:
-        task, found = self.task, {"fitted": None if self.repeat else model}
-        found |= {"held": np.asarray(model.held_out_rows_, int), "held_out": None}
-        if len(found["held"]):
-            found["held_out"] = model.held_out_
+        task, held = self.task, np.asarray(model.held_out_rows_, int)
+        found = {"fitted": None if self.repeat else model, "held": held}
+        found["held_out"] = model.held_out_ if len(held) else None
         if not len(split.new):
             return found
         for name in self.baselines:

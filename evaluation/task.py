@@ -18,6 +18,7 @@ class Task:
     """The packages that measured the inputs, beyond those that every study uses."""
     method: str = "deep_split"
     head: Literal["numbers", "classes"] = "numbers"
+    classes: tuple[Any, ...] = ()
     sources: Any = "auto"
     cluster: Callable[[Any], dict[str, list[str]]] | None = None
     """Finds each fold's own sources in its training rows, if `sources` were learnt too."""

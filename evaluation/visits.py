@@ -11,6 +11,7 @@ from evaluation.dataset import Dataset
 from evaluation.outcome import Outcome
 from evaluation.participants import averaged
 from evaluation.row_scores import answers
+from evaluation.scoring import scoring_of
 from features.names import fold
 from models.forecast.conformal import LEVEL
 
@@ -81,14 +82,16 @@ def courses(outcome: Outcome) -> pd.DataFrame:
     """A line for each visit of those who came more than once, with the change since the last."""
     if outcome.rows.visits is None:
         return pd.DataFrame()
-    factor = outcome.place.get("change_factor", pd.Series(1.0, outcome.place.index)).to_numpy()
     table, codes = _visits(outcome.rows)
-    if outcome.has_classes:
+    if scoring_of(outcome.forecast).has_sigma:
+        factor = outcome.place.get("change_factor", np.ones(len(codes)))
+        table = _estimated(
+            table.assign(factor=_mean(factor, codes)), codes, outcome.rows, outcome.forecast
+        )
+        table = _with_changes(table, table.pop("factor"), outcome.task.history)
+    else:
         told = averaged(outcome, codes).forecast.to_frame().filter(regex="^(predicted$|p_|set$)")
         table = _in_order(table.join(told))
-    else:
-        table = _with_estimates(table.assign(factor=_mean(factor, codes)), codes, outcome.forecast)
-        table = _with_changes(table, table.pop("factor"), outcome.task.history)
     return table.drop(columns="time").reset_index(drop=True)
 
 
@@ -97,9 +100,9 @@ def change_factor(rows: Dataset, forecast: Any) -> float:
 
     It is the conformal quantile of the changes in out-of-fold forecasts of training rows.
     """
-    if rows.visits is None or rows.has_classes or forecast is None:
+    if rows.visits is None or forecast is None or not scoring_of(forecast).has_sigma:
         return 1.0
-    table = _with_changes(_with_estimates(*_visits(rows), forecast), 1.0, False)
+    table = _with_changes(_estimated(*_visits(rows), rows, forecast), 1.0, False)
     error = table["true_change"] - table["change"]
     side = table["change_upper"].where(error > 0, table["change_lower"]) - table["change"]
     ratios = np.sort((error / side).dropna())
@@ -113,18 +116,20 @@ def _visits(rows: Dataset) -> tuple[pd.DataFrame, np.ndarray]:
     assert rows.facts is not None
     lines = pd.DataFrame({"participant": rows.participants, "time": rows.visits})
     codes = lines.groupby(list(lines), sort=False, dropna=False).ngroup().to_numpy()
-    visits = lines.assign(visit=rows.facts["visit"].to_numpy(), target=rows.y).groupby(codes)
-    table = visits.first()
-    return (table if rows.has_classes else table.assign(target=visits["target"].mean())), codes
+    lines = lines.assign(visit=rows.facts["visit"].to_numpy(), target=rows.y)
+    return lines.groupby(codes).first(), codes
 
 
 def _mean(values: Any, codes: np.ndarray) -> Any:
     return pd.DataFrame(values).groupby(codes).mean().squeeze("columns")
 
 
-def _with_estimates(table: pd.DataFrame, codes: np.ndarray, forecast: Any) -> pd.DataFrame:
+def _estimated(
+    table: pd.DataFrame, codes: np.ndarray, rows: Dataset, forecast: Any
+) -> pd.DataFrame:
+    """Each visit's estimate, interval and true score are the means of its rows'."""
     told = _mean(answers(forecast), codes).rename(columns={"estimate": "mean"})
-    return _in_order(table.join(told))
+    return _in_order(table.assign(target=_mean(rows.y, codes)).join(told))
 
 
 def _in_order(table: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from pathlib import Path
 from pipeline._cli import launch
 from pipeline._options import PredictOptions
 from pipeline._run import Run
+from pipeline.predict import read
 
 
 class Arguments(PredictOptions):
@@ -21,7 +22,7 @@ class Arguments(PredictOptions):
 def execute(arguments: Arguments, run: Run) -> None:
     from pipeline._study.calibrating import calibrate
 
-    calibrate(run, arguments)
+    calibrate(run, arguments, read)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A saved model on new rows: the same flow, with no split and no fit."""
 
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from pathlib import Path
@@ -15,9 +16,7 @@ from evaluation.explanations import Norms, contributions
 from evaluation.outcome import Outcome
 from evaluation.study import with_history
 from evaluation.task import Task
-from features.people import names_a_person
 from features.sources.history import HISTORY
-from features.speech import SPEECH_FILE
 from models.storage import inspect_model, load
 from pipeline._options import Forecasting, PredictOptions
 from pipeline._report import Report
@@ -28,9 +27,12 @@ from pipeline._study.labels import match_labels
 from pipeline._study.measure import history_of, known_sources, with_facts
 from pipeline._study.reader import Reader
 from pipeline._study.results import present
-from pipeline._study.roles import Roles, rows_of
+from pipeline._study.roles import Roles, rows_of, task_of
 from pipeline._study.saved import read_saved
 from pipeline._study.trained_on import withhold_scores
+
+Read = Callable[[Run, PredictOptions, Path, Any], Reader]
+"""Makes the reader that suits a model, from the model's folder and the model itself."""
 
 
 class NewData(NamedTuple):
@@ -43,17 +45,16 @@ class NewData(NamedTuple):
     rows: Dataset
 
 
-def read_new_data(run: Run, arguments: PredictOptions) -> NewData:
+def read_new_data(run: Run, arguments: PredictOptions, read: Read) -> NewData:
     """The model of --model, and the rows of --data as its training rows were read."""
     folder, _ = inspect_model(arguments.model)
     with run.stage("load", "Loading the model"):
         model = load(folder)
-    reader = _reader(run, arguments, folder, model)
+    reader = read(run, arguments, folder, model)
     without = known_sources(list(model.sources_), arguments.without)
     roles, classes = Roles.saved_in(folder).found_in(reader), list(getattr(model, "classes_", ()))
     target = reader.target(arguments.target or reader.trained_target, bool(classes))
-    if classes:
-        target = target._replace(y=match_labels(target.y, classes), bounds=None, cutoff=None)
+    target = target._replace(y=match_labels(target.y, classes)) if classes else target
     rows = rows_of(reader, roles, target)
     if roles.history and rows.visits is None and HISTORY not in without:
         raise InputError(
@@ -65,26 +66,17 @@ def read_new_data(run: Run, arguments: PredictOptions) -> NewData:
     if roles.history:
         rows.X = with_history(rows.X, history_of(rows, classes))
     withhold_scores(folder, reader, roles, rows)
-    is_followed = rows.visits is not None or names_a_person(roles.person or "")
-    task = Task(
-        target.name,
-        reader.noun,
-        person="participant" if reader.inputs or is_followed else "group",
-        inputs=reader.inputs,
-        head="classes" if classes else "numbers",
-        bounds=target.bounds,
-        cutoff=target.cutoff,
-        whole_scores=target.whole_scores,
+    task = replace(
+        task_of(reader, roles, rows, target, classes),
         history=roles.history and HISTORY not in without,
-        ordered=reader.times is not None,
         without=without,
         readable=inputs.readable,
     )
     return NewData(folder, model, reader, roles, task, rows)
 
 
-def predict(run: Run, arguments: PredictOptions) -> None:
-    folder, model, reader, roles, task, rows = read_new_data(run, arguments)
+def predict(run: Run, arguments: PredictOptions, read: Read) -> None:
+    folder, model, reader, roles, task, rows = read_new_data(run, arguments, read)
     report = Report(f"Forecasts for {arguments.data.name}", f"By the model in {arguments.model}")
     outcome = apply_model(run, arguments, report, task, model, rows, folder, roles.change_factor)
     reader.describe(run, report, outcome)
@@ -102,7 +94,7 @@ def apply_model(
     change_factor: float = 1.0,
 ) -> Outcome:
     """Forecasts the rows, scores any that have a target, and looks for drift since training."""
-    rule = saved_rule(folder, arguments, task, list(getattr(model, "classes_", ())))
+    rule = saved_rule(folder, arguments, task, task.classes)
     if arguments.set_aside is not None:  # otherwise, as the model was made
         model = copy(model)
         model.set_aside = arguments.set_aside
@@ -118,13 +110,3 @@ def apply_model(
         drift = find_drift(folder.absolute().parent, outcome)
         present(run, arguments, report, outcome, rule, norms, drift)
     return outcome
-
-
-def _reader(run: Run, arguments: PredictOptions, folder: Path, model: Any) -> Reader:
-    if (folder / SPEECH_FILE).is_file():
-        from pipeline._speech.reader import NewRecordings
-
-        return NewRecordings(run, arguments, folder)
-    from pipeline._table.new_rows import NewRows
-
-    return NewRows(run, arguments, folder, model)

@@ -17,13 +17,12 @@ from evaluation.outcome import Outcome, units_of
 from evaluation.scores import Scores, score_study
 from evaluation.splits import cross_validation
 from evaluation.task import Task
-from features.speech.speakers import interviewers
 from pipeline._check_rows import save_check_rows
 from pipeline._options import PredictOptions
 from pipeline._report import Report, number
 from pipeline._run import Run
 from pipeline._study import trained_on
-from pipeline._study.applying import read_new_data
+from pipeline._study.applying import Read, read_new_data
 from pipeline._study.cases import saved_rule
 from pipeline._study.flow import NORMS
 from pipeline._study.results import present
@@ -33,8 +32,8 @@ _FEWEST_ROWS, _FEWEST_PEOPLE = 24, 12  # so that each fold leaves enough to corr
 _FOLDS = 10
 
 
-def calibrate(run: Run, arguments: PredictOptions) -> None:
-    folder, model, reader, roles, task, rows = read_new_data(run, arguments)
+def calibrate(run: Run, arguments: PredictOptions, read: Read) -> None:
+    folder, model, reader, roles, task, rows = read_new_data(run, arguments, read)
     if not hasattr(model, "recalibrated"):
         raise InputError(f"A {type(model).__name__} cannot be calibrated. Give a run of tabular.")
     positions = np.flatnonzero(rows.labelled)
@@ -47,7 +46,7 @@ def calibrate(run: Run, arguments: PredictOptions) -> None:
             "about 40 is enough."
         )
     splits = cross_validation(rows, _FOLDS, seed=0)
-    rule = saved_rule(folder, arguments, task, list(getattr(model, "classes_", ())))
+    rule = saved_rule(folder, arguments, task, task.classes)
     with run.stage("fit", "Calibrating"):
         adapted = model.recalibrated(rows.X, rows.y, groups=rows.groups)
         before = Outcome(task, model, rows, model.predict_dist(rows.X, without=task.without))
@@ -83,12 +82,12 @@ def _cross_validated(task: Task, model: Any, rows: Dataset, splits: list[Any]) -
 
 
 def _copy_what_predict_needs(model_folder: Path, run_folder: Path) -> None:
-    """The commands' own files in model/, and those beside it that recognise people."""
+    """The commands' own files in model/, and the arrays beside it, which recognise people."""
     pairs = [(path, run_folder / "model" / path.name) for path in model_folder.glob("*.json")]
-    for name in (trained_on.FILE, interviewers.FILE):
-        pairs.append((model_folder.absolute().parent / name, run_folder / name))
+    if (earlier := model_folder.absolute().parent).joinpath("metrics.json").is_file():
+        pairs += [(path, run_folder / path.name) for path in earlier.glob("*.npz")]
     for path, copy in pairs:
-        if path.is_file() and not copy.exists():
+        if not copy.exists():
             shutil.copyfile(path, copy)
 
 

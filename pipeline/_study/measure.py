@@ -34,9 +34,7 @@ def measure(
             train = train[~unusable[train]]
     sources = dict(inputs.sources)
     if task.history:
-        rows.tables[HISTORY] = history_of(
-            rows, sorted(set(rows.y[train])) if rows.has_classes else ()
-        )
+        rows.tables[HISTORY] = history_of(rows, task.classes)
         _require_free_names([*sources, *inputs.X], [HISTORY, *rows.tables[HISTORY]])
         sources[HISTORY] = list(rows.tables[HISTORY])
     run.overrides = merged(inputs.settings, run.overrides)

@@ -1,9 +1,10 @@
 """The second stage of the flow: which columns say whose a row is, and when and where it was."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from pydantic import BaseModel
 from configs.errors import InputError, InputWarning
 from evaluation.dataset import Dataset
 from evaluation.people import is_constant_within, join_groups
+from evaluation.task import Task
 from evaluation.visits import visit_times
 from features.names import Names, fold
 from features.people import are_names, covariate_of, names_a_person, names_a_unit
@@ -92,6 +94,26 @@ def rows_of(reader: Reader, roles: Roles, target: Target) -> Dataset:
     elif reader.inputs:  # each recording is somebody's
         rows.participants = rows.ids.astype(object)
     return rows
+
+
+def task_of(
+    reader: Reader, roles: Roles, rows: Dataset, target: Target, classes: Sequence[Any]
+) -> Task:
+    """What is to be forecast, and what to call the rows."""
+    are_people = reader.inputs or rows.visits is not None or names_a_person(roles.person or "")
+    task = Task(
+        target.name,
+        reader.noun,
+        person="participant" if are_people else "group",
+        inputs=reader.inputs,
+        history=roles.history,
+        ordered=reader.times is not None,
+    )
+    if len(classes):
+        return replace(task, head="classes", classes=tuple(classes))
+    return replace(
+        task, bounds=target.bounds, cutoff=target.cutoff, whole_scores=target.whole_scores
+    )
 
 
 def find_groups(

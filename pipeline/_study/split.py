@@ -11,12 +11,11 @@ from configs.errors import InputError, InputWarning, listing
 from evaluation.dataset import Dataset
 from evaluation.splits import blocked_validation, blocks, highest, rank_units, stratified
 from evaluation.task import Task
-from features.people import names_a_person
 from pipeline._options import StudyOptions
 from pipeline._report import counted
 from pipeline._study.labels import check_target
 from pipeline._study.reader import Reader, Target
-from pipeline._study.roles import Roles, find_groups, is_ungrouped, require_filled, rows_of
+from pipeline._study.roles import Roles, find_groups, is_ungrouped, require_filled, rows_of, task_of
 
 DEFAULT_FOLDS = 5
 
@@ -44,25 +43,14 @@ def plan_study(
     rows.groups = find_groups(arguments, reader, roles, rows, fingerprints, taken)
     if arguments.audit:
         rows.audit = reader.column(arguments.audit, "--audit", True).to_numpy(object)
-    is_followed = rows.visits is not None or names_a_person(roles.person or "")
-    task = Task(
-        target.name,
-        reader.noun,
-        person="participant" if reader.inputs or is_followed else "group",
-        inputs=reader.inputs,
-        head="classes" if rows.has_classes else "numbers",
-        bounds=target.bounds,
-        cutoff=target.cutoff,
+    task = replace(
+        task_of(reader, roles, rows, target, rows.classes),
         folds=_folds(arguments, reader, rows),
         repeats=arguments.repeats,
         leave_out=str(reader.column(arguments.leave_out, "").name) if arguments.leave_out else "",
-        history=roles.history,
         unified=arguments.unified or arguments.preset == "paper",
-        ordered=reader.times is not None,
         seed=arguments.seed,
     )
-    if rows.has_classes:
-        task = replace(task, bounds=None, cutoff=None)
     if roles.history and "carry_forward" not in rows.tables:
         raise InputError(
             f"--history needs people who have a {target.name} at an earlier visit, and "
@@ -108,8 +96,8 @@ def _divide(arguments: StudyOptions, reader: Reader, task: Task, rows: Dataset) 
         require_filled(reader, reader.times, "--time", rows.labelled)
     groups = None if rows.groups is None else rows.groups[pool]
     ranks = rank_units(len(pool), groups, None if times is None else times[pool], task.seed)
-    if rows.has_classes and times is None:
-        ranks = stratified(ranks, rows.y[pool])
+    if times is None:
+        ranks = stratified(ranks, rows.strata[pool])
     if (units := ranks.max() + 1) < _FEWEST_UNITS + holds_out:
         what = "time" if groups is None else task.person
         raise InputError(
