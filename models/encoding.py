@@ -11,7 +11,14 @@ from features.layout import SourceLayout
 from models.arrays import Arrays, Tensor, as_float, in_chunks, namespace
 from models.folds import deal_folds, sample_rows
 from models.missing import is_missing, zero_nan
-from models.scaling import FARTHEST, principal_axes, reconstruct_held_out, standardisation
+from models.scaling import (
+    FARTHEST,
+    compressed,
+    principal_axes,
+    reconstruct_held_out,
+    standardisation,
+    tail_knees,
+)
 
 PCA_LIMIT = 10.0
 """`FARTHEST` before PCA, where one column that hardly varied in training would drag every score."""
@@ -39,6 +46,7 @@ class Encoder:
     inverse_scale: np.ndarray
     axes: Any = None  # (features, components), to reduce the features to principal components
     offset: Any = None
+    knees: Any = None  # for each of `numbers`, if any has a long tail: see `compressed`
 
     @cached_property
     def numbers(self) -> np.ndarray:
@@ -72,6 +80,7 @@ class Encoder:
         if len(self.numbers):
             numbers = xp.take(raw, self.numbers, axis=-1) if len(self.categories) else raw
             with np.errstate(over="ignore", invalid="ignore"):
+                numbers = numbers if self.knees is None else compressed(numbers, self.knees)
                 z = (numbers - self.centre) * self.inverse_scale
             parts.append(as_float(xp.clip(zero_nan(z), -FARTHEST, FARTHEST)))
         if len(self.cycles):
@@ -108,6 +117,9 @@ class Encoder:
         """Raw rows whose columns have the training rows' mean and spread, and nothing else."""
         values = rng.standard_normal((rows, *self.shape), np.float32)
         values[..., self.numbers] = self.centre + self.spreads * values[..., self.numbers]
+        if self.knees is not None:
+            tails, knees = self.numbers[self.knees > 0], self.knees[self.knees > 0]
+            values[..., tails] = knees * np.expm1(np.maximum(values[..., tails], 0) / knees)
         for column, count in self.categories:
             values[..., column] = rng.integers(count, size=values.shape[:-1])
         return values
@@ -121,6 +133,7 @@ def fit_encoder(
     cross_fit: bool = False,
     groups: np.ndarray | None = None,
     seed: int = 0,
+    targets: np.ndarray | None = None,
 ) -> tuple[Encoder, np.ndarray]:
     """An encoder learnt from these training rows, and their features.
 
@@ -133,11 +146,13 @@ def fit_encoder(
             its group) would give. They have the spread that new rows will have.
         groups: Rows that must share a fold when cross-fitting.
         seed: Decides those folds.
+        targets: (rows, outputs). Given them, plain columns' long tails are compressed.
     """
     raw = np.asarray(raw, "float32")
     present = ~is_missing(raw)[:, 0]
     cells = raw[present].reshape(-1, len(source.columns)).astype("float64")
-    encoder = _standardiser(source, cells)
+    is_plain = targets is not None and source.steps is None and not components
+    encoder = _standardiser(source, cells, np.asarray(targets)[present] if is_plain else None)
     expanded = in_chunks(lambda parts: encoder.expand(*parts).astype("float32"), [raw])
     if components and source.steps is None and present.any():
         count = max(1, min(components, len(cells) - 1, len(source.columns)))
@@ -153,13 +168,16 @@ def fit_encoder(
     return encoder, features
 
 
-def _standardiser(source: SourceLayout, cells: np.ndarray) -> Encoder:
+def _standardiser(source: SourceLayout, cells: np.ndarray, targets: np.ndarray | None) -> Encoder:
     columns = list(enumerate(source.columns))
     categories = [(i, max(1, len(c.categories))) for i, c in columns if c.kind == "category"]
     dates = [i for i, column in columns if column.kind == "date"]
     cycles = [(i, period) for i in dates for period in _supported_periods(cells[:, i])]
     numbers = [i for i, column in columns if column.kind != "category"]
-    centre, inverse_scale = standardisation(cells[:, numbers])
+    knees = np.zeros(len(numbers)) if targets is None else tail_knees(cells[:, numbers], targets)
+    knees *= [source.columns[i].kind == "number" for i in numbers]
+    values = compressed(cells[:, numbers], knees) if knees.any() else cells[:, numbers]
+    centre, inverse_scale = standardisation(values)
     inverse_scale *= [source.columns[i].is_input for i in numbers]
     return Encoder(
         np.array(source.shape),
@@ -168,6 +186,7 @@ def _standardiser(source: SourceLayout, cells: np.ndarray) -> Encoder:
         np.flatnonzero(np.isnan(cells).any(axis=0)).astype("int32"),
         centre.astype("float32"),
         inverse_scale.astype("float32"),
+        knees=knees if knees.any() else None,
     )
 
 

@@ -130,10 +130,8 @@ def _convert_and_check(
         errors, extreme = compare(found)
         _refuse_beyond(_ONLY_FINITE, errors, extreme)
         targets = None if real is None else real.targets
-        if targets is not None and "mean" in wanted:
-            targets = targets.astype(float) - subject.details.get("target_origin", 0.0)
-        classes = subject.details.get("classes")
-        quantisation = compare_precisions(_cut(wanted, first), _cut(found, first), targets, classes)
+        exact, rounded = _cut(wanted, first), _cut(found, first)
+        quantisation = compare_precisions(exact, rounded, targets, subject.details)
 
     result = ExportResult(
         path=path,

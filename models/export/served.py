@@ -21,8 +21,6 @@ from models.missing import presence
 from models.network import KerasNetwork
 from models.networks.source_layers import FillMissing
 
-Forward = Callable[[Mapping[str, Tensor]], dict[str, Tensor]]
-
 
 @dataclass(frozen=True)
 class Served:
@@ -59,15 +57,21 @@ def _network(network: keras.Model) -> Served:
     details: dict[str, Any] = {"inputs": {}}
     if kinds & {GaussianHead, ClassHead} and isinstance(network.input, Mapping):
         shapes = _source_shapes(network)
-        forward, details["sources"] = _of_split_network(network, list(shapes)), list(shapes)
+        details["sources"] = list(shapes)
     elif RowsFirst in kinds:
         shapes = {"inputs": network.input.shape[1:]}
-        forward = _of_trunk(network, MeanAndNoise in kinds)
     else:
         raise InputError(
             f"The Keras model {network.name!r} is not from build_deep_split or build_den, so its "
             "outputs are unknown. Export the builder's own model."
         )
+
+    run = KerasNetwork(network)
+    pool = _of_numbers if kinds & {GaussianHead, MeanAndNoise} else _of_logits
+
+    def forward(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        sources = [inputs[name] for name in details.get("sources", ())]
+        return pool(run(dict(inputs) if sources else inputs["inputs"]), sources)
 
     def invent(rows: int) -> Arrays:
         rng = np.random.default_rng(0)
@@ -84,36 +88,20 @@ def _source_shapes(network: keras.Model) -> dict[str, tuple[int, ...]]:
     return {names[id(tensor)]: tensor.shape[1:] for tensor in keras.tree.flatten(fill.input)}
 
 
-def _of_split_network(network: keras.Model, sources: list[str]) -> Forward:
+def _of_numbers(outputs: Tensor, sources: list[Tensor]) -> dict[str, Tensor]:
     """Nothing is calibrated, so the interval is the Gaussian one."""
-    run, count = KerasNetwork(network), len(sources)
-    unchanged = [1.0] * (count + 1) + [0.0] * (count + 2) + [gaussian_quantile(LEVEL)]
-    head = Numbers(pooling=Pooling(np.array([unchanged] * (count + 2), "float32")))
-
-    def forward(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        outputs, present = run(dict(inputs)), as_float(presence([inputs[name] for name in sources]))
-        if len(outputs.shape) == 4:
-            return _of_logits(outputs[:, :, 0])
-        return head.serve(head.pool(outputs, present), present, (-np.inf, np.inf))
-
-    return forward
-
-
-def _of_trunk(network: keras.Model, is_number: bool) -> Forward:
-    run = KerasNetwork(network)
-
-    def forward(inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
-        outputs = run(inputs["inputs"])
-        if not is_number:
-            return _of_logits(outputs)
+    count, quantile = len(sources), gaussian_quantile(LEVEL)
+    if not sources:
         answers = pool_gaussians(outputs[..., 0], outputs[..., 1])
-        return in_target_units(answers | {"quantile": gaussian_quantile(LEVEL)}, TargetScale())
+        return in_target_units(answers | {"quantile": quantile}, TargetScale())
+    unchanged = [1.0] * (count + 1) + [0.0] * (count + 2) + [quantile]
+    head = Numbers(pooling=Pooling(np.array([unchanged] * (count + 2), "float32")))
+    present = as_float(presence(sources))
+    return head.serve(head.pool(outputs, present), present, (-np.inf, np.inf))
 
-    return forward
 
-
-def _of_logits(logits: Tensor) -> dict[str, Tensor]:
+def _of_logits(logits: Tensor, sources: list[Tensor]) -> dict[str, Tensor]:
     """Nothing is calibrated, and `ood_score` is mutual information."""
-    outputs = pool_logits(logits)
+    outputs = pool_logits(logits[:, :, 0] if sources else logits)
     outputs["ood_score"] = outputs.pop("information")
     return outputs

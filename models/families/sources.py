@@ -305,7 +305,7 @@ class SourceEstimator(Estimator):
         bounds = checked_bounds(self.bounds)
         regime = regime_for(self.preset, [source.shape for source in sources], len(rows.y))
         settings = load_settings(self.preset, regime, self.settings)
-        encoders, features = _fit_encoders(inputs, rows, settings, seed)
+        encoders, features = _fit_encoders(inputs, rows, head, settings, seed)
         continuous = [0 if e.components or len(e.shape) > 1 else len(e.numbers) for e in encoders]
         widest = max(part.shape[-1] for part in features)
         settings = sized(settings, len(rows.y), members, continuous, self.epochs, widest)
@@ -452,8 +452,9 @@ class SourceRegressor(Regressor, SourceEstimator):
     ) -> np.ndarray:
         from models.streams.normal import summarise_run
 
-        rate = self.false_alarm_rate
-        self.normal_run_ = summarise_run(rows.raw, inputs, rate) if self.trust else {}
+        # A group's rows are expected to resemble each other.
+        rate, warn = self.false_alarm_rate, rows.groups is None
+        self.normal_run_ = summarise_run(rows.raw, inputs, rate, warn) if self.trust else {}
         return super()._fit(inputs, head, rows, seed, report)
 
     def _store(self, saved: Saved) -> None:
@@ -499,7 +500,7 @@ def _components(settings: Settings, source: str) -> int | None:
 
 
 def _fit_encoders(
-    schema: Schema, rows: TrainingRows, settings: Settings, seed: int
+    schema: Schema, rows: TrainingRows, head: SourceHead, settings: Settings, seed: int
 ) -> tuple[list[Encoder], list[np.ndarray]]:
     # The presets name a speech source, which need not be among these.
     known = {
@@ -513,6 +514,7 @@ def _fit_encoders(
         "cross_fit": settings.cross_fit_pca,
         "groups": rows.groups,
         "seed": seed,
+        "targets": head.linear_targets(head.encode(rows.y)) if settings.log_tails else None,
     }
     fits = [
         fit_encoder(s, rows.raw[s.name], _components(settings, s.name), **options)

@@ -63,3 +63,18 @@ def test_folds_hold_every_row_once_and_keep_groups_whole():
     assert sum(len(set(groups[fold])) for fold in folds) == 10
     assert len(deal_folds(100, 4, np.zeros(100))) == 4
     assert len(set(sample_rows(100, 30))) == 30
+
+
+def test_long_tails_are_compressed_unless_the_target_follows_one_in_a_line():
+    rng = np.random.default_rng(0)
+    sparse = rng.lognormal(0, 1.3, (2, 500)) * (rng.random((2, 500)) < 0.3)
+    raw = np.column_stack([*sparse, rng.uniform(size=500), 1e3 * rng.standard_cauchy(500)])
+    raw[0, 0] = np.nan
+    targets = (4 * (sparse[0] > 0) + sparse[1])[:, None]
+    encoder, features = fit_encoder(numbers(4), raw, targets=targets)
+    wanted = raw.copy()
+    wanted[:, 0] = np.log1p(4 * raw[:, 0] / np.median(raw[raw[:, 0] > 0, 0]))
+    wanted = np.nan_to_num(StandardScaler().fit_transform(wanted))
+    np.testing.assert_allclose(features[:, :4], wanted, atol=1e-4)
+    assert encoder.invent(50, rng)[:, 0].min() == 0
+    assert fit_encoder(numbers(4), raw)[0].knees is None

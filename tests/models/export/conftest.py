@@ -10,6 +10,7 @@ def table():
     """Categories, dates, empty cells, values far from zero, and sources of equal width."""
     rng = np.random.default_rng(0)
     X = pd.DataFrame(rng.normal(size=(300, 3)), columns=["ph", "heat", "flow"])
+    X["flow"] = rng.lognormal(0, 1.3, 300) * (rng.random(300) < 0.3)  # mostly zero, and long-tailed
     X["tank"] = rng.choice(["north", "south", "east"], 300)
     X["clock"] = 1.7e9 + rng.normal(size=300)
     X["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(90, size=300), "D")

@@ -82,9 +82,9 @@ def test_harm_to_calibration_is_warned_of(targets):
             "upper": 1.645 * sigma * ones,
         }
 
-    assert not compare_precisions(forecast(1), forecast(1.01), targets, None)["harmed"]
+    assert not compare_precisions(forecast(1), forecast(1.01), targets, {})["harmed"]
     with pytest.warns(InputWarning, match="int8 harms.*nll.*coverage90"):
-        compare_precisions(forecast(1), forecast(0.7), targets, None)
+        compare_precisions(forecast(1), forecast(0.7), targets, {})
 
 
 def test_differences_are_in_standard_deviations_and_see_nan():
