@@ -3,8 +3,8 @@
 import json
 import operator
 import threading
-from collections import OrderedDict
-from functools import partial
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from typing import Any, Literal, NamedTuple
 
 import keras
@@ -18,7 +18,7 @@ from models.trainer.plan import Objective
 CHECKS_PER_CALL = 128
 _KEPT_PROGRAMS = 16
 _BETA1, _EPSILON = 0.9, 1e-7
-_tracing_lock = threading.Lock()
+_tracing_lock, _programs_lock = threading.Lock(), threading.Lock()
 
 
 class OptimizerState(NamedTuple):
@@ -226,20 +226,24 @@ def _take(rows: Batch, numbers: Tensor) -> Batch:
     return tf.nest.map_structure(lambda values: tf.gather(values, numbers), rows)
 
 
-_programs: OrderedDict[tuple[str, Objective, bool], Program] = OrderedDict()
-_programs_lock = threading.Lock()
+@dataclass(frozen=True)
+class _Template:
+    """A network, which equals any other of its architecture."""
+
+    architecture: str
+    network: keras.Model = field(compare=False)
+
+
+@lru_cache(_KEPT_PROGRAMS)
+def _program(template: _Template, objective: Objective, stop_together: bool) -> Program:
+    return Program(template.network, objective, stop_together)
 
 
 def program_for(network: keras.Model, objective: Objective, stop_together: bool) -> Program:
     """Networks that differ only in their weights and seeds get the same program."""
-    key = (_architecture(network), objective, stop_together)
-    with _programs_lock:
-        if key not in _programs:
-            _programs[key] = Program(network, objective, stop_together)
-        _programs.move_to_end(key)
-        if len(_programs) > _KEPT_PROGRAMS:
-            _programs.popitem(last=False)
-        return _programs[key]
+    template = _Template(_architecture(network), network)
+    with _programs_lock:  # or two folds in threads would each compile their own
+        return _program(template, objective, stop_together)
 
 
 def _architecture(network: keras.Model) -> str:
