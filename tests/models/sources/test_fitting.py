@@ -88,12 +88,11 @@ def test_columns_go_by_name(fitted, data):
     np.testing.assert_array_equal(fitted.predict(shuffled), fitted.predict(X))
 
 
-def test_repeated_fits_build_no_new_programs(quick, data):
+def test_repeated_fits_build_no_new_programs(quick, data, monkeypatch):
     X, y = data
     quick().fit(X, y)
-    before = {key: len(entry._traces) for key, entry in program._programs.items()}
-    quick(random_state=9).fit(X[:100], y[:100])
-    assert {key: len(entry._traces) for key, entry in program._programs.items()} == before
+    monkeypatch.setattr(program.tf, "function", None)
+    assert len(quick(random_state=9).fit(X[:100], y[:100]).history_)
 
 
 def test_weights_move_the_fit_and_zero_removes_a_row(quick, data):
@@ -237,18 +236,18 @@ def test_a_setting_for_pca_also_serves_each_task_of_a_source():
 
 
 def test_tables_that_divide_their_columns_differently_share_a_program():
-    X, known = np.random.default_rng(0).normal(size=(120, 7)), set(program._programs)
+    X, known = np.random.default_rng(0).normal(size=(120, 7)), program._program.cache_info().misses
     for cut in (3, 4):
         sources = {"a": range(cut), "b": range(cut, 7)}
         DeepSplitRegressor(sources, 3, epochs=2, trust=False).fit(X, X[:, 0])
-    assert len(set(program._programs) - known) == 1
+    assert program._program.cache_info().misses == known + 1
 
 
 def test_wide_sources_of_nearly_one_width_share_a_program():
-    X, known = np.random.default_rng(0).normal(size=(40, 210)), set(program._programs)
+    X, known = np.random.default_rng(0).normal(size=(40, 210)), program._program.cache_info().misses
     for width in (200, 210):
         DeepSplitRegressor(n_members=1, epochs=1, trust=False).fit({"words": X[:, :width]}, X[:, 0])
-    assert len(set(program._programs) - known) == 1
+    assert program._program.cache_info().misses == known + 1
 
 
 @pytest.mark.parametrize("kind", [DeepSplitRegressor, AnchoredEnsembleRegressor])
