@@ -121,7 +121,7 @@ def __getattr__(name: str) -> Any:
     for home, names in (_HOMES | _KERAS_HOMES).items():
         if name in names:
             if home in _KERAS_HOMES:
-                _backend.require_tensorflow()
+                _backend.register_layers()
             return getattr(import_module(home), name)
     raise AttributeError(f"module 'deepsplit' has no attribute {name!r}")
 

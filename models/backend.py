@@ -9,6 +9,15 @@ from typing import Any
 
 from configs.errors import InputError
 
+_WITH_LAYERS = (
+    "networks.split",
+    "networks.anchored",
+    "heads.numbers.outputs",
+    "heads.classes.outputs",
+    "divergent.trunk",
+    "storage.old_layers",
+)
+
 
 def keras_backend() -> str:
     """The backend that Keras has, or will take from the environment."""
@@ -32,7 +41,7 @@ def is_keras_model(value: Any) -> bool:
 def register_layers() -> None:
     """Tells Keras of every layer and loss that a saved file may name."""
     require_tensorflow()
-    for module in ("networks.split", "networks.anchored", "divergent.trunk", "storage.old_layers"):
+    for module in _WITH_LAYERS:
         import_module(f"models.{module}")
 
 

@@ -242,9 +242,14 @@ class SourceEstimator(Estimator):
         X = self._checked(X)
         return self._inputs.encode(X)
 
-    def source_features(self, X: Any) -> Arrays:
-        """What the network sees of each source: standardised, encoded and perhaps reduced."""
-        raw = self._encoded(X)
+    def source_features(self, X: Any, training: bool = False) -> Arrays:
+        """What the network sees of each source: standardised, encoded and perhaps reduced.
+
+        `training` says that X is the rows given to `fit`, in order. Text, photos and windows are
+        then given out of fold, as the network saw them.
+        """
+        X = self._checked(X)
+        raw = self._inputs.encode(X, training)
         return dict(zip(raw, self._model.features(list(raw.values())), strict=True))
 
     @property

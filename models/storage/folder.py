@@ -57,6 +57,11 @@ def load(path: str | os.PathLike[str], sources: Mapping[str, Any] | None = None)
     if Path(path).suffix == ".keras" and Path(path).is_file():
         if not zipfile.is_zipfile(path):
             raise InputError(f"{path} is cut short, or is no Keras file. Restore it from a copy.")
+        if (
+            Path(path).stem in ("ensemble", "graph")
+            and (Path(path).parent / _DESCRIPTION).is_file()
+        ):
+            raise InputError(f"{path} is one part of a saved model. Load its folder instead.")
         return load_keras(Path(path), compile=True)
     if (Path(path).expanduser() / "monitor.json").is_file():
         from models.streams import Monitor

@@ -135,10 +135,13 @@ def _from_sources(saved: Saved, layers: Mapping[str, _Layer], network: _Layer) -
         description.setdefault("skew", 0.0)
         arrays["calibration"] = summary.weights[0]
         widths = [layer.config["batch_shape"][-1] for layer in _inputs(inner)]
-        stack = _from_linear_path(closed_form.weights, widths) if closed_form else {}
+        stack = from_linear_path(closed_form.weights, widths) if closed_form else {}
     else:
         fusion = _unpacked(summary.weights[0], _fusion_shapes(summary.config))
-        stack = _from_ridge_scores(closed_form, fusion.pop("mixes"), summary.config["n_classes"])
+        mixes, n_classes = fusion.pop("mixes"), summary.config["n_classes"]
+        stack = {"network": np.repeat(mixes[0], n_classes)}
+        if closed_form:
+            stack |= from_ridge_scores(closed_form.weights, closed_form.config, mixes[1])
         arrays |= prefixed("fusion", fusion)
     arrays |= prefixed("stack", stack)
 
@@ -233,7 +236,7 @@ def _fusion_shapes(config: Config) -> dict[str, Any]:
     return shapes | {"weights": terms, "mixes": (config["n_kinds"], *terms)}
 
 
-def _from_linear_path(weights: Sequence[np.ndarray], widths: Sequence[int]) -> Arrays:
+def from_linear_path(weights: Sequence[np.ndarray], widths: Sequence[int]) -> Arrays:
     coefficients, intercepts, low, high, importance, share = weights
     stack = {
         "network": np.reshape(1 - share, 1),
@@ -247,22 +250,19 @@ def _from_linear_path(weights: Sequence[np.ndarray], widths: Sequence[int]) -> A
     return stack
 
 
-def _from_ridge_scores(layer: _Layer | None, mixes: np.ndarray, n_classes: int) -> Arrays:
-    """`mixes`, (kinds, terms, 1), weighed the network's scores and then any ridge scores."""
-    stack = {"network": np.repeat(mixes[0], n_classes)}
-    if layer is None:
-        return stack
-    weights, n_centres = layer.weights, layer.config["n_centres"]
-    sources, terms = len(n_centres), mixes.shape[1]
+def from_ridge_scores(weights: Sequence[np.ndarray], config: Config, mixes: np.ndarray) -> Arrays:
+    """`mixes`, (terms, 1), weighs the joint scores and then each source's own."""
+    n_centres, n_classes = config["n_centres"], config["n_classes"]
+    sources, terms = len(n_centres), len(mixes)
     centres, slopes, intercepts = weights[:sources], weights[sources:-1], weights[-1]
     members = intercepts.shape[1] // (2 * n_classes)
 
     def weighed(values: np.ndarray, i: int) -> np.ndarray:
-        mix = mixes[1, [0, 1 + i] if terms > 1 else [0]]
+        mix = mixes[[0, 1 + i] if terms > 1 else [0]]
         parts = values.reshape(-1, members, 2, n_classes)[:, :, : len(mix)] * mix
         return parts.reshape(*values.shape[:-1], -1)
 
-    stack |= {
+    stack = {
         "intercepts": np.array([weighed(intercepts[i], i) for i in range(sources)]),
         "offset": np.zeros((members, n_classes), "float32"),
         "importance": np.zeros((sources, members), "float32"),

@@ -11,7 +11,8 @@ from models.folds import chunks
 FREEDOM = 10.0
 
 _FLOOR = 1e-4  # added to variances, so that a column of ties has a finite density
-_FEWEST_ROWS = 3  # in a component, so that no row is stored as it is
+_FEWEST_ROWS = 3  # different ones in a component, so that no row is stored as it is
+_COMMON = 10  # so many equal rows are a state of the plant, and nobody's own
 _STRETCH = 0.7  # each mixture weighs the columns by log-normal factors of this spread
 _CHUNK_CELLS = 250_000
 
@@ -31,8 +32,9 @@ def fit_mixtures(values: np.ndarray, sizes: list[int], rng: np.random.Generator)
     A component is the mean and covariance of the rows nearest to one drawn at random.
     Expectation-maximisation on top of that costs several times as much and detects no more.
     """
+    distinct = np.unique(np.nan_to_num(values), axis=0, return_index=True)[1]
     values = _fill_gaps(values, rng)
-    parts = [_components(values, _partition(values, size, rng)) for size in sizes]
+    parts = [_components(values, _partition(values, distinct, size, rng)) for size in sizes]
     counts, means, covariances = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
     log_weights = np.log(counts / len(values)) - 0.5 * np.linalg.slogdet(covariances)[1]
     arrays = (log_weights, means, np.linalg.inv(covariances))
@@ -53,14 +55,17 @@ def _fill_gaps(values: np.ndarray, rng: np.random.Generator, sweeps: int = 5) ->
     return filled
 
 
-def _partition(values: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+def _partition(
+    values: np.ndarray, distinct: np.ndarray, size: int, rng: np.random.Generator
+) -> np.ndarray:
     """Each row's cell. A cell with too few rows gives them to its neighbours."""
     stretched = (values * rng.lognormal(0, _STRETCH, values.shape[1])).astype("float32")
     seeds = stretched[rng.choice(len(values), min(size, len(values)), replace=False)]
     nearness = stretched @ seeds.T - 0.5 * np.square(seeds).sum(axis=1)
     cells = nearness.argmax(axis=1)
     counts = np.bincount(cells, minlength=len(seeds))
-    kept = counts >= min(_FEWEST_ROWS, counts.max())
+    different = np.bincount(cells[distinct], minlength=len(seeds))
+    kept = (different >= min(_FEWEST_ROWS, different.max())) | (counts >= _COMMON)
     moved = ~kept[cells]
     cells[moved] = np.where(kept, nearness[moved], -np.inf).argmax(axis=1)
     return cells

@@ -43,6 +43,7 @@ for saved in filter(pathlib.Path.is_dir, folder.iterdir()):
         model.monitor().replay(X, X["a"])
 deepsplit.load("tests/fixtures/format_2/classes")
 assert not {"keras", "tensorflow"} & set(sys.modules)
+assert deepsplit.load(folder / "DeepSplitClassifier").network_.weights
 """
 
 

@@ -101,6 +101,12 @@ def test_repeated_training_rows_do_not_raise_the_false_alarms():
     assert np.mean(conflict.suspect_column(conflict.score(encode(draw(2000, 1)))) != "") < 0.03
 
 
+def test_a_row_is_not_stored_though_it_has_copies():
+    rows = np.random.default_rng(0).normal(size=(100, 4))
+    means = fit_mixtures(np.tile(rows, (3, 1)), [50], np.random.default_rng(0)).means
+    assert np.abs(means[:, None] - rows).max(axis=2).min() > 1e-3
+
+
 def test_constant_and_empty_columns_and_saving(tmp_path):
     frame = draw(40, 0).assign(volts=5.0, dead=np.nan)
     schema = Schema.infer(frame, {"all": list(frame)})
