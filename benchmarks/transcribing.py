@@ -2,6 +2,7 @@
 
 `race`: word error and CPU time on the most fluent tenth of the read speech, and a second run.
 `hesitations`: how many fillers, repeats and pauses of a synthesised script are kept.
+`turns`: whether words stay in their own turns, in made-up interviews of two fluent readers.
 `memory`: an hour's recording against a minute's. `vowels`: real held vowels give no words.
 """
 
@@ -15,6 +16,7 @@ import time
 import warnings
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -25,11 +27,13 @@ from scipy.signal import resample_poly
 
 from deepsplit import InputWarning, SpeechFeatures, read_corpus
 from features.speech.language import LanguageChoice, split_words
+from features.speech.pretrained.alignment import Word
 from features.speech.pretrained.recogniser import recogniser
 from features.speech.transcripts.coding import transcript_of
 from features.speech.transcripts.disfluency import COUNTS, participant_counts
 from features.speech.transcripts.reading import of_participant, read_transcript
 from features.speech.transcripts.transcript import Passage, Transcript
+from features.speech.transcripts.turns import Turn
 
 RATE = 16_000
 VOICES = ("ljspeech", "john")
@@ -112,6 +116,43 @@ def race(bench: Bench) -> None:
     bench.judge(f"a second run takes {again:.2f} s", again < seconds / 10)
 
 
+def turns(bench: Bench) -> None:
+    speech = bench.data / "speech"
+    fluent = pd.read_csv(speech / "speakers.csv", dtype={"id": str}).nlargest(24, "fluency")["id"]
+    prompts = pd.read_csv(speech / "utterances.csv", dtype={"speaker": str})
+    kept = moved = total = 0
+    for pair in fluent.to_numpy().reshape(-1, 2)[6:]:  # the first six pairs chose the silence
+        rows = prompts[prompts["speaker"].isin(pair)]
+        rows = rows.iloc[rows.groupby("speaker").cumcount().argsort(kind="stable")]
+        sounds = [
+            soundfile.read(speech / f"{row.speaker}.flac", dtype="float32")[0][
+                row.start_ms * RATE // 1000 : row.end_ms * RATE // 1000
+            ]
+            for row in rows.itertuples()
+        ]
+        spans = pairwise(np.cumsum([0, *map(len, sounds)]) * 1000 // RATE)
+        codes = np.where(rows["speaker"] == pair[0], "PAR", "INV")
+        marks = list(map(Turn, codes.tolist(), spans))
+        heard = recogniser(bench.model).transcribe(np.concatenate(sounds), marks, "en")
+        scripts = [split_words(text, "en") for text in rows["text"]]
+        said = [
+            split_words("".join(w.text for w in heard[t.speaker].words if _is_in(w, t)), "en")
+            for t in marks
+        ]
+        total += len(marks)
+        kept += sum(words[-1:] == script[-1:] for words, script in zip(said, scripts, strict=True))
+        moved += sum(
+            any(words[:1] == script[-1:] for words in said[at + 1 : at + 3])
+            for at, script in enumerate(scripts)
+        )
+    print(f"{kept} of {total} turns end in the script's last word")
+    bench.judge(f"{moved} of {total} last words moved to a later turn", moved <= total / 20)
+
+
+def _is_in(word: Word, turn: Turn) -> bool:
+    return turn.span[0] <= word.start and word.end <= turn.span[1]
+
+
 def hesitations(bench: Bench) -> None:
     from huggingface_hub import hf_hub_download
     from piper import PiperVoice, SynthesisConfig
@@ -180,7 +221,7 @@ def vowels(bench: Bench) -> None:
 
 
 def main() -> int:
-    checks = {check.__name__: check for check in (race, hesitations, memory, vowels)}
+    checks = {check.__name__: check for check in (race, turns, hesitations, memory, vowels)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=checks, nargs="+", default=list(checks))
     parser.add_argument("--model", default="openai/whisper-tiny")

@@ -8,7 +8,7 @@ import numpy as np
 
 from features.names import label
 from features.speech.language import UNSPACED, fillers, split_words
-from features.speech.transcripts.labels import with_labels, with_overlaps
+from features.speech.transcripts.labels import refuse_stray_times, with_labels, with_overlaps
 from features.speech.transcripts.tokens import tokenise
 from features.speech.transcripts.transcript import SENTENCE_ENDS, Passage, Transcript, Utterance
 from features.speech.transcripts.turns import Span
@@ -83,13 +83,16 @@ def transcript_of(passages: Sequence[Passage], language: str, **details: Any) ->
     """Passages that all have one speaker, or none, may still name several in their text."""
     passages = [p._replace(text=as_typed(p.text)) for p in passages if p.text.strip()]
     if len({passage.speaker for passage in passages}) == 1:
-        passages = with_labels(passages)
+        named = with_labels(passages)
+        if not passages[0].speaker or len({passage.speaker for passage in named}) > 1:
+            passages = named
     # One span for everyone says nothing of who speaks when.
     is_timed = len({p.span for p in passages}) > 1 or len({p.speaker for p in passages}) < 2
     passages = [
         Passage(label(as_typed(who)).upper(), span if is_timed else None, " ".join(text.split()))
         for who, span, text in with_overlaps(passages)
     ]
+    refuse_stray_times(passages)
     sentences = coded(passages, language)
     return Transcript(
         tuple(Utterance(who, span, tokens=tokenise(text)) for who, span, text in sentences),

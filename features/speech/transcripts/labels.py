@@ -23,6 +23,7 @@ _COLON = re.compile(rf"{_LEAD}{_NAME}[*_]*+ ?(?:(?<!\d):|:(?!\d)|：)(?!//)[*_]*
 _SET_APART = (
     re.compile(rf"{_LEAD}\[(?P<name>[^\[\]]{{1,60}}+)\](?=.*\w)"),
     re.compile(rf"{_LEAD}\((?P<name>(?:[^()]|\([^()]{{0,40}}+\)){{1,60}}+)\)(?=.*\w)"),
+    re.compile(r"\s*+<(?P<name>[^<>]{1,60}+)>"),
     re.compile(r"\s*+\*\*(?P<name>[^*]{1,60}+)\*\*"),
     re.compile(r" *+(?P<name>[^\t]{1,60}+)\t"),
 )
@@ -35,12 +36,15 @@ _WITHIN_LINE = re.compile(
 )
 _OVERLAP = re.compile(r"(?<!:)//(?: ?([^/:\s][^/:.?!]{0,40}+):\s)?")
 _UNNAMED_TURN = re.compile(r"^\s*+>>|\[SPEAKER_TURN\]")
+# As no word of a sentence looks: in capitals or brackets, with a digit, or two capitalised words.
+_MARK = re.compile(r"[A-Z]{2,}|\w*\d\w*|[^\w'“¿¡]\S+|\S+[\])}/]|[A-Z]\w+ (?:[A-Z]\w+|\d+)")
 _TIME_CODE = re.compile(r"\d:\d\d(?::\d\d|[.,]\d\d)|-->")
 _SOUND = re.compile(
     r"(?i)\b(laugh|sigh|cough|pause|silence|inaudible|unintelligible|noise|musi[ckq]|m[uú]sica"
     r"|appla|apla|crosstalk|blank_audio|whisper)|^[\d. ]*\.[\d. ]*$"
 )
 _HABIT = 0.8  # the share of lines that makes a habit
+_LONGEST_NAME = 60
 _LONGEST_TITLE = 25  # words in a line
 
 
@@ -51,12 +55,19 @@ def with_labels(passages: Sequence[Passage]) -> list[Passage]:
         _before_colons(passages),
         *(_by_habit(passages, pattern, fewest=1) for pattern in _SET_APART),
         *(_by_habit(passages, pattern, fewest=2) for pattern in _PARTED),
+        _on_own_lines([passage.text.strip() for passage in passages]),
     ]
     if labels := max(layouts, key=len):
         return labelled(passages, labels)
     if _is_dialogue([passage.text.strip() for passage in passages]):
-        raise LayoutError(f"has turns or times in a layout that deepsplit cannot read. {NAME_THEM}")
+        raise LayoutError(f"has turns in a layout that deepsplit cannot read. {NAME_THEM}")
     return passages
+
+
+def refuse_stray_times(passages: Sequence[Passage]) -> None:
+    """Times that are left among the words mean that the file's layout was not understood."""
+    if sum(bool(_TIME_CODE.search(each.text)) for each in passages) >= max(2, len(passages) / 4):
+        raise LayoutError(f"has times in a layout that deepsplit cannot read. {NAME_THEM}")
 
 
 def labelled(passages: Sequence[Passage], labels: Labels) -> list[Passage]:
@@ -89,7 +100,8 @@ def with_overlaps(passages: Sequence[Passage]) -> Iterator[Passage]:
     for passage in passages:
         if passage.speaker != host:
             host = speaker = passage.speaker
-        first, *rest = _OVERLAP.split(passage.text) if host else [passage.text]
+        text = passage.text.removeprefix(f"{host}:")  # a caption may show its voice's name
+        first, *rest = _OVERLAP.split(text) if host else [passage.text]
         start, end = passage.span or (0, 0)
         pace = (end - start) / max(1, sum(map(len, [first, *rest[1::2]])))
         for name, text in zip([speaker, *rest[::2]], [first, *rest[1::2]], strict=True):
@@ -98,7 +110,7 @@ def with_overlaps(passages: Sequence[Passage]) -> Iterator[Passage]:
 
 
 def clean(name: str) -> str:
-    name = name.strip(" \t*_:：")
+    name = name.strip(" \t*_#:：")
     is_bracketed = name[:1] + name[-1:] in ("[]", "<>", "()") and name.count(name[0]) == 1
     return name[1:-1].strip() if is_bracketed else name
 
@@ -109,6 +121,15 @@ def is_prose(name: str) -> bool:
     is_unspaced = len(name) > 10 and bool(re.fullmatch(r"[\u3040-\u9fff]+", name))
     is_clause = len(words) > 6 or (len(words) > 1 and words[-1][0].islower())
     return is_clause or is_unspaced or bool(re.search("[?!，。？！]", words[-1][1:]))
+
+
+def may_be_name(line: str) -> bool:
+    """Whether a whole line could be a heading."""
+    is_sentence = ends_sentence(line) and not re.search(r"\b(?:[A-Z]|Jr|Sr)\.$", line)
+    has_label = bool(
+        re.search(r"[:：]\s*\S", re.sub(r"\(.*\)", "", line[:_LONGEST_NAME]).rstrip("*"))
+    )
+    return 0 < len(line) <= _LONGEST_NAME and not is_sentence and not has_label
 
 
 def _matches(passages: Sequence[Passage], pattern: re.Pattern[str]) -> Labels:
@@ -174,6 +195,29 @@ def _by_habit(passages: Sequence[Passage], pattern: re.Pattern[str], fewest: int
     return labels if is_sure or not any(_is_spoken(p.text) for p in passages[: min(labels)]) else {}
 
 
+def _on_own_lines(lines: list[str]) -> Labels:
+    """Short lines that come back, take turns from the start, and never follow one another."""
+    counts = Counter(map(fold, lines))
+    names = {
+        at: clean(line)
+        for at, line in enumerate(lines[:-1])
+        if may_be_name(line) and not line.endswith(",") and not _SOUND.search(line)
+        if is_role(clean(line)) or counts[fold(line)] > 1
+    }
+    if len(set(map(fold, names.values()))) < 2:
+        return {}
+    longest_turn = 2 if all(map(str.islower, names.values())) else 5  # lines, on average
+    is_habit = longest_turn * len(names) >= len(lines) and not any(at + 1 in names for at in names)
+    is_habit &= not any(map(ends_sentence, lines[: min(names)]))
+    if not is_habit and not any(is_role(name) and not name.islower() for name in names.values()):
+        return {}
+    labels: Labels = {}
+    for at, name in names.items():
+        if at - 1 not in labels:  # else it is a short answer that comes back
+            labels[at] = (name, "")
+    return labels
+
+
 def _one_turn_a_line(passages: Sequence[Passage]) -> Iterator[Passage]:
     """Breaks a labelled line where a label follows the end of a sentence."""
     starts = _matches(passages, _COLON)
@@ -201,28 +245,21 @@ def _is_spoken(line: str) -> bool:
 
 
 def _is_dialogue(lines: list[str]) -> bool:
-    """Whether lines that have no labels which we know still show turns, or a program's times."""
-    if sum(bool(_TIME_CODE.search(line)) for line in lines) >= max(2, len(lines) / 4):
-        return True
+    """Whether lines that have no labels which we know still show turns."""
     dashed = [line for line in lines if line.startswith(("-", "–", "—"))]
     if len(dashed) >= max(2, len(lines) / 2) and any(line.endswith("?") for line in dashed):
         return True
     if sum(len(_UNNAMED_TURN.findall(line)) for line in lines) > 1:
         return True
-    words = [line.split() for line in lines if len(line.split()) > 1]
-    return any(_take_turns([line[end] for line in words]) for end in (0, -1))
+    lines = [line.lower() for line in lines] if all(map(str.isupper, lines)) else lines
+    words = [split for line in lines if len(split := re.findall(r"[^\s,;\"]+", line)) > 1]
+    ends = ([line[0] for line in words], [line[-1] for line in words])
+    return any(map(_take_turns, (*ends, [" ".join(line[:2]) for line in words if line[2:]])))
 
 
-def _take_turns(words: list[str]) -> bool:
-    """Whether the words at one end of the lines are a few marks, or two that alternate for long."""
-    marks = Counter(
-        word
-        for word in words
-        if is_role(re.sub(r"\W", "", word))
-        or re.fullmatch(r"[A-Z]{2,}|\w*\d\w*|[^\w'\"“¿¡].+|.+[\])}/]", word)
-    )
-    common = [
-        count for word, count in marks.most_common(3) if count > 1 and not _SOUND.search(word)
-    ]
-    alternate = len(words) > 7 and words[0] != words[1] and words[2:] == words[:-2]
-    return alternate or (len(common) > 1 and sum(common) >= _HABIT * len(words))
+def _take_turns(ends: list[str]) -> bool:
+    """Whether the lines begin or end with a few marks or names, or two that alternate for long."""
+    marks = Counter(end for end in ends if is_role(clean(end)) or _MARK.fullmatch(end))
+    common = [count for end, count in marks.most_common(3) if count > 1 and not _SOUND.search(end)]
+    alternate = len(ends) > 7 and ends[0] != ends[1] and ends[2:] == ends[:-2]
+    return alternate or (len(common) > 1 and sum(common) >= _HABIT * len(ends))

@@ -12,22 +12,26 @@ from features.speech.transcripts.turns import Span
 CLOCK = r"\d{1,3}:\d\d?(?::\d\d?)?(?:[.,]\d{1,6})?"
 """Hours are optional, and Teams pads nothing."""
 
-_F4_MARK = re.compile(r"#(\d\d:\d\d:\d\d)[-.,](\d{1,3})#")
-_POINT = rf"(?:{CLOCK}|\d{{1,5}}\.\d{{1,3}}s)"
-_RANGE = rf"(?P<start>{_POINT})(?: {{0,2}}(?:--?>|[-–]) {{0,2}}(?P<end>{_POINT}))?"
+_F4_MARK = re.compile(r"#(\d\d:\d\d:\d\d(?:[-.,]\d{1,3})?)#")
+_ELAN_MARK = re.compile(rf"TC\s++({CLOCK}) - ({CLOCK})")
+_POINT = rf"(?:{CLOCK}(?::\d\d)?|\d{{1,5}}\.\d{{1,3}}s)"  # perhaps with a video's frame
+_RANGE = rf"(?P<start>{_POINT})(?: {{0,2}}(?:--?>|[-–]) {{0,2}}(?P<end>{_POINT})| ?[ap]m\b)?"
 # Teams and YouTube spell a time out for screen readers, and it is copied with the rest.
-_SPELT = r"(?:\d{1,2} (?:hours?|heures?|horas?|stunden?|minut[a-z]*|se[ckg][ou]nd[a-z]*),? ?){1,3}"
-_TIME = rf"(?P<open>[\[(] ?)?(?:{_RANGE}(?: ?{_SPELT})?|{_SPELT}(?:{CLOCK})?)(?(open) ?[\])])"
+_UNIT = r"hours?|heures?|horas?|stunden?|minut(?:en|[eo]s?)|se[ckg][ou]nd(?:en|[eo]?s?)|[分秒분초]"
+_SPELT = rf"(?:\d{{1,2}} ?(?:{_UNIT}),? ?){{1,3}}"
+_TIME = (
+    rf"(?P<open>[\[(] ?)?(?:{_RANGE}(?P<spelt> ?{_SPELT})?|{_SPELT}(?:{CLOCK})?)(?(open) ?[\])])"
+)
 # Where a time may stand in a line. What is left of the line is `before` and `after`.
 _PLACES = {
     "alone": rf"(?P<before>)\W??{_TIME}(?P<after>)\W?",
-    "first": rf"(?P<before>){_TIME}(?(open)|\s)[\s|:–-]*+(?P<after>.+)",
+    "first": rf"(?P<before>){_TIME}(?(open)|(?(spelt)|\s))[\s|:–-]*+(?P<after>.+)",
     "last": rf"(?P<before>.*?\S)[\s|•–-]{{0,9}}+(?<![\d:]){_TIME}(?P<after>):?",
     "in label": rf"(?P<before>[^:]{{1,60}}?)\s*+(?<!\d){_TIME}(?P<after>\*{{0,2}} ?[:：]\s.*)",
     "after label": rf"(?P<before>[^:]{{1,60}}:\s++){_TIME}\s(?P<after>.*)",
 }
 # Nobody says a time that starts with a zero or has seconds, or sets it apart by a tab.
-_BY_PROGRAM = re.compile(r"(?<![\d:])00?[: ]|\d:\d\d?[:.]\d|->|  |\t")
+_BY_PROGRAM = re.compile(r"(?<![\d:])00?[: ]|\d:\d\d?[:.]\d|->|[AP]M|  |\t")
 
 
 class Line(NamedTuple):
@@ -38,9 +42,9 @@ class Line(NamedTuple):
 
 def clock_time(text: str, is_padded: bool = True) -> int:
     """Milliseconds from `CLOCK`, or from seconds. Unless it `is_padded`, 3.5 is 3 s and 5 ms."""
-    whole, *fraction = re.split("[.,]", text.removesuffix("s"))
+    whole, *fraction = re.split("[-.,]", text.removesuffix("s"))
     digits = "".join(fraction)[:3]
-    seconds = sum(int(part) * 60**power for power, part in enumerate(whole.split(":")[::-1]))
+    seconds = sum(int(part) * 60**power for power, part in enumerate(whole.split(":")[:3][::-1]))
     return 1000 * seconds + int(digits.ljust(3, "0") if is_padded else digits or 0)
 
 
@@ -55,6 +59,8 @@ def without_times(texts: list[str]) -> list[Line]:
     """A range of times holds until the next time. A start with no end gives no span."""
     if any(map(_F4_MARK.search, texts)):
         return _between_marks("\n".join(texts))
+    if any(map(_ELAN_MARK.fullmatch, texts)):
+        return _above_marks(texts)
     marks = _marks(texts)
     lines, span = [], None
     for at, text in enumerate(texts):
@@ -92,10 +98,26 @@ def _between_marks(text: str) -> list[Line]:
     """f4 puts the time after each paragraph, and wherever else the typist asks for it."""
     *parts, rest = _F4_MARK.split(text)
     lines, start = [], 0
-    for said, clock, fraction in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-        end = clock_time(f"{clock}.{fraction}")
+    for said, clock in zip(parts[::2], parts[1::2], strict=True):
+        end = clock_time(clock)
         lines += [Line(line, span=(start, end)) for line in said.split("\n") if line.strip()]
         start = end
     lines += [Line(line) for line in rest.split("\n") if line.strip()]
     is_in_order = all(line.span[0] < line.span[1] for line in lines if line.span)
     return lines if is_in_order else [Line(line.text) for line in lines]
+
+
+def _above_marks(texts: list[str]) -> list[Line]:
+    """ELAN's traditional transcript has a line of times under each turn, and one for a silence."""
+    lines: list[Line] = []
+    timed = 0
+    for text in texts:
+        if mark := _ELAN_MARK.fullmatch(text):
+            span = (clock_time(mark[1]), clock_time(mark[2]))
+            lines[timed:], timed = (
+                [Line(line.text, span=span) for line in lines[timed:]],
+                len(lines),
+            )
+        elif not re.fullmatch(r"(?:SD\s++)?\([\d.]++\)", text):
+            lines.append(Line(text))
+    return lines

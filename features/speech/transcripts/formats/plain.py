@@ -7,14 +7,19 @@ from pathlib import Path
 from features.names import fold
 from features.speech.language import LanguageChoice
 from features.speech.transcripts.coding import as_typed, transcript_of
-from features.speech.transcripts.labels import NAME_THEM, Labels, clean, is_prose, labelled
+from features.speech.transcripts.labels import (
+    NAME_THEM,
+    Labels,
+    clean,
+    is_prose,
+    labelled,
+    may_be_name,
+)
 from features.speech.transcripts.times import Line, without_times
 from features.speech.transcripts.transcript import (
     LayoutError,
     Passage,
     Transcript,
-    ends_sentence,
-    is_role,
 )
 
 SUFFIXES = (".txt", ".text")
@@ -32,29 +37,40 @@ _SIGNATURE = re.compile(
 _NOSCRIBE_HEADER = re.compile(
     r"\A.{0,300}?\bnoScribe [Vv]ers[^\n]*+(?:\n[^\n]*:[^\n]*+){0,2}", re.DOTALL
 )
-_LONGEST_NAME = 60
+_EMPHASIS = re.compile(r"</?(?:b|i|u|em|strong)>")
+_LINE_NUMBER = re.compile(r"(\d{1,5})[.)]?\s++")
 
 
 def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
     if _MARKUP.match(text):
         raise LayoutError(f"is not plain text. {NAME_THEM}")
-    texts = map(str.strip, as_typed(_NOSCRIBE_HEADER.sub("", text)).split("\n"))
-    lines = without_times([line for line in texts if line and not _SIGNATURE.fullmatch(line)])
+    text = as_typed(_EMPHASIS.sub("", _NOSCRIBE_HEADER.sub("", text)))
+    texts = [line.strip() for line in text.split("\n") if line.strip()]
+    lines = without_times(_unnumbered([line for line in texts if not _SIGNATURE.fullmatch(line)]))
     passages = [Passage("", line.span, line.text) for line in lines]
     if headings := _headings(lines):
         passages = labelled(_without_repeats(passages, headings), headings)
     return transcript_of(passages, language.given())
 
 
+def _unnumbered(texts: list[str]) -> list[str]:
+    """Programs for coding interviews number the paragraphs."""
+    found = {at: match for at, text in enumerate(texts) if (match := _LINE_NUMBER.match(text))}
+    numbers = [int(match[1]) for match in found.values()]
+    if 2 * len(found) <= max(5, len(texts)) or numbers != list(range(1, len(numbers) + 1)):
+        return texts
+    return [text[found[at].end() :] if at in found else text for at, text in enumerate(texts)]
+
+
 def _headings(lines: list[Line]) -> Labels:
-    """Names that stand on a line of their own: beside a time, above or below one, or with none."""
+    """Names that stand on a line of their own: beside a time, or above or below one."""
     alone = [at for at, line in enumerate(lines) if line.place == "alone"]
     beside = [at for at, line in enumerate(lines) if line.place in ("first", "last")]
     options = [
         _names_at(lines, places)
         for places in (beside, [at - 1 for at in alone if at], [at + 1 for at in alone])
     ]
-    return max(options, key=len) or _bare_names(lines)
+    return max(options, key=len)
 
 
 def _names_at(lines: list[Line], places: list[int]) -> Labels:
@@ -66,9 +82,7 @@ def _names_at(lines: list[Line], places: list[int]) -> Labels:
         return bool(below) and below[0] not in taken
 
     names = {
-        at: clean(lines[at].text)
-        for at in places
-        if has_speech(at) and _may_be_name(lines[at].text)
+        at: clean(lines[at].text) for at in places if has_speech(at) and may_be_name(lines[at].text)
     }
     counts = Counter(map(fold, names.values()))
     names = {at: name for at, name in names.items() if counts[fold(name)] > 1 or not is_prose(name)}
@@ -76,30 +90,6 @@ def _names_at(lines: list[Line], places: list[int]) -> Labels:
     if not are_few or 2 * len(names) <= len(places):
         return {}
     return {at: (name, "") for at, name in names.items()}
-
-
-def _bare_names(lines: list[Line]) -> Labels:
-    """Short lines that come back, take turns from the start, and never follow one another."""
-    counts = Counter(fold(line.text) for line in lines)
-    names = {
-        at: clean(line.text)
-        for at, line in enumerate(lines[:-1])
-        if _may_be_name(line.text) and not line.text.endswith((",", ":"))
-        if is_role(clean(line.text)) or counts[fold(line.text)] > 1
-    }
-    has_role = any(map(is_role, names.values()))
-    longest_turn = 2 if all(map(str.islower, names.values())) else 5  # lines, on average
-    is_dense = longest_turn * len(names) >= len(lines) and not any(at + 1 in names for at in names)
-    if len(set(map(fold, names.values()))) < 2 or not (has_role or is_dense):
-        return {}
-    is_first = not any(ends_sentence(line.text) for line in lines[: min(names)])
-    return {at: (name, "") for at, name in names.items()} if has_role or is_first else {}
-
-
-def _may_be_name(text: str) -> bool:
-    is_sentence = ends_sentence(text) and not re.search(r"\b(?:[A-Z]|Jr|Sr)\.$", text)
-    has_label = bool(re.search(r"[:：]\s*\S", re.sub(r"\(.*\)", "", text).rstrip("*")))
-    return 0 < len(text) <= _LONGEST_NAME and not is_sentence and not has_label
 
 
 def _without_repeats(passages: list[Passage], headings: Labels) -> list[Passage]:

@@ -147,6 +147,9 @@ TIMED = {
             f"ft@{n}\t{n}\t{clock(s)}\t{s / 1000}\t{clock(e)}\t{e / 1000}\tQuelque chose {s}."
         )
     ),
+    "elan_traditional.txt": each(
+        lambda n, s, e, t: f"{n:30}{t}\n{'TC':30}{clock(s)} - {clock(e)}\n\n{'SD':30}(0.12)\n"
+    ),
     "praat.txt": each(
         lambda n, s, e, t: f"{s / 1000:f}\t{n}\t{t}\t{e / 1000:f}", "tmin\ttier\ttext\ttmax\n"
     ),
@@ -170,6 +173,7 @@ UNTIMED = {
     "f4.txt": each(lambda n, s, e, t: f"{n}: {t} #{clock(e, '-')[:10]}#\n"),
     "typed.txt": each(lambda n, s, e, t: f"{n}: {t}", "Date: 3 May\nRoom: B 12\n\n"),
     "stamped.txt": each(lambda n, s, e, t: f"{n} ({minutes(s)}):\n{t}\n"),
+    "chat_window.txt": each(lambda n, s, e, t: f"{n} 10:{s // 60_000 % 60:02} AM\n{t}"),
     "bold.txt": each(lambda n, s, e, t: f"**{n}**: {t}"),
     "tabs.txt": each(lambda n, s, e, t: f"{n}\t{t}"),
     "dashes.txt": each(lambda n, s, e, t: f"{n} – {t}"),
