@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -136,6 +136,12 @@ class SourceEstimator(Estimator):
         X = self._checked(X)
         raw = self._without(self._inputs.encode(X), without)
         return self._forecast(raw, row_index(X), set_aside, conflict)
+
+    def ablations(self, X: Any, withouts: Iterable[Iterable[str]]) -> Iterator[Any]:
+        """A quick forecast without each set of sources. The rows are measured once."""
+        raw = self._encoded(X)
+        for names in withouts:
+            yield self._forecast(self._without(raw, names), row_index(X), False, False)
 
     def forecast_raw(
         self,
