@@ -24,14 +24,15 @@ _REDUCTION = "reduction."
 class FittedSource:
     """`reduction` is empty unless the source is wide."""
 
+    training_values: np.ndarray  # the training rows' raw features, which are never saved
+
     def __init__(self, source: Source, layout: SourceLayout, reduction: dict[str, np.ndarray]):
         self.source, self.layout, self.reduction = source, layout, reduction
 
     @classmethod
     def fit(
         cls, source: Source, cells: pd.DataFrame, y: pd.Series | None, people: np.ndarray, seed: int
-    ) -> tuple[Self, np.ndarray]:
-        """The fitted source, and the raw features of these training rows."""
+    ) -> Self:
         name, measured = source.name, measure_rows(source, cells)
         if not len(rows := _present(measured)):
             raise InputError(f"Source {name!r} is empty in every training row. Leave it out.")
@@ -55,9 +56,10 @@ class FittedSource:
         layout = SourceLayout(
             name=name, columns=tuple(columns), steps=steps, reads=tuple(source.columns), kind=kind
         )
-        raw = np.full((len(cells), *layout.shape), np.nan, np.float32)
-        raw[rows] = values.reshape(-1, *layout.shape)
-        return cls(source, layout, reduction), raw
+        fitted = cls(source, layout, reduction)
+        fitted.training_values = np.full((len(cells), *layout.shape), np.nan, np.float32)
+        fitted.training_values[rows] = values.reshape(-1, *layout.shape)
+        return fitted
 
     def transform(self, cells: pd.DataFrame) -> np.ndarray:
         measured = measure_rows(self.source, cells)

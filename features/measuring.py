@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from io import BytesIO
 from pathlib import Path
@@ -16,7 +16,7 @@ from features.cache import FeatureCache
 from features.source import Source
 from features.workers import Workers, content_digest, in_threads
 
-_SKIP = "Or give --skip-bad to treat bad files as missing."
+_CURES = "Or give --skip-bad to treat bad files as missing, or --ignore to leave a column out."
 _Row = dict[str, Any]
 
 
@@ -68,7 +68,12 @@ def measure_table(
             continue
         source.name, columns = name, list(source.columns)
         rows = _rows(source, frame[columns], folder)
-        values = _measure(source, rows, frame.index, FeatureCache(cache), workers, skip_bad)
+        values = _measure(source, rows, FeatureCache(cache), workers, skip_bad)
+        if (faults := _faults(source, values, frame.index)) and not skip_bad:
+            raise InputError(f"{faults} {_CURES}")
+        if faults:
+            warnings.warn(f"{faults} The source is missing there.", InputWarning, stacklevel=2)
+            values = [None if isinstance(value, InputError) else value for value in values]
         texts = [_texts(row) for row in rows]
         for position, column in enumerate(columns):
             cells = [
@@ -83,14 +88,15 @@ def measure_table(
 
 def measure_rows(source: Source, cells: pd.DataFrame) -> list[Any]:
     """The measurement of each row of the source's columns; None where it is missing."""
-    rows = _rows(source, cells, Path())
-    return _measure(source, rows, cells.index, FeatureCache(), None, skip_bad=None)
+    values = _measure(source, _rows(source, cells, Path()), FeatureCache())
+    if faults := _faults(source, values, cells.index):
+        raise InputError(faults)
+    return values
 
 
 def opened_rows(source: Source, cells: pd.DataFrame) -> list[_Row]:
     """The rows as `measure` gets them."""
-    rows = _rows(source, cells, Path())
-    return [{column: _opened(source, cell) for column, cell in row.items()} for row in rows]
+    return [_opened(source, row) for row in _rows(source, cells, Path())]
 
 
 def _rows(source: Source, cells: pd.DataFrame, folder: Path) -> list[_Row]:
@@ -134,59 +140,65 @@ def _texts(row: _Row) -> tuple[str | None, ...]:
 def _measure(
     source: Source,
     rows: list[_Row],
-    index: pd.Index,
     cache: FeatureCache,
-    workers: Workers | None,
-    skip_bad: bool | None,
+    workers: Workers | None = None,
+    skip_bad: bool = False,
 ) -> list[Any]:
-    """`skip_bad` is None where the caller has no such option."""
-    values: list[Any] = [None] * len(rows)
-    faults: dict[int, str] = {}
+    """Each row's measurement, or its `InputError`. Rows that name the same files share one."""
+    found: dict[int, Any] = {}
     wanted: dict[int, _Row] = {}
+    firsts: dict[Any, int] = {}
+    twins = [firsts.setdefault(_files_named(row) or n, n) for n, row in enumerate(rows)]
     any_cached = False
-    for position, row in enumerate(rows):
+    for position in firsts.values():
+        row = rows[position]
         carried = next((cell for cell in row.values() if isinstance(cell, MeasuredCell)), None)
         if carried and carried.beside == _texts(row):
-            values[position] = carried.value
+            found[position] = carried.value
         elif any(cell is not None for cell in row.values()):
             try:
-                opened = {column: _opened(source, cell) for column, cell in row.items()}
+                row = _opened(source, row)
             except InputError as error:
-                faults[position] = str(error)
+                found[position] = error
                 continue
-            is_cached, values[position] = cache.read(source, opened)
-            wanted |= {} if is_cached else {position: opened}
+            is_cached, found[position] = cache.read(source, row)
+            wanted |= {} if is_cached else {position: row}
             any_cached |= is_cached
-    if (wanted or any_cached) and (skip_bad or not faults):
+    is_doomed = not skip_bad and any(isinstance(value, InputError) for value in found.values())
+    if (wanted or any_cached) and not is_doomed:
         source.prepare(list(wanted.values()))
-        positions, size = list(wanted), source.batch_size
-        parts = [positions[start : start + size] for start in range(0, len(positions), size)]
-        jobs = [
-            (_Batch({position: wanted[position] for position in part}), source) for part in parts
-        ]
-        workers = workers or Workers(_with_progress if len(jobs) > 1 else _at_once)
-        for (batch, _), found in workers.run(_measure_batch, jobs, f"Measuring {source.name}"):
-            if isinstance(found, InputError):
-                raise found
-            for position, value in zip(batch.rows, found, strict=True):
-                if isinstance(value, InputError):
-                    faults[position] = str(value)
-                else:
-                    values[position] = value
-                    cache.write(source, wanted[position], value)
-    if faults:
-        _report(
-            source, {index[position]: faults[position] for position in sorted(faults)}, skip_bad
-        )
-    return values
+        for position, value in _run(source, wanted, workers):
+            found[position] = value
+            if not isinstance(value, InputError):
+                cache.write(source, wanted[position], value)
+    return [found.get(twin) for twin in twins]
 
 
-def _opened(source: Source, cell: Any) -> Any:
-    if isinstance(cell, MeasuredCell):
-        cell = Path(cell.text) if source.reads_files else cell.text
-    return (
-        File(cell, content_digest(cell)) if isinstance(cell, Path) and source.reads_files else cell
-    )
+def _files_named(row: _Row) -> tuple[Path | None, ...] | None:
+    cells = tuple(row.values())
+    return cells if all(isinstance(cell, Path | None) for cell in cells) else None
+
+
+def _opened(source: Source, row: _Row) -> _Row:
+    def opened(cell: Any) -> Any:
+        if isinstance(cell, MeasuredCell):
+            cell = Path(cell.text) if source.reads_files else cell.text
+        is_file = source.reads_files and isinstance(cell, Path)
+        return File(cell, content_digest(cell)) if is_file else cell
+
+    return {column: opened(cell) for column, cell in row.items()}
+
+
+def _run(
+    source: Source, rows: dict[int, _Row], workers: Workers | None
+) -> Iterator[tuple[int, Any]]:
+    items, size = list(rows.items()), source.batch_size
+    jobs = [(_Batch(dict(items[n : n + size])), source) for n in range(0, len(items), size)]
+    workers = workers or Workers(_with_progress if len(jobs) > 1 else _at_once)
+    for (batch, _), found in workers.run(_measure_batch, jobs, f"Measuring {source.name}"):
+        if isinstance(found, InputError):
+            raise found
+        yield from zip(batch.rows, found, strict=True)
 
 
 @dataclass(frozen=True)
@@ -242,11 +254,10 @@ def _with_progress(function: Callable, jobs: Sequence[Any], label: str) -> Itera
     return track(in_threads(function, jobs, 1), escape(label), len(jobs), **shown)  # type: ignore[arg-type]
 
 
-def _report(source: Source, faults: Mapping[Any, str], skip_bad: bool | None) -> None:
-    (row, first), *others = faults.items()
-    message = f"Source {source.name!r}, row {row}: {first}"
-    if others:
-        message += f" {len(others):,} more rows have a fault: {listing(row for row, _ in others)}."
-    if not skip_bad:
-        raise InputError(message if skip_bad is None else f"{message} {_SKIP}")
-    warnings.warn(f"{message} The source is missing there.", InputWarning, stacklevel=2)
+def _faults(source: Source, values: list[Any], index: pd.Index) -> str:
+    """One message for all the bad rows; "" if there are none."""
+    bad = [row for row, value in enumerate(values) if isinstance(value, InputError)]
+    if not bad:
+        return ""
+    others = f" These rows have a fault too: {listing(index[bad[1:]])}." * (len(bad) > 1)
+    return f"Source {source.name!r}, row {index[bad[0]]}: {values[bad[0]]}{others}"

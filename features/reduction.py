@@ -65,8 +65,9 @@ def fit_reduction(
     )
     for held in held_out.T:
         others = order[~held[order]] if not held.all() else order
-        distances[held] = _distances(_axes(values[others[:_MOST_AXIS_ROWS]]), values[held], np)
-    reduction |= _axes(values[order[:_MOST_AXIS_ROWS]])
+        # The last fold's axes stay: those of more rows would put new rows on another scale.
+        reduction |= _axes(values[others[:_MOST_AXIS_ROWS]])
+        distances[held] = _distances(reduction, values[held], np)
     arrays = {name: array.astype("float32") for name, array in reduction.items()}
     return arrays, np.hstack([estimates, distances])
 

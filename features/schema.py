@@ -10,7 +10,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from configs.errors import InputError, listing
-from features.division import as_source, divide, resolve_sources, with_kinds  # noqa: F401
+from features.division import as_source, divide, with_kinds
 from features.fitted import FittedSource
 from features.frames import (
     as_frame,
@@ -25,7 +25,7 @@ from features.frames import (
 from features.layout import Column, SourceLayout
 from features.names import Names
 from features.source import Source
-from features.sources.columns import describe, encode
+from features.sources.columns import describe, encode, encode_numbers
 from features.sources.window import WindowSource
 
 MAX_SOURCES = 200
@@ -93,15 +93,15 @@ class Schema(BaseModel):
                 else:
                     plan[name] = SourceLayout(name=name, columns=tuple(entry))
         _check_names(plan)
-        measured, raw = {}, {}
+        measured = {}
         for name, source in plan.items():
             if isinstance(source, Source):
                 unfitted = deepcopy(source)
                 unfitted.name = name
-                measured[name], raw[name] = FittedSource.fit(unfitted, cells[name], y, people, seed)
+                measured[name] = FittedSource.fit(unfitted, cells[name], y, people, seed)
         layouts = [measured[name].layout if name in measured else plan[name] for name in plan]
         schema = cls(sources=tuple(layouts), measured=measured, **table)
-        return schema, schema._encode(X, raw)
+        return schema, schema.encode(X, training=True)
 
     @classmethod
     def infer(cls, X: Any, sources: Sources = "auto") -> Self:
@@ -151,9 +151,13 @@ class Schema(BaseModel):
             for s in self.sources
         }
 
-    def encode(self, X: Any) -> Arrays:
-        """Raw float32 features by source, each of shape (rows, *source.shape)."""
-        return self._encode(X, {})
+    def encode(self, X: Any, training: bool = False) -> Arrays:
+        """Raw float32 features by source, each of shape (rows, *source.shape).
+
+        `training` says that X is what `learn` was given, and asks for its values out of fold.
+        """
+        known = {name: each.training_values for name, each in self.measured.items() if training}
+        return self._encode(X, known)
 
     def cells(self, X: Any, names: Iterable[str]) -> dict[str, pd.DataFrame]:
         """The cells that each of these measured sources reads."""
@@ -183,9 +187,9 @@ class Schema(BaseModel):
         return self._encode(X, {n: self.measured[n].samples(part) for n, part in cells.items()})
 
     def from_device(self, inputs: Mapping[str, Any], xp: Any = np) -> dict[str, Any]:
-        """What `encode` gives, from `device_inputs`. `xp` is NumPy or `keras.ops`."""
-        windows = {n: self.measured[n].from_samples(inputs[n], xp) for n in self._sample_shapes}
-        return {**inputs, **windows}
+        """What `encode` gives, from that or from `device_inputs`. `xp` is NumPy or `keras.ops`."""
+        windows = [name for name in self._sample_shapes if len(inputs[name].shape) == 3]
+        return {**inputs, **{n: self.measured[n].from_samples(inputs[n], xp) for n in windows}}
 
     def device_description(self) -> dict[str, Any]:
         """What the user of an exported file must know of each input."""
@@ -216,7 +220,12 @@ class Schema(BaseModel):
             raw |= {s.name: encode(_select(frame, [s]), s.columns) for s in plain}
         else:
             columns = [column for source in plain for column in source.columns]
-            values, start = encode(_select(frame, plain), columns), 0
+            positions, cells = _positions(frame, plain), frame.to_numpy()
+            if cells.dtype.kind in "fiub" and all(c.kind == "number" for c in columns):
+                values = encode_numbers(cells[:, positions], columns, frame.index)  # spares pandas
+            else:
+                values = encode(frame.take(positions, axis=1), columns)
+            start = 0
             for source in plain:
                 raw[source.name] = values[:, start : (start := start + len(source.columns))]
         return {source.name: raw[source.name] for source in self.sources}
@@ -331,9 +340,13 @@ def _encode_part(part: Any, source: SourceLayout) -> np.ndarray:
 
 
 def _select(frame: pd.DataFrame, sources: Iterable[SourceLayout]) -> pd.DataFrame:
-    """The columns that these sources read, in their order."""
+    return frame.take(_positions(frame, sources), axis=1)
+
+
+def _positions(frame: pd.DataFrame, sources: Iterable[SourceLayout]) -> list[int]:
+    """Those of the columns that these sources read, in their order."""
     present = Names(frame.columns.tolist())
-    positions = [
+    return [
         present.require(
             name,
             f"Column {name!r} of source {source.name!r} is absent. "
@@ -342,4 +355,3 @@ def _select(frame: pd.DataFrame, sources: Iterable[SourceLayout]) -> pd.DataFram
         for source in sources
         for name in source.input_names
     ]
-    return frame if positions == list(range(frame.shape[1])) else frame.take(positions, axis=1)

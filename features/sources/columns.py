@@ -55,7 +55,16 @@ def describe(
 
 def encode(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
     """Raw float32 features (rows, columns) of a frame that holds these columns in this order."""
-    values = _with_stand_ins(_values(frame, columns), columns)
+    return _raw(_values(frame, columns), columns)
+
+
+def encode_numbers(values: np.ndarray, columns: Sequence[Column], rows: pd.Index) -> np.ndarray:
+    """The same, for columns that are all numbers."""
+    return _raw(_checked(values.astype(np.float64), columns, rows), columns)
+
+
+def _raw(values: np.ndarray, columns: Sequence[Column]) -> np.ndarray:
+    values = _with_stand_ins(values, columns)
     origins = np.array([column.origin for column in columns])
     return np.ascontiguousarray(values - origins if origins.any() else values, dtype=np.float32)
 
@@ -152,13 +161,17 @@ def _values(frame: pd.DataFrame, columns: Sequence[Column]) -> np.ndarray:
         values = np.empty(frame.shape, order="F")
         for position, ((_, series), column) in enumerate(zip(frame.items(), columns, strict=True)):
             values[:, position] = _column_values(series, column)
+    return _checked(values, columns, frame.index)
+
+
+def _checked(values: np.ndarray, columns: Sequence[Column], rows: pd.Index) -> np.ndarray:
     too_large = (values > _FLOAT32_MAX) | (values < -_FLOAT32_MAX)
     if too_large.any():
         row, position = np.argwhere(too_large)[0]
         value = values[row, position]
         fault = "infinity" if np.isinf(value) else f"{value:g}, which is too large for float32,"
         raise InputError(
-            f"Column {columns[position].name!r} holds {fault} in row {frame.index[row]}. "
+            f"Column {columns[position].name!r} holds {fault} in row {rows[row]}. "
             "Put a finite number there, or leave it empty (NaN)."
         )
     return values
