@@ -146,7 +146,7 @@ def _is_numbers(value: Any) -> bool:
 
 
 def _table(measured: Sequence[Any]) -> pd.DataFrame:
-    rows = {row: pd.Series(each, copy=False) for row, each in enumerate(measured) if each is not None}
+    rows = {row: pd.Series(each) for row, each in enumerate(measured) if each is not None}
     first = next(iter(rows.values()), pd.Series())
     if rows and all(r.dtype.kind == "f" and r.index.equals(first.index) for r in rows.values()):
         # pandas would line up thousands of names for each row.
