@@ -45,13 +45,15 @@ def names_a_person(name: str) -> bool:
 
 
 def names_a_unit(name: str) -> bool:
-    """Such as ID, machine or cow_id; but not site_id, which names a place."""
+    """Such as ID, machine or cow_id; but not site_id."""
     words = _words(name)
-    stem = re.sub(f"({_ID_WORDS})$", "", "".join(words))
-    is_id = "id" in words[:1] + words[-1:]
-    return bool(
-        _UNITS.fullmatch(stem) or (is_id and not _PLACES_AND_KINDS.search(stem.removeprefix("id")))
-    )
+    is_id = "id" in words[:1] + words[-1:] and not names_a_place_or_kind(name)
+    return is_id or bool(_UNITS.fullmatch(re.sub(f"({_ID_WORDS})$", "", "".join(words))))
+
+
+def names_a_place_or_kind(name: str) -> bool:
+    """Such as site_id, postcode or product: what repeats, and is an ordinary input."""
+    return bool(_PLACES_AND_KINDS.search(re.sub(f"({_ID_WORDS}|name)$", "", "".join(_words(name)))))
 
 
 def are_names(values: pd.Series) -> bool:

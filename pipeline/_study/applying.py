@@ -55,7 +55,7 @@ def read_new_data(run: Run, arguments: PredictOptions, read: Read) -> NewData:
     roles, classes = Roles.saved_in(folder).found_in(reader), list(getattr(model, "classes_", ()))
     target = reader.target(arguments.target or reader.trained_target, bool(classes))
     target = target._replace(y=match_labels(target.y, classes)) if classes else target
-    rows = rows_of(reader, roles, target)
+    rows = rows_of(reader, roles, target, roles.history and HISTORY not in without)
     if roles.history and rows.visits is None and HISTORY not in without:
         raise InputError(
             f"The model uses a person's earlier scores, so {reader.path} needs the columns that "

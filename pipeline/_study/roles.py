@@ -16,9 +16,15 @@ from evaluation.people import is_constant_within, join_groups
 from evaluation.task import Task
 from evaluation.visits import visit_times
 from features.names import Names, fold
-from features.people import are_names, covariate_of, names_a_person, names_a_unit
+from features.people import (
+    are_names,
+    covariate_of,
+    names_a_person,
+    names_a_place_or_kind,
+    names_a_unit,
+)
 from features.sources.history import last_scores
-from pipeline._options import StudyOptions
+from pipeline._options import Columns, StudyOptions
 from pipeline._run.migrations import old_roles
 from pipeline._study.reader import Reader, Target
 from pipeline._study.saved import read_saved
@@ -34,7 +40,8 @@ class Roles(BaseModel):
     person: str | None = None
     group: str | None = None
     """That of --group, if it is not the person's."""
-    visit: str | None = None
+    visit: Columns = ()
+    """The one that names the visits, and then perhaps one of dates that orders them."""
     history: bool = False
     change_factor: float = 1.0
 
@@ -46,9 +53,17 @@ class Roles(BaseModel):
     def found_in(self, reader: Reader) -> Self:
         """Without the columns that these rows lack."""
         names = Names(reader.names)
-        columns = self.model_dump(include={"person", "group", "visit"}, exclude_none=True)
-        absent = [role for role, name in columns.items() if names.find(name) is None]
-        return self.model_copy(update=dict.fromkeys(absent))
+        found = {
+            role: None
+            for role in ("person", "group")
+            if names.find(getattr(self, role) or "") is None
+        }
+        if not self.visit or any(names.find(name) is None for name in self.visit):
+            # A history's times must stay on the scale of training.
+            return self.model_copy(
+                update=found | {"visit": () if self.history else _usual_visits(reader)}
+            )
+        return self.model_copy(update=found)
 
 
 def find_roles(arguments: StudyOptions, reader: Reader) -> tuple[Roles, dict[str, str]]:
@@ -74,23 +89,23 @@ def find_roles(arguments: StudyOptions, reader: Reader) -> tuple[Roles, dict[str
             f"of {reader.path} says whose each row is. Name it with --group COLUMN."
         )
     group = named["--group"] if named.get("--group", person) != person else None
-    roles = Roles(person=person, group=group, visit=named.get("--visit"), history=arguments.history)
-    return roles, taken
+    visit = (named["--visit"],) if arguments.visit else _usual_visits(reader)
+    return Roles(person=person, group=group, visit=visit, history=arguments.history), taken
 
 
 def is_ungrouped(arguments: StudyOptions) -> bool:
     return fold(arguments.group) == "none" and arguments.group is not None
 
 
-def rows_of(reader: Reader, roles: Roles, target: Target) -> Dataset:
-    """All that is known of each row but its inputs."""
+def rows_of(reader: Reader, roles: Roles, target: Target, needs_order: bool) -> Dataset:
+    """All that is known of each row but its inputs. With `needs_order`, visits must have one."""
     people = reader.column(roles.person, "", True) if roles.person else reader.people
     facts = pd.DataFrame(index=range(len(reader.ids)))
     rows = Dataset(None, reader.ids, target.y, participants=people, facts=facts)
     if reader.times is not None:
         facts["time"] = reader.times.to_numpy()
     if people is not None:
-        _add_visits(reader, roles, rows, facts)
+        _add_visits(reader, roles, rows, needs_order)
     elif reader.inputs:  # each recording is somebody's
         rows.participants = rows.ids.astype(object)
     return rows
@@ -188,7 +203,7 @@ def _repeats(reader: Reader, name: str) -> bool:
         return True
     # Two files may each count their rows from the start.
     sides = values.groupby(reader.is_test[values.index])
-    return not all(side.is_unique and side.iloc[0] in ("0", "1") for _, side in sides)
+    return not all(side.is_unique and side.isin(["0", "1"]).any() for _, side in sides)
 
 
 def _refuse_hidden_people(
@@ -201,7 +216,7 @@ def _refuse_hidden_people(
     traits["the target"] = pd.Series(rows.y[distinct])
     suspects = []
     for name in reader.names:
-        if skipped.find(name) is None and name not in ages:
+        if skipped.find(name) is None and name not in ages and not names_a_place_or_kind(name):
             column = reader.column(name, "").iloc[distinct]
             same = [what for what, trait in traits.items() if is_constant_within(trait, column)]
             suspects += [(column.dtype.kind == "O", name, what) for what in same]
@@ -215,11 +230,16 @@ def _refuse_hidden_people(
         )
 
 
-def _add_visits(reader: Reader, roles: Roles, rows: Dataset, facts: pd.DataFrame) -> None:
-    """Without --visit, a column called visit or date serves; of both, the dates give the order."""
-    usual = [name for name in ("visit", "date") if Names(reader.names).find(name) is not None]
-    columns = [reader.column(name, "--visit") for name in ([roles.visit] if roles.visit else usual)]
-    columns = [column for column in columns if roles.visit or column.notna().any()]
+def _usual_visits(reader: Reader) -> tuple[str, ...]:
+    names = Names(reader.names)
+    usual = (name for name in ("visit", "date") if names.find(name) is not None)
+    return tuple(name for name in usual if reader.column(name, "").notna().any())
+
+
+def _add_visits(reader: Reader, roles: Roles, rows: Dataset, needs_order: bool) -> None:
+    facts = rows.facts
+    assert facts is not None
+    columns = [reader.column(name, "--visit" * needs_order) for name in roles.visit]
     if not columns and roles.history and reader.times is not None:
         columns = [reader.times]
     if not columns:
@@ -234,7 +254,7 @@ def _add_visits(reader: Reader, roles: Roles, rows: Dataset, facts: pd.DataFrame
         rows.visits = visit_times(columns[0])
     except InputError as error:
         message = f"{reader.path}, column {names.name!r}: {error}"
-        if roles.visit or roles.history:
+        if needs_order:
             raise InputError(message) from None
         warnings.warn(f"{message} No changes between visits are given.", InputWarning, stacklevel=2)
         return

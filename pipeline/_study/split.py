@@ -9,13 +9,13 @@ import pandas as pd
 
 from configs.errors import InputError, InputWarning, listing
 from evaluation.dataset import Dataset
-from evaluation.splits import blocked_validation, blocks, highest, rank_units, stratified
+from evaluation.splits import blocked_validation, blocks, highest, leave_out, rank_units, stratified
 from evaluation.task import Task
 from pipeline._options import StudyOptions
 from pipeline._report import counted
 from pipeline._study.labels import check_target
 from pipeline._study.reader import Reader, Target
-from pipeline._study.roles import Roles, find_groups, is_ungrouped, require_filled, rows_of, task_of
+from pipeline._study.roles import Roles, find_groups, require_filled, rows_of, task_of
 
 DEFAULT_FOLDS = 5
 
@@ -38,7 +38,7 @@ class Plan:
 def plan_study(
     arguments: StudyOptions, reader: Reader, roles: Roles, taken: Mapping[str, str], target: Target
 ) -> Plan:
-    rows = rows_of(reader, roles, target)
+    rows = rows_of(reader, roles, target, bool(arguments.visit or arguments.history))
     fingerprints = reader.fingerprints(taken)
     rows.groups = find_groups(arguments, reader, roles, rows, fingerprints, taken)
     if arguments.audit:
@@ -60,6 +60,8 @@ def plan_study(
     plan.fingerprints = fingerprints
     grouping = _describe_groups(arguments, reader, roles, rows)
     plan.task = replace(plan.task, split=f"{plan.task.split} {grouping}".strip())
+    if task.leave_out:
+        _require_rows_elsewhere(reader, plan.task, rows[plan.train])
     check_target(plan.task, rows[plan.train], rows[plan.test])
     return plan
 
@@ -182,6 +184,18 @@ def _require_rows(
         )
 
 
+def _require_rows_elsewhere(reader: Reader, task: Task, train: Dataset) -> None:
+    fit, held = min(leave_out(train), key=lambda split: len(split[0]))
+    if len(fit) < reader.fewest_rows:
+        is_shared = len(fit) + len(held) < len(train)
+        cure = f"If each {task.leave_out} numbers its own {task.person}s, make the numbers differ."
+        raise InputError(
+            f"{reader.path}: without the {task.leave_out} {train.sites[held[0]]!r}"
+            f"{f' and its {task.person}s' * is_shared}, only {task.count(len(fit))} would be left "
+            f"to train on. {cure if is_shared else 'Add more, or use --folds.'}"
+        )
+
+
 def _describe(reader: Reader, plan: Plan, holds_out: bool) -> str:
     task, scored = plan.task, plan.rows.labelled[plan.test].sum()
     if task.leave_out:
@@ -196,9 +210,7 @@ def _describe(reader: Reader, plan: Plan, holds_out: bool) -> str:
 
 
 def _describe_groups(arguments: StudyOptions, reader: Reader, roles: Roles, rows: Dataset) -> str:
-    if is_ungrouped(arguments) or (reader.times is not None and not arguments.group):
-        return ""
-    if rows.groups is None:
+    if rows.groups is None or (reader.times is not None and not arguments.group):
         return ""
     owner = roles.group or roles.person or ("participant" if reader.people is not None else "")
     if owner:

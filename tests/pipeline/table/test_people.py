@@ -66,6 +66,7 @@ def test_group_none_takes_the_rows_for_independent(ready, frame):
         {"site_id": WHO % 10},
         {"zip": [f"AB{n % 12}" for n in WHO]},
         {"patient": np.array(["in", "out", "day"])[WHO % 3]},
+        {"town": [f"t{n % 12}" for n in WHO], "age": WHO % 12 * 7 % 31},
         {"dose": WHO, "yield": np.sqrt(WHO + 1.0)},
         {"born": 1990 - WHO, "age": 30 + WHO},
     ],
@@ -145,6 +146,7 @@ def test_dates_order_the_visits_that_names_do_not(ready, frame):
         ({"patient": WHO}, {"history": True}, "orders the visits with --visit"),
         ({"patient": WHO, "t": [*"abcd"] * 30}, {"visit": "t"}, "'t': .* cannot be put in order"),
         ({"patient": WHO, "t": [1, 2, 3, None] * 30}, {"visit": "t", "history": True}, "row 5 "),
+        ({"site": [*"ab"] * 60, "patient": WHO}, {"leave_out": "site"}, "numbers its own"),
         ({"site": "Leeds"}, {"leave_out": "site"}, "has 1 value, .* use --folds"),
         ({"site": ["a", None] * 60}, {"leave_out": "site"}, "row 3 .* --leave-out needs"),
         (
