@@ -55,6 +55,15 @@ class Dataset:
         """Both sets of rows, for scoring. Not for fitting: joining can change a column's type."""
         return Dataset(**_join(vars(self), vars(other), len(self), len(other)))
 
+    def withhold(self, rows: np.ndarray) -> None:
+        """Forgets the truth of these rows, so that nothing scores them."""
+        self.y = self.y.copy()
+        self.y[rows] = np.nan
+        if self.facts is not None and "case" in self.facts:
+            cases = self.facts["case"].to_numpy(float, copy=True, na_value=np.nan)
+            cases[rows] = np.nan
+            self.facts = self.facts.assign(case=cases)
+
     def anonymous(self) -> Dataset:
         """All that a fit needs, which leaves out IDs and the names of groups."""
         groups = None if self.groups is None else self.units

@@ -20,13 +20,14 @@ REFERENCE = "reference.npz"
 _MOST_ROWS = 500
 
 
-def shift_features(model: Any, X: Any) -> dict[str, np.ndarray]:
+def shift_features(model: Any, X: Any, training: bool = False) -> dict[str, np.ndarray]:
     """(rows, features) by source. Sizes are included, so that a change of spread shows too.
 
     Not after PCA, whose scores always spread wider on the rows that it was fitted to.
+    `training` says that X is all the training rows, whose text and photos must be out of fold.
     """
     features = {}
-    for name, values in model.source_features(X).items():
+    for name, values in model.source_features(X, training).items():
         if values.ndim == 3:
             values = np.hstack([values.mean(axis=1), values.std(axis=1)])
         elif name not in model.settings_.pca:
@@ -45,11 +46,14 @@ def compare_sources(
     }
 
 
-def save_reference(folder: Path, model: Any, train: Dataset) -> None:
-    sample = train[sample_rows(len(train), _MOST_ROWS)]
-    features = enumerate(shift_features(model, sample.X).values())
-    arrays = {f"source_{position}": values for position, values in features}
-    CacheEntry(folder / REFERENCE).write(arrays | {"groups": sample.units})
+def save_reference(folder: Path, model: Any, rows: Dataset, training: bool = True) -> None:
+    sample = sample_rows(len(rows), _MOST_ROWS)
+    if training and model.schema_.measured:
+        features = [values[sample] for values in shift_features(model, rows.X, True).values()]
+    else:
+        features = list(shift_features(model, rows[sample].X).values())
+    arrays = {f"source_{position}": values for position, values in enumerate(features)}
+    CacheEntry(folder / REFERENCE).write(arrays | {"groups": rows[sample].units})
 
 
 def find_drift(folder: Path, outcome: Outcome) -> dict[str, Shift] | None:

@@ -47,6 +47,11 @@ class NewData(NamedTuple):
 
 def read_new_data(run: Run, arguments: PredictOptions, read: Read) -> NewData:
     """The model of --model, and the rows of --data as its training rows were read."""
+    if len(studies := sorted(arguments.model.glob("targets/*/model"))) > 1:
+        raise InputError(
+            f"{arguments.model} has a model for each of several targets. Give --model one of them, "
+            f"such as {studies[0].parent}."
+        )
     folder, _ = inspect_model(arguments.model)
     with run.stage("load", "Loading the model"):
         model = load(folder)

@@ -56,7 +56,7 @@ def calibrate(run: Run, arguments: PredictOptions, read: Read) -> None:
         adapted.save(run.folder / "model")
         _copy_what_predict_needs(folder, run.folder)
         trained_on.save_trained_on(run.folder, reader, roles, positions, reader.fingerprints({}))
-        save_reference(run.folder, adapted, rows)
+        save_reference(run.folder, adapted, rows, training=False)
         save_check_rows(run.folder, adapted, rows.X, rows.y)
     report = Report(
         f"{task.target} at a new site", f"{arguments.model}, adapted to {reader.path.name}"

@@ -51,7 +51,7 @@ def run_study(run: Run, arguments: StudyOptions, reader: Reader) -> None:
     from pipeline._study.sections.overview import add_overview
 
     studies = {}
-    for plan, folder in zip(plans, _folder_names(t.name for t in targets), strict=True):
+    for plan, folder in zip(plans, _folder_names(arguments.target), strict=True):
         run.terminal.status(f"Studying {plan.task.target}")
         with run.within(f"targets/{folder}") as part:
             _study(part, arguments, reader, roles, taken, plan)

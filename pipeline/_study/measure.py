@@ -37,6 +37,7 @@ def measure(
         rows.tables[HISTORY] = history_of(rows, task.classes)
         _require_free_names([*sources, *inputs.X], [HISTORY, *rows.tables[HISTORY]])
         sources[HISTORY] = list(rows.tables[HISTORY])
+    rows.withhold(plan.withheld)
     run.overrides = merged(inputs.settings, run.overrides)
     task = replace(
         task,

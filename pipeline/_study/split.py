@@ -32,6 +32,8 @@ class Plan:
     train: np.ndarray
     """Positions in `rows`; for a log, in order of time."""
     test: np.ndarray
+    withheld: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    """The test rows that are not to be scored, since training has their person or a copy."""
     fingerprints: pd.Series = field(default_factory=pd.Series)
 
 
@@ -161,8 +163,7 @@ def _withhold_scores_of_training_people(reader: Reader, plan: Plan) -> None:
             f"{reader.path}: all the test {task.noun}s {finding}, so none can be scored. Keep each "
             "on one side, or use --folds. If the rows are independent, give --group none."
         )
-    rows.y = rows.y.copy()
-    rows.y[seen] = np.nan
+    plan.withheld = seen
     _warn(f"{len(seen):,} of the {len(scored):,} test {task.noun}s {finding}. They are not scored.")
 
 
@@ -197,7 +198,7 @@ def _require_rows_elsewhere(reader: Reader, task: Task, train: Dataset) -> None:
 
 
 def _describe(reader: Reader, plan: Plan, holds_out: bool) -> str:
-    task, scored = plan.task, plan.rows.labelled[plan.test].sum()
+    task, scored = plan.task, plan.rows.labelled[plan.test].sum() - len(plan.withheld)
     if task.leave_out:
         return f"The {task.noun}s of each {task.leave_out} were scored by a model of the others."
     if task.folds:

@@ -45,13 +45,13 @@ def withhold_scores(model_folder: Path, reader: Reader, roles: Roles, rows: Data
     for kind, values in (("names", names), ("fingerprints", marks)):
         met = np.isin(_hashes(values), stored.get(kind, ()))
         is_met[values.index[met | old_trained_on(model_folder, kind, values)]] = True
-    if (is_met := is_met & rows.labelled).any():
-        rows.y = np.where(is_met, np.nan, rows.y)
-        whose = rows.ids if rows.participants is None else rows.participants
+    is_scored = is_met & rows.labelled
+    rows.withhold(is_met)
+    if is_scored.any():
         warnings.warn(
-            f"The model was trained on {listing(pd.unique(whose[is_met]))}, so "
-            f"{is_met.sum():,} of the {reader.noun}s are forecast but not scored. Scoring them "
-            "would flatter it.",
+            f"The model was trained on {is_scored.sum():,} of these {reader.noun}s, or on others "
+            f"of the same people, such as {listing(rows.ids[is_scored][:3])}. They are forecast "
+            "but not scored, since that would flatter it.",
             InputWarning,
             stacklevel=2,
         )

@@ -103,6 +103,11 @@ def test_each_target_has_a_study_and_is_no_input_of_another(sites, command):
         assert f"targets/{folder}/report.html" in sites.page
 
 
+def test_predict_asks_which_targets_model(sites, tmp_path, command, capsys):
+    command("predict", tmp_path / "out", "--model", sites.folder, "--data", "new.csv", status=2)
+    assert str(sites.folder / "targets" / "a_b") in capsys.readouterr().err
+
+
 def test_a_site_is_scored_by_a_model_that_never_saw_it(sites, command):
     study = command.read(sites.folder / "targets" / "a_b")
     error = (study.test["mean"] - study.test["target"]).to_numpy()
