@@ -96,6 +96,17 @@ def test_a_stored_keras_file_repeats_its_answers_and_trains_on():
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["few_rows", "classes"])
+def test_a_stored_network_that_ends_in_a_linear_model_repeats_its_outputs(name):
+    """These are the `network_` of the models of that name, each saved by Keras."""
+    network = load(path := FIXTURES / "format_2" / "networks" / f"{name}.keras")
+    widths = {source: tensor.shape[1] for source, tensor in network.input.items()}
+    X = {source: np.sin(np.arange(3 * n, dtype="f")).reshape(3, n) for source, n in widths.items()}
+    X["source_0"][0] = np.nan
+    np.testing.assert_allclose(network(X), np.load(path.with_suffix(".npy")), rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["set_aside", "den_table", "den_images"])
 def test_an_old_model_exports_its_stored_answers(name, tmp_path):
     path, X = FIXTURES / "format_1" / name, STORE["first_rows"](EXAMPLES[name][1])
