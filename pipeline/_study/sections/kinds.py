@@ -69,15 +69,15 @@ def _add_terms(section: Section, fitted: FittedSource, source: TextSource) -> No
     if len(labels) > 1:
         sides = dict(zip(labels, slopes.T, strict=True))
     else:
-        target = labels[0] or "a higher estimate"
-        sides = {target: slopes[:, 0], f"Away from {target}": -slopes[:, 0]}
+        up, down = (labels[0], f"Not {labels[0]}") if labels[0] else ("Higher", "Lower")
+        sides = {up: slopes[:, 0], down: -slopes[:, 0]}
     lines = {
         side: ", ".join(f"“{words[i]}”" for i in np.argsort(-pull)[:_TERMS] if pull[i] > 0)
         for side, pull in sides.items()
     }
     section.table(
         pd.DataFrame({"Points to": lines.keys(), "Words and pairs of words": lines.values()}),
-        f"The n-grams that count most in {source.name}",
+        f"The n-grams that count most in the source {source.name}",
         "The strongest come first. At least five training rows (or people) share each.",
     )
 
@@ -92,7 +92,7 @@ def _add_photos(section: Section, name: str, cells: pd.DataFrame, outcome: Outco
     if shown:
         section.images(
             shown,
-            f"The strangest photos in {name}",
+            f"The strangest photos of the source {name}",
             "Under each stand its row's id and its novelty: the share of training photos that are "
             "less strange. Look for pictures that do not belong here.",
         )
