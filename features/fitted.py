@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from configs.errors import InputError
-from features.frames import part_as_frame
 from features.layout import Column, SourceLayout
 from features.measuring import measure_rows, opened_rows
+from features.parts import part_as_frame
 from features.reduction import DISTANCES, fit_reduction, reduce, ridge_targets
 from features.source import Source
 from features.sources import known_kinds
@@ -34,22 +34,19 @@ class FittedSource:
         cls, source: Source, cells: pd.DataFrame, y: pd.Series | None, people: np.ndarray, seed: int
     ) -> Self:
         name, measured = source.name, measure_rows(source, cells)
-        if not len(rows := _present(measured)):
-            raise InputError(f"Source {name!r} is empty in every training row. Leave it out.")
-        if y is None and source.is_wide:
-            raise InputError(f"This model cannot learn from the source {name!r}. Leave it out.")
-        labels = None if y is None else np.asarray(y)[rows]
-        table = source.fit_transform([measured[row] for row in rows], labels, people[rows])
+        rows, steps = _present(measured), None
         reduction: dict[str, np.ndarray] = {}
-        if source.is_wide and y is not None:
-            targets, steps = ridge_targets(y), None
-            reduction, values = fit_reduction(
-                _matrix(table), targets.to_numpy(float)[rows], people[rows], seed
-            )
+        labels = None if y is None else np.asarray(y)[rows]
+        training = ([measured[row] for row in rows], labels, people[rows])
+        if not len(rows):  # as in a fold that lacks a rare source; it is then always missing
+            columns, values = [Column(name=name, empty=True)], np.empty(0)
+        elif source.is_wide and y is not None:
+            wide, targets = _matrix(source.fit_transform(*training)), ridge_targets(y)
+            reduction, values = fit_reduction(wide, targets.to_numpy()[rows], people[rows], seed)
             columns = [Column(name=f"{name} estimate {label}".rstrip()) for label in targets]
             columns += [Column(name=f"{name} {part}", is_input=False) for part in DISTANCES]
         else:
-            frame, steps = _as_frame(table, name)
+            frame, steps = _as_frame(source.fit_transform(*training), name)
             columns = describe(frame, np.repeat(people[rows], steps or 1), screen=steps is None)
             values = encode(frame, columns)
         kind = source.kind if known_kinds().get(source.kind) is type(source) else ""
@@ -62,11 +59,10 @@ class FittedSource:
         return fitted
 
     def transform(self, cells: pd.DataFrame) -> np.ndarray:
-        measured = measure_rows(self.source, cells)
-        raw, rows = (
-            np.full((len(cells), *self.layout.shape), np.nan, np.float32),
-            _present(measured),
-        )
+        raw = np.full((len(cells), *self.layout.shape), np.nan, np.float32)
+        if all(column.empty for column in self.layout.columns):
+            return raw
+        rows = _present(measured := measure_rows(self.source, cells))
         for start in range(0, len(rows), _AT_ONCE):
             some = rows[start : start + _AT_ONCE]
             table = self.source.transform([measured[row] for row in some])

@@ -1,7 +1,7 @@
 """What users pass as X, as pandas frames whose rows line up."""
 
 from collections import Counter
-from collections.abc import Mapping, Sized
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from configs.errors import InputError, listing
+from features.layout import SourceLayout
+from features.names import Names
 
 
 def to_pandas(data: Any) -> Any:
@@ -54,38 +56,26 @@ def by_position(frame: pd.DataFrame, names: list[str], subject: str) -> pd.DataF
     return frame.set_axis(names, axis="columns")
 
 
+def select(frame: pd.DataFrame, sources: Iterable[SourceLayout]) -> pd.DataFrame:
+    return frame.take(positions_in(frame, sources), axis=1)
+
+
+def positions_in(frame: pd.DataFrame, sources: Iterable[SourceLayout]) -> list[int]:
+    """Those of the columns that these sources read, in their order."""
+    present = Names(frame.columns.tolist())
+    return [
+        present.require(
+            name,
+            f"Column {name!r} of source {source.name!r} is absent. "
+            "Add it, with empty cells if its values are unknown.",
+        )
+        for source in sources
+        for name in source.input_names
+    ]
+
+
 def is_labelled(part: Any) -> bool:
     return isinstance(part, pd.DataFrame) and not isinstance(part.columns, pd.RangeIndex)
-
-
-def part_as_frame(part: Any, name: str) -> tuple[pd.DataFrame, int | None]:
-    """One source's values as a table, and its steps if it is a sequence (then a row a step)."""
-    if is_labelled(part):
-        return as_frame(part), None
-    if isinstance(part, pd.Series):
-        return part.to_frame(name), None
-    array = np.asarray(part, dtype=object if isinstance(part, list | tuple) else None)
-    if array.ndim == 1:
-        if len(array) and np.ndim(array[0]):
-            raise InputError(f"The rows of source {name!r} differ in length. Pad them with NaN.")
-        return as_frame(array[:, None]).set_axis([name], axis="columns"), None
-    if array.ndim == 2:
-        return as_frame(array, f"{name}_"), None
-    if array.ndim == 3:
-        rows, steps, channels = array.shape
-        frame = as_frame(array.reshape(rows * steps, channels), f"{name}_")
-        return frame.set_axis(np.repeat(np.arange(rows), steps)), steps
-    raise InputError(
-        f"Source {name!r} has the shape {array.shape}. "
-        "Give (rows,), (rows, columns) or, for a window of a signal, (rows, steps, channels)."
-    )
-
-
-def part_as_cells(part: Any, name: str) -> pd.DataFrame:
-    """One source's values as a table, in which a whole window is one cell."""
-    if isinstance(part, pd.DataFrame | pd.Series):
-        return as_frame(part) if part.ndim == 2 else part.to_frame(name)
-    return pd.Series(list(part), dtype=object).to_frame(name)
 
 
 def lined_up(X: Mapping[Any, Any]) -> dict[str, Any]:

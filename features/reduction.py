@@ -59,10 +59,8 @@ def fit_reduction(
         estimates, slopes = 0 * estimates, 0 * slopes
     reduction |= {"slopes": slopes.mean(axis=1), "intercepts": -centre @ slopes.mean(axis=1)}
 
-    distances, order = (
-        np.zeros((len(folds), 2)),
-        np.random.default_rng(seed).permutation(len(folds)),
-    )
+    distances = np.zeros((len(folds), len(DISTANCES)))
+    order = np.random.default_rng(seed).permutation(len(folds))
     for held in held_out.T:
         others = order[~held[order]] if not held.all() else order
         # The last fold's axes stay: those of more rows would put new rows on another scale.

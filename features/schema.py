@@ -10,28 +10,27 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field
 
 from configs.errors import InputError, listing
-from features.division import as_source, divide, with_kinds
+from features.division import divide
 from features.fitted import FittedSource
 from features.frames import (
     as_frame,
     by_position,
     is_labelled,
     lined_up,
-    part_as_cells,
-    part_as_frame,
+    positions_in,
     row_index,
+    select,
     to_pandas,
 )
 from features.layout import Column, SourceLayout
 from features.names import Names
+from features.parts import encode_part, part_as_cells, plan_parts
 from features.source import Source
-from features.sources.columns import describe, encode, encode_numbers
-from features.sources.window import WindowSource
+from features.sources.columns import encode, encode_numbers
 
 MAX_SOURCES = 200
 
 _FEW_ROWS = 100
-_WIDEST_SCREENED = 200  # columns; among thousands of acoustic measures, far values are the rule
 
 Sources = str | Mapping[Any, Any]
 Arrays = dict[str, np.ndarray]
@@ -79,7 +78,7 @@ class Schema(BaseModel):
         people = np.arange(len(row_index(X))) if groups is None else np.asarray(groups)
         table: dict[str, Any] = {}
         if isinstance(X, Mapping):
-            plan, cells = _plan_parts(X, sources, people, y is not None, sequences)
+            plan, cells = plan_parts(X, sources, people, y is not None, sequences)
         else:
             if (frame := as_frame(X)).empty:
                 raise InputError(
@@ -164,13 +163,13 @@ class Schema(BaseModel):
         layouts = {name: self.measured[name].layout for name in names}
         if not isinstance(X := to_pandas(X), Mapping):
             frame = self._frame(X)
-            return {name: _select(frame, [layout]) for name, layout in layouts.items()}
+            return {name: select(frame, [layout]) for name, layout in layouts.items()}
         parts, cells = self._parts(X), {}
         for name, layout in layouts.items():
             if name not in parts:
                 cells[name] = pd.DataFrame(None, row_index(parts), list(layout.reads))
             elif is_labelled(parts[name]) and layout.reads != (name,):
-                cells[name] = _select(as_frame(parts[name]), [layout])
+                cells[name] = select(as_frame(parts[name]), [layout])
             else:
                 found = part_as_cells(parts[name], name)
                 cells[name] = by_position(found, list(layout.reads), f"Source {name!r}")
@@ -213,14 +212,14 @@ class Schema(BaseModel):
         plain = [source for source in self.sources if not source.reads]
         if isinstance(X := to_pandas(X), Mapping):
             parts = self._parts(X)
-            raw |= {s.name: _encode_part(parts[s.name], s) for s in plain if s.name in parts}
+            raw |= {s.name: encode_part(parts[s.name], s) for s in plain if s.name in parts}
             for name, shape in ((s.name, s.shape) for s in plain if s.name not in parts):
                 raw[name] = np.full((len(row_index(parts)), *shape), np.nan, np.float32)
         elif len(frame := self._frame(X)) > _FEW_ROWS:  # a source at a time needs less memory
-            raw |= {s.name: encode(_select(frame, [s]), s.columns) for s in plain}
+            raw |= {s.name: encode(select(frame, [s]), s.columns) for s in plain}
         else:
             columns = [column for source in plain for column in source.columns]
-            positions, cells = _positions(frame, plain), frame.to_numpy()
+            positions, cells = positions_in(frame, plain), frame.to_numpy()
             if cells.dtype.kind in "fiub" and all(c.kind == "number" for c in columns):
                 values = encode_numbers(cells[:, positions], columns, frame.index)  # spares pandas
             else:
@@ -257,59 +256,6 @@ class Schema(BaseModel):
         return listing(source.name for source in self.sources)
 
 
-def _plan_parts(
-    parts: Mapping[str, Any],
-    sources: Sources,
-    people: np.ndarray,
-    by_content: bool,
-    sequences: bool,
-) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
-    """Each part's layout or its `Source`; and the cells of those that have one."""
-    listed = sources if isinstance(sources, Mapping) else {}
-    given = {str(n): as_source(e, n) for n, e in listed.items()}
-    if given.keys() - parts.keys() or (None in given.values() and given.keys() != parts.keys()):
-        raise InputError(
-            f"X is a dict of the sources {listing(parts)}, but `sources` names "
-            f"{listing(sources)}. Leave `sources` out: a dict is already divided."
-        )
-    plan: dict[str, Any] = {}
-    cells = {}
-    taken: set[str] = set()
-    for name, part in parts.items():
-        source = given.get(name) or (_kind_of(part, name, sequences) if by_content else None)
-        if source:
-            cells[name] = part_as_cells(part, name)
-            if is_labelled(part) and set(source.columns) <= set(part) and source.columns:
-                cells[name] = cells[name][list(source.columns)]
-            plan[name], source.columns = source, list(cells[name].columns)
-            continue
-        frame, steps = part_as_frame(part, name)
-        if frame.empty:
-            raise InputError(f"Source {name!r} is empty. Give it rows and columns, or remove it.")
-        if taken.intersection(frame.columns):  # two sensors may each have an x, a y and a z
-            frame = frame.add_prefix(f"{name}.")
-        taken.update(frame.columns)
-        screen = steps is None and frame.shape[1] <= _WIDEST_SCREENED
-        columns = describe(frame, np.repeat(people, steps or 1), screen)
-        plan[name] = SourceLayout(name=name, columns=tuple(columns), steps=steps)
-    return plan, cells
-
-
-def _kind_of(part: Any, name: str, sequences: bool) -> Source | None:
-    """The source that a dict's part calls for, unless it holds plain columns."""
-    if not isinstance(part, pd.DataFrame):
-        rows = part if np.iterable(part) else ()
-        first: Any = next((row for row in rows if row is not None), None)
-        if np.ndim(first) == 2:  # the turns of an interview are no signal, and keep their LSTM
-            is_sequence = sequences or name.partition("_")[0] == "interventions"
-            return None if is_sequence else WindowSource()
-        if np.ndim(first) or first is None:
-            return None
-    frame = part_as_cells(part, name)
-    found = with_kinds({name: list(frame.columns)}, frame.select_dtypes(exclude="category"))[name]
-    return found if isinstance(found, Source) else None
-
-
 def _check_names(names: Iterable[str]) -> None:
     if not (names := list(names)) or not all(name.strip() for name in names):
         raise InputError("There must be at least one source, and each needs a name.")
@@ -318,40 +264,3 @@ def _check_names(names: Iterable[str]) -> None:
             f"There are {len(names):,} sources, and the limit is {MAX_SOURCES}. "
             "Group the columns into fewer, or use the sources 'auto'."
         )
-
-
-def _encode_part(part: Any, source: SourceLayout) -> np.ndarray:
-    frame, steps = part_as_frame(part, source.name)
-    if steps != source.steps:
-        raise InputError(
-            f"Each row of source {source.name!r} had the shape {source.shape} in training, "
-            f"but has {np.shape(part)[1:]} now."
-        )
-    names = [column.name for column in source.columns]
-    was_array = names in ([source.name], [f"{source.name}_{i}" for i in range(len(names))])
-    if is_labelled(part) and (not was_array or names[0] in frame):
-        prefix = f"{source.name}."
-        if all(name.startswith(prefix) and name not in frame for name in names):
-            frame = frame.add_prefix(prefix)
-        frame = _select(frame, [source])
-    else:
-        frame = by_position(frame, names, f"Source {source.name!r}")
-    return encode(frame, source.columns).reshape(-1, *source.shape)
-
-
-def _select(frame: pd.DataFrame, sources: Iterable[SourceLayout]) -> pd.DataFrame:
-    return frame.take(_positions(frame, sources), axis=1)
-
-
-def _positions(frame: pd.DataFrame, sources: Iterable[SourceLayout]) -> list[int]:
-    """Those of the columns that these sources read, in their order."""
-    present = Names(frame.columns.tolist())
-    return [
-        present.require(
-            name,
-            f"Column {name!r} of source {source.name!r} is absent. "
-            "Add it, with empty cells if its values are unknown.",
-        )
-        for source in sources
-        for name in source.input_names
-    ]

@@ -70,21 +70,21 @@ def _read_lines(text: str, file: File) -> tuple[np.ndarray, list[str] | None]:
         raise InputError(
             f"{file} has {len(header)} names for {table.shape[1]} columns. Give each a name."
         )
-    times = [
-        has_header and bool(_CLOCK.fullmatch(name)) and _is_clock(table[n])
-        for n, name in enumerate(header)
-    ]
-    kept = [n for n, name in enumerate(header) if not times[n] and (name or not has_header)]
-    for n in (n for n in kept if table[n].dtype.kind not in "biuf"):
-        step = int((pd.to_numeric(table[n], errors="coerce").isna() & table[n].notna()).argmax())
+    cells = table.to_numpy()
+    kept = [n for n, name in enumerate(header) if not (has_header and _is_clock(name, cells[:, n]))]
+    try:
+        return cells[:, kept].astype(np.float64), [header[n] for n in kept] if is_named else None
+    except ValueError:
+        numbers = table[kept].apply(pd.to_numeric, errors="coerce")
+        step, place = np.argwhere(numbers.isna() & table[kept].notna())[0]
         raise InputError(
-            f"{file}, column {n + 1}, step {step + 1} is not a number. Leave only the samples, "
-            "and a column of times named 'time'."
-        )
-    names = [header[n] for n in kept] if is_named else None
-    return table[kept].to_numpy(np.float64), names
+            f"{file}, column {kept[place] + 1}, step {step + 1} is not a number. Leave only the "
+            "samples, and a column of times named 'time'."
+        ) from None
 
 
-def _is_clock(values: pd.Series) -> bool:
-    """A name such as "t" may be a temperature's, so the values must rise too."""
-    return values.dtype.kind not in "iuf" or bool(values.is_monotonic_increasing)
+def _is_clock(name: str, cells: np.ndarray) -> bool:
+    """A name such as "t" may be a temperature's, so numbers must rise too."""
+    if not _CLOCK.fullmatch(name):
+        return False
+    return not name or isinstance(cells[0], str) or pd.Series(cells).is_monotonic_increasing

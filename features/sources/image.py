@@ -1,7 +1,6 @@
 """Photos, as a pretrained encoder sees them."""
 
 import threading
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -85,7 +84,7 @@ def read_photo(file: File, longest: int = _LONGEST_SIDE) -> Any:
 
     too_large = f"{file} has over {MAX_PIXELS:,} pixels, the limit. Shrink it."
     try:
-        with file.open() as content, warnings.catch_warnings(action="ignore"):
+        with file.open() as content:
             photo: Any = Image.open(content, formats=_FORMATS)
             if photo.width * photo.height > MAX_PIXELS:
                 raise InputError(too_large)

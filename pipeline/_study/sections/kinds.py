@@ -40,6 +40,8 @@ def add_kinds(report: Report, outcome: Outcome) -> None:
     )
     for name, cells in schema.cells(outcome.rows.X, schema.measured).items():
         fitted = schema.measured[name]
+        if not fitted.reduction:
+            continue
         if isinstance(fitted.source, TextSource):
             _add_terms(section, fitted, fitted.source)
         elif isinstance(fitted.source, ImageSource):

@@ -107,3 +107,10 @@ def test_a_list_of_text_columns_is_one_text_source_unless_they_are_categorical()
     assert Schema.learn(X, sources, y=y)[0].given == {"log": {"text": ["note", "title"]}}
     with pytest.warns(UserWarning, match="tells the model nothing"):
         assert Schema.learn(X.astype("category"), sources, y=y)[0].given == sources
+
+
+def test_a_source_that_training_never_saw_is_always_missing():
+    X, y = notes("latin", 12)
+    X["size"], sources = np.arange(12.0), {"note": TextSource("note"), "size": ["size"]}
+    schema = Schema.restore(*Schema.learn(X.assign(note=None), sources, y=y)[0].save())
+    assert np.isnan(schema.encode(X)["note"]).all()
