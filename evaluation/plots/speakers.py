@@ -7,13 +7,14 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from configs.plot_style import ACCENT, ALERT, COLOURS, MUTED, NARROW, canvas, label
+from configs.plot_style import ACCENT, ALERT, COLOURS, MUTED, canvas, label
 
 _Spans = Sequence[tuple[float, float]]  # start and end, in seconds
 _SILENCE = "#edf0f3"
 _GREYS = (MUTED, "#52606d")
 _UNCLEAR = COLOURS[1:4]
 _MOST_NAMED = 5
+_WIDTH = 8  # inches
 
 
 class Timeline(NamedTuple):
@@ -27,7 +28,7 @@ class Timeline(NamedTuple):
 
 
 def plot_timelines(timelines: Sequence[Timeline]) -> Figure:
-    with canvas(height=1.0 + 0.24 * len(timelines), width=NARROW) as (figure, (ax,)):
+    with canvas(height=1.0 + 0.24 * len(timelines), width=_WIDTH) as (figure, (ax,)):
         legend: dict[str, str] = {}
         for row, each in enumerate(timelines):
             bars = [

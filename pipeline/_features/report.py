@@ -14,12 +14,12 @@ from pipeline._study.sections.reliability import add_reliability
 _IN_A_PICTURE = 25
 _MOST_DRAWN = 500
 _CHOSEN_BY = {
-    "name": "you named them",
-    "transcript": "the transcript names them",
-    "segmentation": "the segmentation names them",
-    "interviewer": "the other voice is an interviewer's, which recurs",
-    "amount": "they say most",
-    "only voice": "no second voice was heard",
+    "name": "you named the participant",
+    "transcript": "the transcript names the participant",
+    "segmentation": "the segmentation names the participant",
+    "interviewer": "the participant is the voice beside an interviewer who recurs",
+    "amount": "the participant is the one who says most",
+    "only voice": "no second speaker was found",
     "all": "every voice was measured",
 }
 _HEADINGS = {
@@ -38,7 +38,7 @@ _HEADINGS = {
 def report_measures(run: Run, measured: MeasuredCorpus) -> None:
     quality = measured.quality
     troubled = quality[quality["problem"] != ""]
-    report = Report("Recordings and their measures", measured.corpus.title)
+    report = Report("Recordings and their measures")
     headline, details = _summary(quality, troubled, list(measured.tables))
     report.verdict(headline, *details, tone="bad" if len(troubled) else "good")
     if len(troubled):
@@ -72,12 +72,12 @@ def _summary(
         verb = "needs" if len(troubled) == 1 else "need"
         headline = f"{len(troubled):,} of {total} {verb} a look: {joined(troubled['id'])}."
     details = [
-        f"Measured: {joined(sources, len(sources))}." if sources else "Nothing was measured."
+        f"The sources measured are {joined(sources, len(sources))}."
+        if sources
+        else "Nothing was measured."
     ]
     ways = quality["chosen_by"][quality["chosen_by"].isin(_CHOSEN_BY)].value_counts()
-    if len(ways):
-        reasons = "; ".join(f"in {count:,}, {_CHOSEN_BY[str(way)]}" for way, count in ways.items())
-        details.append(f"How the participant was chosen: {reasons}.")
+    details += [f"In {count:,}, {_CHOSEN_BY[str(way)]}." for way, count in ways.items()]
     if unclear := int((quality["speaker"] == "").sum()):
         details.append(
             f"In {unclear:,}, no participant was found, so their voice was not measured."
@@ -89,7 +89,7 @@ def _add_problems(report: Report, troubled: pd.DataFrame) -> None:
     which = troubled.groupby("problem", sort=False)["id"].agg(lambda ids: joined(ids, 30))
     table = pd.DataFrame({"Recordings": which.to_numpy(), "Problem": which.index})
     report.section("What needs a look").table(
-        table, "Problems", "quality.csv has the same for each recording, in its column `problem`."
+        table, "Problems", "quality.csv has the same for each recording, in its last column."
     )
 
 

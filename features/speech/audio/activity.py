@@ -11,7 +11,9 @@ _SHORTEST_RUN = 5  # frames; briefer sounds are clicks
 _SPEECH_RANGE_DB = 25
 _FRAMES_AT_ONCE = 6000
 _NOISE_MARGIN_DB, _LEAST_RANGE_DB = 6, 4
-_PERIODIC = 0.5  # a voice's autocorrelation is above this, and that of noise below
+_FRAMES_JOINED = 5  # to hold a few periods of a low voice
+_HARMONICS_HZ = (150, 2000)
+_PERIODIC = 0.25  # a voice's autocorrelation is above this, and that of noise below
 
 
 def level(samples: np.ndarray, hop: int) -> np.ndarray:
@@ -41,9 +43,8 @@ def noise_level(samples: np.ndarray, hop: int, level: np.ndarray) -> float:
     middle = int(np.where(is_edited, np.inf, highest).argmin())
     quietest = slice(max(middle - _SHORTEST_PAUSE // 2, 0), middle + _SHORTEST_PAUSE // 2)
     noise = float(np.median(level[quietest]))
-    if noise > -_SPEECH_RANGE_DB and _is_voiced(
-        samples[quietest.start * hop : quietest.stop * hop], hop
-    ):
+    quiet_sound = samples[quietest.start * hop : quietest.stop * hop]
+    if noise > -_SPEECH_RANGE_DB and _is_voiced(quiet_sound, hop):
         return _FLOOR_DB if is_digital.sum() >= _SHORTEST_PAUSE else np.nan
     return noise
 
@@ -62,10 +63,15 @@ def above_noise(level: np.ndarray, threshold: float, noise: float) -> tuple[np.n
 
 
 def _is_voiced(samples: np.ndarray, hop: int) -> bool:
-    """Whether it repeats at 75 to 600 Hz. Differences are taken, or a mains hum would count."""
-    frames = np.diff(samples, prepend=samples[0])[: len(samples) // (5 * hop) * 5 * hop]
-    spectra = np.fft.rfft(frames.reshape(-1, 5 * hop), 10 * hop)
-    correlation = np.fft.irfft(np.abs(spectra) ** 2)
+    """Whether it repeats at 75 to 600 Hz.
+
+    The spectrum is flattened and cut to a voice's harmonics, so that hum and hiss count little.
+    """
+    size = _FRAMES_JOINED * hop
+    frames = samples[: len(samples) // size * size].reshape(-1, size) * np.hanning(size)
+    hertz = np.fft.rfftfreq(2 * size, 1 / (hop * FRAMES_PER_SECOND))
+    is_kept = (hertz >= _HARMONICS_HZ[0]) & (hertz <= _HARMONICS_HZ[1])
+    correlation = np.fft.irfft(np.abs(np.fft.rfft(frames, 2 * size)) * is_kept)
     peaks = correlation[:, hop // 6 : 4 * hop // 3].max(axis=1)
     return bool(peaks.sum() > _PERIODIC * correlation[:, 0].sum())
 

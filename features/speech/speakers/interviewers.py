@@ -61,12 +61,13 @@ class Interviewers:
         return cls(prints, bool(summary.get("amount_is_reliable")), summary.get("least_evidence"))
 
 
+def are_all_interviewers(voices: Voices, prints: np.ndarray) -> bool:
+    return min(_likeness(voices, prints).values()) >= _SAME_VOICE
+
+
 def recognise(voices: Voices, prints: np.ndarray) -> set[str]:
     """The speakers of one recording who have these prints. It is never all of them."""
-    if not len(prints):
-        return set()
-    seconds, own = voices.seconds, _prints_of(voices)
-    likeness = {each: float((prints @ own[each]).max()) if each in own else 0.0 for each in seconds}
+    seconds, likeness = voices.seconds, _likeness(voices, prints)
     ahead = [each for each in seconds if likeness[each] >= min(likeness.values()) + _LEAD]
     if found := {each for each in ahead if likeness[each] >= _SAME_VOICE}:
         return found
@@ -113,6 +114,12 @@ def recurring(
     kept = [own for person, own in enumerate(persons) if person in interviewers]
     means = [np.mean([prints[each] for each in own], axis=0) for own in kept]
     return np.reshape(means, (-1, WIDTH)), doubtful
+
+
+def _likeness(voices: Voices, prints: np.ndarray) -> dict[str, float]:
+    """Of each speaker to the most similar of these prints."""
+    found = {each: float((prints @ own).max(initial=0)) for each, own in _prints_of(voices).items()}
+    return dict.fromkeys(voices.seconds, 0.0) | found
 
 
 def _new_company(company: Sequence[set[int]]) -> int:

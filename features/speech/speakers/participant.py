@@ -6,7 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from features.speech.speakers.clustering import FAIR, STRONG, WEAK
-from features.speech.speakers.interviewers import Interviewers, recognise, recurring
+from features.speech.speakers.interviewers import (
+    Interviewers,
+    are_all_interviewers,
+    recognise,
+    recurring,
+)
 from features.speech.speakers.voices import ORDINALS, WHOLE, Voices
 from features.speech.transcripts.turns import INTERVIEWER, PARTICIPANT, Turn
 
@@ -14,6 +19,10 @@ _SIDES = {"left": 0, "right": 1}
 _CLEARLY_MORE = 1.7  # times as long as the next speaker
 _MISLEADING_SHARE = 0.1  # of the participants who are known, and do not say most
 _FEWEST_TO_TELL = 8  # recordings that show what kind of corpus it is
+_ALIKE = (
+    "The participant sounds much like an interviewer, so some turns may be mixed up. Listen to "
+    "the recording, and correct its RTTM file if they are."
+)
 _CURE = (
     "Name the participant with --speaker, or in a manifest's `speaker` column: first, second, "
     "left, right, most, or their name in a transcript. `deepsplit features` shows who spoke when."
@@ -22,12 +31,13 @@ _CURE = (
 
 @dataclass(frozen=True)
 class Choice:
-    """`speaker` is a label in `turns`, "all" for the whole recording, or empty with a `problem`."""
+    """`speaker` is a label in `turns`, "all" for the whole recording, or empty if unclear."""
 
     speaker: str
     chosen_by: str = ""
     turns: tuple[Turn, ...] = ()
-    problem: str = ""
+    problem: str = ""  # why it is unclear
+    doubt: str = ""  # why a choice that was made should be checked
 
     @property
     def coded_turns(self) -> tuple[Turn, ...]:
@@ -71,6 +81,8 @@ def choose_participants(
         if interviewers := recognise(several[id_], prints):
             choices[id_] = _beside(several[id_], interviewers)
             sure.add(id_)
+            if choices[id_].speaker and are_all_interviewers(several[id_], prints):
+                choices[id_] = replace(choices[id_], doubt=_ALIKE)
 
     says_less = [several[i].says_most != choices[i].speaker for i in sure if choices[i].speaker]
     misleads = sum(says_less) > _MISLEADING_SHARE * len(says_less)

@@ -286,7 +286,8 @@ def test_pauses_are_found_in_steady_noise(tmp_path, below, rumble):
 
 
 def test_a_softer_part_of_a_held_vowel_is_no_pause(tmp_path):
-    vowel = np.concatenate([hummed(1), 0.5 * hummed(1), hummed(1)])
+    breath = np.random.default_rng(0).normal(0, 0.01, 3 * RATE)
+    vowel = np.concatenate([hummed(1), 0.5 * hummed(1), hummed(1)]) + breath
     assert measured(Timing(), tmp_path, vowel)["pause_share"] == 0
 
 

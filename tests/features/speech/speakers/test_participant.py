@@ -68,6 +68,14 @@ def test_a_recurring_voice_that_may_be_either_is_asked_about_unless_people_are_n
     assert set(chosen(visits, people=dict.fromkeys(visits, "ana")).values()) == {"second"}
 
 
+def test_a_participant_who_sounds_like_the_interviewer_is_reported():
+    voices = talk(host0=10, q=30)
+    voices.prints["second"] = 0.95 * voices.prints["first"]
+    choices, _ = choose_participants(clinic() | {"a": voices}, {}, {})
+    assert choices["a"].speaker == "second" and "Listen" in choices["a"].doubt
+    assert not choices["r0"].doubt
+
+
 def test_the_same_pair_twice_shows_no_interviewer():
     choices, learnt = choose_participants({n: talk(x=10, ana=40) for n in "ab"}, {}, {})
     assert (choices["a"].chosen_by, len(learnt.prints)) == ("amount", 0)
