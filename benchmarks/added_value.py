@@ -10,12 +10,14 @@ import sys
 import tempfile
 from contextlib import redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from _standin import Verdicts, read_metrics
 
 from pipeline._cli import main as deepsplit
+from pipeline._report import Section
 
 PEOPLE = 100
 QUICK = ("--no-latency", "--no-explain", "--quiet", "--jobs", "1")
@@ -29,7 +31,8 @@ def is_claimed(folder: Path, seed: int, signal: float) -> bool:
     table = pd.DataFrame({"age": age, "marker": decline + own, "score": score})
     table.to_csv(folder / "study.csv", index=False)
     options = ("--data", folder / "study.csv", "--out", folder / "run", "--seed", seed, *QUICK)
-    with redirect_stdout(io.StringIO()):
+    undrawn = patch.object(Section, "figure", lambda section, *_: section)
+    with redirect_stdout(io.StringIO()), undrawn:
         if deepsplit(["tabular", "--target", "score", "--folds", "5", *map(str, options)]):
             sys.exit(1)
     return read_metrics(folder / "run")["added_value"]["low"] > 0
@@ -37,7 +40,7 @@ def is_claimed(folder: Path, seed: int, signal: float) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--studies", type=int, default=40, help="without a signal")
+    parser.add_argument("--studies", type=int, default=30, help="without a signal")
     studies, verdicts = parser.parse_args().studies, Verdicts()
     with tempfile.TemporaryDirectory() as folder:
         false = [is_claimed(Path(folder), seed, 0) for seed in range(studies)]

@@ -1,7 +1,6 @@
 """Ablation: one model's forecasts without each source, and with it alone."""
 
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -22,22 +21,19 @@ def ablate(model: Any, rows: Dataset, without: Sequence[str] = ()) -> pd.DataFra
     They are NaN in a row that lacks the source, since it has nothing to lose there. Sources in
     `without` stay hidden throughout.
     """
-    sources = frozenset(model.sources_) - set(without)
+    sources = [name for name in model.sources_ if name not in without]
+    if len(sources) < 2:
+        return pd.DataFrame()
     sample = sample_rows(len(rows), min(_MOST_ROWS, _MOST_CELLS // len(model.sources_)))
-    X = rows[sample].X
-
-    @cache
-    def answer(shown: frozenset[str]) -> pd.DataFrame:
-        hidden = [name for name in model.sources_ if name not in shown]
-        return answers(model.predict_dist(X, without=hidden, set_aside=False, conflict=False))
-
+    hidden = [[], *([name] for name in sources), *(set(sources) - {name} for name in sources)]
+    forecasts = model.ablations(rows[sample].X, ([*without, *names] for names in hidden))
+    whole, *others = map(answers, forecasts)
     parts = {}
-    for name in (name for name in model.sources_ if name in sources and len(sources) > 1):
-        cases = [answer(shown) for shown in (sources, sources - {name}, frozenset([name]))]
-        comparable = cases[1]["estimate"].notna() & cases[2]["estimate"].notna()
-        for case, answered in zip(_CASES, cases, strict=True):
+    for name, lacking, alone in zip(sources, others, others[len(sources) :], strict=False):
+        comparable = lacking["estimate"].notna() & alone["estimate"].notna()
+        for case, answered in zip(_CASES, (whole, lacking, alone), strict=True):
             parts[name, case] = answered.where(comparable, axis="index")
-    return pd.concat(parts, axis="columns").set_axis(sample) if parts else pd.DataFrame()
+    return pd.concat(parts, axis="columns").set_axis(sample)
 
 
 def score_ablations(ablated: pd.DataFrame, y: np.ndarray, units: np.ndarray) -> dict[str, Any]:

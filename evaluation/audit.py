@@ -116,14 +116,16 @@ class Audit:
         ]
 
     def shifts(self, model: Any, train: Dataset, test: Dataset) -> dict[str, Shift]:
-        """Whether each source differs between the groups. No target plays a part."""
+        """Whether each source differs between the groups."""
         if len(self.tested) < 2:
             return dict.fromkeys(model.sources_, Shift())
         members = (np.flatnonzero(self.sides == name) for name in self.tested)
         rows = np.sort(np.concatenate([m[sample_rows(len(m), _MOST_COMPARED)] for m in members]))
         later = rows >= len(train)
-        parts = (train[rows[~later]], test[rows[later] - len(train)])
-        features = [shift_features(model, part.X) for part in parts if len(part)]
+        seen = shift_features(model, train.X, training=True)  # which takes all of the rows
+        features = [{name: values[rows[~later]] for name, values in seen.items()}]
+        if later.any():
+            features.append(shift_features(model, test[rows[later] - len(train)].X))
         return compare_sources(features, self.sides[rows], self.units[rows])
 
     def _problem(self, sizes: pd.Series, unit: str) -> str:

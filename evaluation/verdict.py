@@ -11,10 +11,12 @@ from evaluation.scores import Scores
 Standing = Literal[
     "beats", "is level with", "cannot be told apart from", "loses to", "does far worse than"
 ]
+Screen = Literal["untested", "misses most", "misses many", "flags most", "fair"]
 LOSSES = ("loses to", "does far worse than")
 CARRY_FORWARD = "carry_forward"
 
 _FEWEST_TO_JUDGE = 10
+_FEWEST_CASES = 5  # and others
 _NEGLIGIBLE = 0.01  # of the baseline's score
 _FAILURE = 1.5  # times the error of guessing
 _FAR_WORSE = 2.0  # times a baseline's error
@@ -33,7 +35,7 @@ class Verdict(NamedTuple):
     standings: dict[str, Standing]
     """Against each other baseline. Carrying forward is judged at later visits alone."""
     coverage: Literal["too low", "right", "too high"]
-    screen: Literal["misses most", "misses many", "flags most", "fair"] | None
+    screen: Screen | None
 
     @property
     def tone(self) -> Literal["good", "neutral", "bad"]:
@@ -85,9 +87,11 @@ def standing(comparison: Comparison | None, name: str) -> Standing | None:
     return "does far worse than" if ours > _FAR_WORSE * theirs else "cannot be told apart from"
 
 
-def _screen(scores: Scores) -> Literal["misses most", "misses many", "flags most", "fair"] | None:
+def _screen(scores: Scores) -> Screen | None:
     if (found := scores.screen) is None:
         return None
+    if min(found.cases, found.others) < _FEWEST_CASES:
+        return "untested"
     if found.sensitivity.value < _POOR_SCREEN:
         return "misses most"
     asked = scores.rule.sensitivity or 0

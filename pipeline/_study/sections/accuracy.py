@@ -140,8 +140,8 @@ def _add_tests(section: Section, task: Task, comparison: Comparison) -> None:
 
 def _protocol(outcome: Outcome) -> str:
     task, scored = outcome.task, outcome.count(outcome.once.known.sum())
-    if not task.folds:
-        return f"Scored on {scored}, whose targets had no part in this run's forecasts."
+    if not (task.folds and outcome.fits):
+        return f"Scored on {scored}. No {task.noun}'s own target had a part in its forecast."
     if task.leave_out:
         return (
             f"Scored on {scored}. Each {task.leave_out} was forecast by a model fitted to the "

@@ -31,7 +31,8 @@ def add_first_screen(
         if added and screen and all(compared):  # to stay within six sentences
             compared = [f"{compared[0]}; it {rivals}"]
         headline = _headline(scores, comparison, verdict)
-        sentences = [headline, _reliance(scores, comparison, verdict), *compared, added]
+        reliance = "" if verdict.is_too_little else _reliance(scores, comparison, verdict)
+        sentences = [headline, reliance, *compared, added]
         alarms, tone = comparison.alarms, verdict.tone
     else:
         sentences, alarms, tone = list(_unscored(scores)), [], "neutral"
@@ -59,7 +60,9 @@ def _headline(scores: Scores, comparison: Comparison, verdict: Verdict) -> str:
         result = f"was off by {_roughly(ours['mae'])}{unit} on average"
     elif screen and screen.cases and len(scores.outcome.forecast.classes) == 2:
         # Where cases are rare, accuracy would flatter a model that finds none.
-        result = f"found {count_of(screen.cases - screen.missed)} of the {screen.cases:,} cases"
+        result = (
+            f"found {count_of(screen.cases - screen.missed)} of the {counted(screen.cases, 'case')}"
+        )
     else:
         result = f"was right {ours['accuracy']:.0%} of the time"
     subject = "The model failed: it" if verdict.has_failed else "The model"
@@ -156,7 +159,7 @@ def _added_value(scores: Scores, verdict: Verdict) -> str:
 def _unscored(scores: Scores) -> Iterator[str]:
     outcome = scores.outcome.once
     yield f"The model {_estimated(scores)}"
-    yield "No true values were given, so nothing was scored"
+    yield "There were no true values to check against, so nothing was scored"
     if outcome.answered.any() and not outcome.has_classes:
         means = outcome.forecast.mean[outcome.answered]
         told = f"estimates run from {span(means.min(), means.max())}"
@@ -235,6 +238,8 @@ def _next_step(scores: Scores, verdict: Verdict | None, drifted: Sequence[str]) 
         return "if accuracy is all that you need, use the simpler method, or collect more data"
     if verdict.coverage == "too low":
         return "trust it less than it claims, until deepsplit calibrate has adapted it to such data"
+    if verdict.screen == "untested":
+        return "test the screen on more cases and others, since a handful shows little"
     if task.ordered:
         return "watch it in use with deepsplit monitor, since accuracy fades as conditions change"
     if len(np.unique(outcome.units[outcome.known])) < _SMALL_STUDY:

@@ -65,12 +65,13 @@ def threshold_method(scores: Scores) -> str:
     aim = "balance sensitivity and specificity"
     if rule.sensitivity is not None:
         aim = f"find {rule.sensitivity:.0%} of the cases"
-    return (
+    text = (
         f"The saved model flags a chance of {chance_of(rule.threshold)} or more. That threshold "
         f"was set on the training {task.noun}s alone, to {aim}."
-    ) + f" Each fold was flagged by a threshold from its own training {task.noun}s." * bool(
-        task.folds
     )
+    if task.folds and scores.outcome.fits:
+        text += f" Each fold was flagged by a threshold from its own training {task.noun}s."
+    return text
 
 
 def _add_table(section: Section, scores: Scores, titles: dict[str, str]) -> None:

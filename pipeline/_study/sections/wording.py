@@ -82,4 +82,6 @@ def chance_of(chance: float) -> str:
 
 def count_of(rows: float) -> str:
     """A count, which need not be whole if it is a mean over repeats."""
+    if rows < 1e-6:
+        return "none"
     return f"{'about ' * int(abs(rows - round(rows)) > 1e-6)}{rows:,.0f}"

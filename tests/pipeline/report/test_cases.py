@@ -147,4 +147,6 @@ def test_a_screen_that_misses_most_cases_is_not_called_good(outcome_of, report_o
     outcome = outcome_of(MARKER, LABELS)
     missing = report_on(replace(outcome, fits=()))  # which leaves the threshold at one half
     assert (rare.tone, missing.tone) == ("good", "bad")
+    few = report_on(outcome_of(MARKER, MARKER + RNG.normal(0, 0.3, 900)), cutoff=-3.1)
+    assert few.tone == "neutral" and "a handful shows little" in few.sentences[-1]
     assert "do not use it to rule a case out" in missing.sentences[-1]
