@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evaluation.calibration import gaussian_curve
 from evaluation.metrics import rmse
 from evaluation.shift import FAULTS, SIGNALS
 from evaluation.uci import Arrays, Experiment
+from models.forecast.coverage import gaussian_curve
 
 
 class Average(NamedTuple):
