@@ -13,6 +13,16 @@ from features.speech.transcripts.tokens import tokenise
 from features.speech.transcripts.transcript import SENTENCE_ENDS, Passage, Transcript, Utterance
 from features.speech.transcripts.turns import Span
 
+SIGNATURE = re.compile(
+    r"\W*+(?:(?:transcri(?:bed|ption|pt)|subtitles) (?:by|with|using) .{0,150}|https?://\S++"
+    r"|.{0,60} (?:started|stopped) transcription|.{0,60} hat die Transkription \w++"
+    r"|end of (?:the )?(?:transcript|recording|interview|audio|file)"
+    r"|(?:meeting|transcription) ended after \S++.{0,3}|this \w*+ ?transcript was .{0,150}"
+    r"|AI-generated content may be incorrect)\W*+",
+    re.IGNORECASE,
+)
+"""A line that a tool adds to a transcript, and that nobody said."""
+
 _LONGEST_REPEAT = 3  # words
 _BREATH = 300  # milliseconds between words that are aligned one by one, and belong together
 _ENDS = dict.fromkeys(SENTENCE_ENDS, ".") | dict.fromkeys("?？؟", "?") | dict.fromkeys("!！", "!")
@@ -82,6 +92,7 @@ def coded(passages: Iterable[Passage], language: str) -> list[Passage]:
 def transcript_of(passages: Sequence[Passage], language: str, **details: Any) -> Transcript:
     """Passages that all have one speaker, or none, may still name several in their text."""
     passages = [p._replace(text=as_typed(p.text)) for p in passages if p.text.strip()]
+    passages = [passage for passage in passages if not SIGNATURE.fullmatch(passage.text)]
     if len({passage.speaker for passage in passages}) == 1:
         named = with_labels(passages)
         if not passages[0].speaker or len({passage.speaker for passage in named}) > 1:

@@ -45,6 +45,7 @@ _SOUND = re.compile(
 )
 _HABIT = 0.8  # the share of lines that makes a habit
 _LONGEST_NAME = 60
+_MOST_TITLE_LINES = 20
 _LONGEST_TITLE = 25  # words in a line
 
 
@@ -87,9 +88,8 @@ def labelled(passages: Sequence[Passage], labels: Labels) -> list[Passage]:
     )
     first = first if 2 * sum(said[first:]) > len(said[first:]) else 0
     above = sum(len(each.text) for each in passages[: places[0]] if _is_spoken(each.text))
-    if 4 * above > sum(len(each.text) for each in passages) or places[0] > max(
-        20, len(passages) / 3
-    ):
+    is_late = places[0] > max(_MOST_TITLE_LINES, len(passages) / 3)
+    if is_late or 4 * above > sum(len(each.text) for each in passages):
         raise LayoutError(f"names its speakers in some parts, but not at its start. {NAME_THEM}")
     return [each for block in blocks[first:] for each in block]
 
@@ -126,10 +126,9 @@ def is_prose(name: str) -> bool:
 def may_be_name(line: str) -> bool:
     """Whether a whole line could be a heading."""
     is_sentence = ends_sentence(line) and not re.search(r"\b(?:[A-Z]|Jr|Sr)\.$", line)
-    has_label = bool(
-        re.search(r"[:：]\s*\S", re.sub(r"\(.*\)", "", line[:_LONGEST_NAME]).rstrip("*"))
-    )
-    return 0 < len(line) <= _LONGEST_NAME and not is_sentence and not has_label
+    if is_sentence or not 0 < len(line) <= _LONGEST_NAME:
+        return False
+    return not re.search(r"[:：][\s*]*+.", re.sub(r"\(.*\)", "", line))
 
 
 def _matches(passages: Sequence[Passage], pattern: re.Pattern[str]) -> Labels:
@@ -143,11 +142,12 @@ def _matches(passages: Sequence[Passage], pattern: re.Pattern[str]) -> Labels:
 
 def _share(passages: Sequence[Passage], labels: Labels) -> float:
     """Of the lines from the first label on. A cue counts once, however it is wrapped."""
-    starts = sum(
-        at in labels or not passages[at].span or passages[at].span != passages[at - 1].span
-        for at in range(min(labels), len(passages))
-    )
-    return len(labels) / starts
+    later = range(min(labels), len(passages))
+    return len(labels) / sum(at in labels or not _is_wrapped(passages, at) for at in later)
+
+
+def _is_wrapped(passages: Sequence[Passage], at: int) -> bool:
+    return bool(at and passages[at].span and passages[at].span == passages[at - 1].span)
 
 
 def _before_colons(passages: Sequence[Passage]) -> Labels:
@@ -160,6 +160,8 @@ def _before_colons(passages: Sequence[Passage]) -> Labels:
 
     def is_label(at: int, name: str) -> bool:
         count = counts[fold(name)]
+        if count == 1 and len(counts) > 2 and _is_wrapped(passages, at):
+            return is_role(name)
         if not is_prose(name):
             return count > 1 or is_habit or not at or name[0].isupper() or is_role(name)
         if count > 1:
@@ -181,7 +183,9 @@ def _by_habit(passages: Sequence[Passage], pattern: re.Pattern[str], fewest: int
     counts = Counter(fold(name) for name, _ in found.values())
     if len(found) < 2:
         return {}
-    is_habit = _share(passages, found) >= _HABIT and 2 * len(found) >= len(passages) - 20
+    is_habit = (
+        _share(passages, found) >= _HABIT and 2 * len(found) >= len(passages) - _MOST_TITLE_LINES
+    )
     labels = {
         at: (name, rest)
         for at, (name, rest) in found.items()
@@ -221,10 +225,7 @@ def _on_own_lines(lines: list[str]) -> Labels:
 def _one_turn_a_line(passages: Sequence[Passage]) -> Iterator[Passage]:
     """Breaks a labelled line where a label follows the end of a sentence."""
     starts = _matches(passages, _COLON)
-    within = {
-        at: list(_WITHIN_LINE.finditer(passages[at].text, len(passages[at].text) - len(rest)))
-        for at, (_, rest) in starts.items()
-    }
+    within = {at: list(_WITHIN_LINE.finditer(rest)) for at, (_, rest) in starts.items()}
     counts = Counter(fold(match["name"]) for matches in within.values() for match in matches)
     known = {fold(name) for name, _ in starts.values()}
     is_run_on = len(known) == 1 and counts.keys() & known  # then the others never start a line
@@ -234,7 +235,8 @@ def _one_turn_a_line(passages: Sequence[Passage]) -> Iterator[Passage]:
         return is_role(name) or bool(is_known and not is_prose(name))
 
     for at, passage in enumerate(passages):
-        cuts = [match.start("name") for match in within.get(at, ()) if is_label(match["name"])]
+        found = (match for match in within.get(at, ()) if is_label(match["name"]))
+        cuts = [match.start("name") - len(match.string) for match in found]  # from the end
         for start, end in pairwise([0, *cuts, len(passage.text)]):
             yield passage._replace(text=passage.text[start:end])
 

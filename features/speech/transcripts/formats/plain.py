@@ -6,7 +6,7 @@ from pathlib import Path
 
 from features.names import fold
 from features.speech.language import LanguageChoice
-from features.speech.transcripts.coding import as_typed, transcript_of
+from features.speech.transcripts.coding import SIGNATURE, as_typed, transcript_of
 from features.speech.transcripts.labels import (
     NAME_THEM,
     Labels,
@@ -26,14 +26,6 @@ SUFFIXES = (".txt", ".text")
 RANK = 9
 
 _MARKUP = re.compile(r"\s*+(?:\{\\rtf|<\?xml|<!doctype|<html|\[Script Info\])", re.IGNORECASE)
-_SIGNATURE = re.compile(
-    r"\W*+(?:transcri(?:bed|ption|pt) (?:by|with|using) .{0,150}|https?://\S++"
-    r"|.{0,60} (?:started|stopped) transcription|.{0,60} hat die Transkription \w++"
-    r"|end of (?:the )?(?:transcript|recording|interview|audio|file)"
-    r"|(?:meeting|transcription) ended after \S++.{0,3}|this \w*+ ?transcript was .{0,150}"
-    r"|AI-generated content may be incorrect)\W*+",
-    re.IGNORECASE,
-)
 _NOSCRIBE_HEADER = re.compile(
     r"\A.{0,300}?\bnoScribe [Vv]ers[^\n]*+(?:\n[^\n]*:[^\n]*+){0,2}", re.DOTALL
 )
@@ -46,7 +38,7 @@ def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
         raise LayoutError(f"is not plain text. {NAME_THEM}")
     text = as_typed(_EMPHASIS.sub("", _NOSCRIBE_HEADER.sub("", text)))
     texts = [line.strip() for line in text.split("\n") if line.strip()]
-    lines = without_times(_unnumbered([line for line in texts if not _SIGNATURE.fullmatch(line)]))
+    lines = without_times(_unnumbered([line for line in texts if not SIGNATURE.fullmatch(line)]))
     passages = [Passage("", line.span, line.text) for line in lines]
     if headings := _headings(lines):
         passages = labelled(_without_repeats(passages, headings), headings)

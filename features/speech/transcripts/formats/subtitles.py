@@ -61,21 +61,17 @@ def _cues(path: Path, text: str) -> Iterator[_Cue]:
     timings = list(_TIMING.finditer(text))
     # Teams drops the zeros before its milliseconds, and keeps those after them.
     is_padded = not any(re.search(r"[.,]\d{3}", timing[0]) for timing in timings)
-    for number, (timing, following) in enumerate(pairwise([*timings, None]), 1):
-        assert timing is not None
-        body = _COMMENT.sub("", text[timing.end() : following.start() if following else None])
+    ends = [*(timing.start() for timing in timings[1:]), len(text)]
+    for number, (timing, end) in enumerate(zip(timings, ends, strict=False), 1):
+        body = _COMMENT.sub("", text[timing.end() : end])
         if "-->" in body:
             line = text.count("\n", 0, text.index("-->", timing.end())) + 1
             raise InputError(f"{path}, line {line}: write the cue's times like 00:01:02.500.")
-        lines = body.removesuffix("\n").split("\n")
-        is_named = len(lines) > 2 and (
-            not lines[-2].strip() or lines[-1].strip() == str(number + 1)
-        )
-        said = lines[:-1] if following and is_named else lines  # less the next cue's name
-        yield _Cue(
-            (clock_time(timing[1], is_padded), clock_time(timing[2], is_padded)),
-            "\n".join(said).strip(),
-        )
+        *lines, last = body.removesuffix("\n").split("\n")
+        names_next = len(lines) > 1 and (not lines[-1].strip() or last.strip() == str(number + 1))
+        said = lines if names_next and end < len(text) else [*lines, last]
+        span = clock_time(timing[1], is_padded), clock_time(timing[2], is_padded)
+        yield _Cue(span, "\n".join(said).strip())
 
 
 def _without_highlights(cues: list[_Cue]) -> list[_Cue]:

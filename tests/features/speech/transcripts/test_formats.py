@@ -238,6 +238,11 @@ def test_what_captions_repeat_is_read_once(spoken, content, expected):
     assert " ".join(spoken(content, "a.vtt")).replace("|", "") == expected
 
 
+def test_a_wrapped_line_and_a_signature_in_captions_name_no_speaker(spoken):
+    content = timed("Ann: So?", "Bo: It was\nSunday: we left.", "Transcribed by https://otter.ai")
+    assert spoken(content, "a.srt") == ["ANN|so", "BO|it was sunday we left"]
+
+
 def test_a_diarisers_words_do_not_undo_a_correction(spoken):
     words = [{"word": "we", "speaker": 0}, {"word": "sent", "speaker": 1}]
     assert spoken([{"text": "we sent", "words": words}], "a.json") == ["0|we", "1|sent"]
