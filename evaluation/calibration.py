@@ -9,7 +9,6 @@ from scipy import stats
 from scipy.special import expit, logit
 
 from evaluation.bootstrap import Estimate
-from models.forecast.coverage import gaussian_curve as gaussian_curve
 
 _UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 _SUREST = 1e-6  # a chance of 0 or 1 has no log odds

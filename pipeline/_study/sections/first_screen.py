@@ -79,7 +79,10 @@ def _reliance(scores: Scores, comparison: Comparison, verdict: Verdict) -> str:
         tested = f"With each {task.leave_out} left out of training in turn"
     elif task.ordered:
         tested = f"On {task.noun}s later than those that it learnt from"
-    held = f"{ours['coverage90']:.0%} of the time, {_PROMISE[verdict.coverage]} the 90% promised"
+    promise = _PROMISE[verdict.coverage]
+    if verdict.coverage == "right" and abs(ours["coverage90"] - 0.9) > 0.04:
+        promise = "within chance of"
+    held = f"{ours['coverage90']:.0%} of the time, {promise} the 90% promised"
     if not outcome.has_classes:
         what = f"the range given with each estimate (typically ±{_half_width(scores)})"
         return f"{tested}, {what} held the true value {held}"
