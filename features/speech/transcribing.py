@@ -1,12 +1,11 @@
 """Recordings to CHAT files. Each is written as it finishes, so a second run takes up the rest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from configs.errors import InputError
 from features.pretrained.hub import Checkpoint, require_language
@@ -24,32 +23,13 @@ from features.speech.pretrained.windows import RATE
 from features.speech.pretrained.writing import chat_text
 from features.speech.reading import language_of, with_transcript
 from features.speech.recording import Recording
-from features.speech.source import SpeechSource
 from features.speech.sources.audio_embedding import AudioEmbedding
+from features.speech.spoken_language import spoken_languages
 from features.speech.stored import Reading
 from features.speech.transcript_folder import TranscriptFolder, short_digest
 from features.speech.transcripts.turns import PARTICIPANT, Turn
 
 UNSEGMENTED = "Voices were not told apart, so any interviewer's words count as the participant's."
-
-_SURE, _RULED_OUT = 0.9, 0.001  # a recording's chances of its own language, and of the corpus's
-
-
-class LanguageChances(SpeechSource):
-    name = "language chances"
-    needs = ("audio",)
-    version = 1
-
-    def __init__(self, model: str) -> None:
-        self.model = model
-
-    def measure(self, recording: Recording) -> dict[str, float] | None:
-        return (
-            recogniser(self.model).language_chances(replace(recording, rate=RATE).samples) or None
-        )
-
-    def made_with(self) -> dict[str, str]:
-        return {"recogniser": whisper_checkpoint(self.model).label}
 
 
 class _Request(NamedTuple):
@@ -128,15 +108,10 @@ class Transcriber:
         rows = [row for row, language in spoken.items() if language is None]
         if len(choices) == 1 or not rows:
             return spoken | dict.fromkeys(rows, choices[0])
-        source, asked = LanguageChances(self.checkpoint.pinned), [recordings[row] for row in rows]
-        chances = {
-            rows[at]: values[source.name][choices]
-            for at, values in self.measurer.in_audio(asked, [source], "Finding the language")
-            if not isinstance(values, InputError) and values[source.name] is not None
-        }
         written = [each.transcript.language for each in recordings if each.transcript]
-        usual, own = corpus_language(chances, [code for code in written if code in choices])
-        return spoken | {row: own.get(row, usual) for row in rows}
+        asked, model = [recordings[row] for row in rows], self.checkpoint.pinned
+        found = spoken_languages(asked, choices, written, model, self.measurer)
+        return spoken | dict(zip(rows, found, strict=True))
 
     def _require(self, languages: Sequence[str | None]) -> None:
         known = whisper_languages(self.checkpoint)
@@ -162,23 +137,6 @@ class Transcriber:
             turns = tuple(Turn(turn.speaker, turn.span) for turn in transcript.utterances)
             return replace(each, segments=turns or each.segments)
         return each
-
-
-def corpus_language(
-    chances: Mapping[int, pd.Series], written: Sequence[str] = ()
-) -> tuple[str | None, dict[int, str]]:
-    """The language of the corpus, and that of each recording which is clearly in another.
-
-    The recogniser mistakes halting speech for a foreign tongue, so one recording's guess is not
-    trusted. Each transcript that is `written` already is a vote for its language.
-    """
-    if not chances:
-        return max(written, key=written.count, default=None), {}
-    table = pd.DataFrame(chances).T
-    votes = table.sum().add(pd.Series(written, dtype=object).value_counts(), fill_value=0)
-    usual = str(votes.idxmax())
-    differs = (table.max(axis="columns") > _SURE) & (table[usual] < _RULED_OUT)
-    return usual, table[differs].idxmax(axis="columns").to_dict()
 
 
 def _lacks_one(recording: Recording) -> bool:

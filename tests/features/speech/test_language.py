@@ -3,7 +3,7 @@ import pytest
 
 from deepsplit import InputError, InputWarning, SpeechFeatures
 from features.speech.language import checked_language
-from features.speech.transcribing import corpus_language
+from features.speech.spoken_language import corpus_language
 
 TEXTS = {
     "en": "When I was small we lived beside a river, and every morning my father took the boat "
@@ -70,18 +70,20 @@ def test_a_language_that_is_named_wrongly_or_is_new_to_the_model_is_refused(tmp_
         SpeechFeatures(["lexical"]).fit(corpus[:1]).transform(corpus)
 
 
+def guesses(*rows):
+    return {row: pd.Series(each, ["en", "zh", "pt"]) for row, each in enumerate(rows)}
+
+
 def test_a_recording_follows_the_corpus_unless_it_clearly_differs():
-    chances = [
-        (0.9, 0.1, 0),
-        (0.8, 0.1, 0.1),
-        (0.1, 0.9, 0),
-        (0.3, 0.7, 0),
-        (1e-5, 0, 1),
-        (1, 0, 0),
-    ]
-    chances = {row: pd.Series(each, ["en", "zh", "pt"]) for row, each in enumerate(chances)}
-    assert corpus_language(chances) == ("en", {4: "pt"})
-    assert corpus_language({3: chances[3]}, written=["en"]) == ("en", {})
+    found = guesses(*[(1, 0, 0)] * 3, (0.05, 0.95, 0), (1e-5, 0, 1))
+    assert corpus_language(found, [], fit=None) == ("en", {4: "pt"})
+    assert corpus_language(guesses((0.3, 0.7, 0)), ["en"], fit=None) == ("en", {})
+
+
+@pytest.mark.parametrize("truth", ["en", "zh"])
+def test_between_close_guesses_the_better_transcript_decides(truth):
+    found = guesses((0.2, 0.8, 0), (0.05, 0.95, 0), (0.6, 0.4, 0))
+    assert corpus_language(found, [], lambda rows, language: language == truth) == (truth, {})
 
 
 @pytest.mark.parametrize("name", ["de", "deu", "de-CH", " German"])

@@ -11,7 +11,7 @@ import soundfile
 
 from deepsplit import InputError, InputWarning, SpeechFeatures, SpeechSource, read_corpus
 from features.pretrained.hub import Checkpoint
-from features.speech import caveats, extraction, transcribing
+from features.speech import caveats, extraction, spoken_language, transcribing
 from features.speech.pretrained.alignment import Word
 from features.speech.pretrained.recogniser import Heard, whisper_checkpoint
 from features.workers import content_digest
@@ -46,9 +46,16 @@ def write_noise(path, seconds=1.0):
 def whisper(tmp_path, monkeypatch):
     """It hears `word`, in English if a recording lasts a second and else perhaps in Chinese."""
 
-    def listen(samples, turns, language, pooling, version):
-        fake.calls += 1
-        return {"PAR": Heard(language, [Word(f" {fake.word}.", 0, 500)], [-0.1], [False])}
+    def listen(samples, turns, language, pooling=None, version=2):
+        fake.calls += pooling is not None
+        return {
+            "PAR": Heard(
+                language,
+                [Word(f" {fake.word}.", 0, 500)],
+                [-0.1 if language == "en" else -1],
+                [False],
+            )
+        }
 
     def chances(samples):
         return {"en": 0.99, "zh": 0.01} if len(samples) == RATE else {"en": 0.3, "zh": 0.7}
@@ -58,9 +65,10 @@ def whisper(tmp_path, monkeypatch):
 
     fake = SimpleNamespace(word="pears", calls=0, revision="a" * 40)
     fake.transcribe, fake.language_chances = listen, chances
-    for module in (transcribing, extraction, caveats):
+    for module in (transcribing, spoken_language, extraction, caveats):
         monkeypatch.setattr(module, "whisper_checkpoint", checkpoint)
-    monkeypatch.setattr(transcribing, "recogniser", lambda name: fake)
+    for module in (transcribing, spoken_language):
+        monkeypatch.setattr(module, "recogniser", lambda name: fake)
     monkeypatch.setattr(transcribing, "whisper_languages", lambda _: {"en": 0, "zh": 1})
     monkeypatch.setattr(transcribing.AudioEmbedding, "version", None)
     monkeypatch.setattr("features.speech.speakers.diarization.is_installed", lambda: False)
