@@ -82,8 +82,10 @@ def find_participants(
     settled = []
     for row, each in enumerate(marks):
         name, keys = each.recording.id, (f"text {row}", f"times {row}")
-        for key in keys:
-            if key not in choices or not (problem := choices[key].problem):
+        for key in filter(choices.__contains__, keys):
+            if doubt := choices[key].doubt:
+                problems.note(name, doubt)
+            if not (problem := choices[key].problem):
                 continue
             if allow_unclear and not questions[key].named:
                 problems.note(name, problem)
