@@ -70,7 +70,8 @@ class CaseRule(BaseModel, ABC):
             return float(_quantile(cases, 1 - self.sensitivity))
         if min(len(cases), len(others)) < _FEWEST_TO_BALANCE:
             return share if 0 < share < 1 else 0.5
-        return balanced_threshold(cases, others)
+        # A row that is probably a case, and more so than the usual row, is always flagged.
+        return min(balanced_threshold(cases, others), max(0.5, share))
 
     def _is_likeliest(self, forecast: Any) -> np.ndarray:
         return self.chance(forecast) >= 0.5

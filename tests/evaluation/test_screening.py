@@ -100,3 +100,9 @@ def test_a_rule_with_no_threshold_flags_the_likeliest():
         True,
         False,
     ]
+
+
+def test_a_probable_case_is_flagged_even_where_the_balance_lies_higher():
+    y = np.array(["ill", "well"] * 10, object)
+    held_out = forecast_of(np.tile([0.95, 0.8], 10))
+    assert ClassRule(positive="ill").learn_threshold(y, y, held_out) == 0.5

@@ -88,10 +88,14 @@ def _add_figures(report: Report, outcome: Outcome, comparison: Comparison | None
         estimates["coverage90"] = comparison.intervals["coverage90"]
         for key, (value, low, high) in estimates.items():
             report.stat(TITLES[key], shown(key, value), f"95%: {span(low, high, SPECS[key])}")
-    size = outcome.scores.iloc[:, -1].mean()
+    sizes = outcome.scores.iloc[:, -1]
     if outcome.has_classes:
-        report.stat("Typical 90% set", f"{size:.1f}", f"of {len(outcome.forecast.classes)} classes")
+        report.stat(
+            "Typical 90% set", f"{sizes.mean():.1f}", f"of {len(outcome.forecast.classes)} classes"
+        )
     else:
         report.stat(
-            "Typical 90% interval", f"± {number(size / 2)}", f"in the units of {task.target}"
+            "Typical 90% interval",
+            f"± {number(sizes.median() / 2)}",
+            f"in the units of {task.target}",
         )
