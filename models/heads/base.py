@@ -62,6 +62,8 @@ class Head(Protocol):
 class SourceHead(Head, Protocol):
     """What a network with sources also needs."""
 
+    network_scale: float = 1.0  # of the network's estimates, before held-out rows say better
+
     def source_outputs(
         self,
         build: Any,
