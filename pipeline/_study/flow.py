@@ -22,7 +22,7 @@ from pipeline._options import StudyOptions
 from pipeline._report import Report
 from pipeline._run import Run
 from pipeline._study.cases import new_rule
-from pipeline._study.measure import known_sources, measure
+from pipeline._study.measure import known_sources, measure, with_facts
 from pipeline._study.reader import Reader
 from pipeline._study.results import present
 from pipeline._study.roles import FILE, Roles, find_roles
@@ -44,7 +44,7 @@ def run_study(run: Run, arguments: StudyOptions, reader: Reader) -> None:
         targets = [reader.target(name, arguments.classes or None) for name in arguments.target]
         plans = [plan_study(arguments, reader, roles, taken, target) for target in targets]
         for plan in plans:
-            _check_options(arguments, plan)
+            _check_options(arguments, reader, plan)
     if len(plans) == 1:
         _study(run, arguments, reader, roles, taken, plans[0])
         return
@@ -135,8 +135,9 @@ def fit_and_report(
     return outcome
 
 
-def _check_options(arguments: StudyOptions, plan: Plan) -> None:
-    """Those that suit only a number, or only classes."""
+def _check_options(arguments: StudyOptions, reader: Reader, plan: Plan) -> None:
+    """Those that depend on the target, so that a slip in one costs no measuring."""
+    new_rule(arguments, plan.task, with_facts(reader, plan.rows, arguments.target)[plan.train])
     if arguments.method not in (methods := find_methods(head=plan.task.head)):
         raise InputError(
             f"--method {arguments.method} takes no {plan.task.head}. "

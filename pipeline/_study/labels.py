@@ -45,7 +45,8 @@ def read_target(values: pd.Series | RawColumn, as_classes: bool, place: str) -> 
     return np.where(is_given, text.to_numpy(object), np.array(None))
 
 
-def check_target(task: Task, train: Dataset, test: Dataset) -> None:
+def check_target(task: Task, train: Dataset, test: Dataset, are_people: bool = False) -> None:
+    """With `are_people`, the participants are known to be people and not, say, households."""
     if task.head == "numbers":
         if len(values := np.unique(train.y)) == 1:
             raise InputError(
@@ -85,7 +86,7 @@ def check_target(task: Task, train: Dataset, test: Dataset) -> None:
             f"{place} has the label {listing(unseen)} only in the test {task.noun}s, so no model "
             f"could give it. Training has {listing(counts.index)}. Correct it, or leave it empty."
         )
-    _check_participants(task, train)
+    _check_participants(task, train, are_people)
 
 
 def match_labels(y: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
@@ -100,7 +101,7 @@ def match_labels(y: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
     return np.array([matched.get(name) for name in y], object)
 
 
-def _check_participants(task: Task, train: Dataset) -> None:
+def _check_participants(task: Task, train: Dataset, are_people: bool) -> None:
     """A diagnosis may change between visits. A table's groups, such as batches, may be mixed."""
     if train.participants is None:
         return
@@ -116,7 +117,7 @@ def _check_participants(task: Task, train: Dataset) -> None:
         f"Some participants have more than one {task.target}: {listing(who)}. The first has "
         f"{listing(first)}. Correct the labels or, if they changed, add a `visit` column."
     )
-    if task.inputs:
+    if are_people:
         raise InputError(message)
     if len(mixed) < len(labels) / 4 and not task.ordered:
         _warn(message)

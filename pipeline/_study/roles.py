@@ -177,7 +177,10 @@ def _find_person(arguments: StudyOptions, reader: Reader, group: str | None) -> 
             pd.Series(groups).groupby(reader.column(n, "", True).to_numpy(object)) for n in people
         )
         within = [n for n, each in zip(people, by_person, strict=True) if each.nunique().max() == 1]
-        return group if group in people or not within else within[0]
+        if within and group not in people:
+            return within[0]
+        # A table's group stands in for a person. Recordings of a site are each somebody's own.
+        return None if reader.inputs and names_a_place_or_kind(group) else group
     units = filter(names_a_unit, _but_targets(arguments, reader))
     others = (name for name in (reader.id_column, *units) if name and _repeats(reader, name))
     return people[0] if people else next(others, None)

@@ -64,7 +64,7 @@ def plan_study(
     plan.task = replace(plan.task, split=f"{plan.task.split} {grouping}".strip())
     if task.leave_out:
         _require_rows_elsewhere(reader, plan.task, rows[plan.train])
-    check_target(plan.task, rows[plan.train], rows[plan.test])
+    check_target(plan.task, rows[plan.train], rows[plan.test], reader.people is not None)
     return plan
 
 

@@ -34,6 +34,7 @@ class Files:
         self.parts = [(path, slice(0, len(self._tables[0])))]
         """Each file with the positions of its rows."""
         self.rows = self._tables[0].rows
+        self._known = Names(self.names)
         self.categorical = {self.name(name) for name in categorical}
         self._own: dict[tuple[str, str], pd.Series] = {}
         self._joined: dict[tuple[str, str], pd.Series] = {}
@@ -57,7 +58,7 @@ class Files:
 
     def name(self, name: str) -> str:
         """As the first file spells it."""
-        position = Names(self.names).find(name)
+        position = self._known.find(name)
         return self.first[name].name if position is None else self.names[position]
 
     def own(self, name: str, kind: str = "") -> pd.Series:

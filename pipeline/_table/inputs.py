@@ -70,13 +70,13 @@ class InputColumns:
         measured = {name: entry for name, entry in sources.items() if isinstance(entry, Source)}
         cluster = None
         if not arguments.has_sources_file:
-            constant = [name for name in plain if name not in {*varying, *copies}]
+            constant = list(train.columns.difference([*varying, *copies], sort=False))
             self.left_out |= _leave_out(constant, "constant or empty")
             sources, plain = {name: [name] for name in varying} | measured, varying
         if arguments.sources.casefold() == "auto" and varying:
             self.tree = FeatureTree.of(train[varying])
             sources = self.tree.clusters(arguments.threshold, MAX_AUTO_SOURCES) | measured
-            rare = [name for name in varying if name not in self.tree.names]
+            rare = list(pd.Index(varying).difference(list(self.tree.names), sort=False))
             self.left_out |= _leave_out(rare, "its categories are too rare to keep")
             if self.tree.names:
                 cluster = partial(cluster_columns, arguments.threshold, list(self.tree.names))

@@ -11,6 +11,7 @@ from configs.errors import InputError
 from evaluation.outcome import Outcome
 from features.people import covariate_of, find_copies
 from features.tables.times import time_columns
+from models.sizing import regime_for
 from pipeline._report import Report, joined
 from pipeline._run import Run
 from pipeline._study.reader import Inputs, Reader, Target
@@ -80,6 +81,7 @@ class TableReader(Reader):
         plain = inputs.X.select_dtypes(["number", "category"])
         known = plain[list(filter(covariate_of, plain))]
         self.facts = known if known.shape[1] < inputs.X.shape[1] else None
+        self.regime = regime_for(self._arguments.preset, [inputs.X.shape[1:]], training.sum())
         return inputs
 
     def save(self, run: Run, outcome: Outcome) -> None:

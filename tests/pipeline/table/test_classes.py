@@ -150,7 +150,7 @@ def rows_of(labels, people=None):
 )
 def test_labels_that_no_study_could_use_are_named(train, test, folds, message):
     with pytest.raises(InputError, match=message):
-        check_target(Task("dx", inputs="speech", head="classes", folds=folds), train, rows_of(test))
+        check_target(Task("dx", head="classes", folds=folds), train, rows_of(test), True)
 
 
 def test_a_few_whole_numbers_get_a_hint():

@@ -38,6 +38,12 @@ def test_a_clean_table_is_split_and_clustered_in_silence(ready, frame):
     np.testing.assert_array_equal(found.test.X["heat"], frame["heat"][found.test.ids])
 
 
+def test_few_rows_of_many_columns_get_the_settings_that_they_get_in_python(ready, frame):
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(ROWS, 50))).add_prefix("band")
+    assert ready(frame).reader.regime == "usual"
+    assert ready(frame.join(wide)).reader.regime == "few_rows"
+
+
 def test_the_seed_decides_the_split(ready, frame):
     first, again, other = (list(ready(frame, seed=seed).test.ids) for seed in (1, 1, 2))
     assert first == again != other
