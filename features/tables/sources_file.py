@@ -35,11 +35,13 @@ def read_sources(path: Path) -> dict[str, list[str] | dict[str, Any]]:
     if not isinstance(root, yaml.MappingNode) or not root.value:
         raise InputError(f"{path} lists no sources. {_EXAMPLE}")
     sources: dict[str, list[str] | dict[str, Any]] = {}
+    seen: set[str] = set()
     for key, listed in root.value:
         place = f"{path}, line {key.start_mark.line + 1}"
         name = _name(key, place)
-        if fold(name) in map(fold, sources):
+        if fold(name) in seen:
             raise InputError(f"{place}: source {name!r} is listed twice. Merge the two.")
+        seen.add(fold(name))
         if isinstance(listed, yaml.MappingNode) and listed.value:  # review: {text: [Title, Body]}
             sources[name] = {
                 _name(word, place): (_name if word.value in _OPTIONS else _columns)(node, place)
