@@ -141,6 +141,14 @@ class Scores:
         return next(iter(self.screens.values()), None)
 
     @cached_property
+    def missed_shares(self) -> pd.Series:
+        """For classes with no one class of cases, the share of each that was taken for another."""
+        scores, known = self.outcome.scores, self.outcome.known
+        if self.rule.is_set or "error_rate" not in scores:
+            return pd.Series(dtype=float)
+        return scores["error_rate"][known].groupby(self.outcome.rows.y[known]).mean()
+
+    @cached_property
     def decision_curve(self) -> pd.DataFrame | None:
         known, is_case = next(iter(self.truths.values()), (np.empty(0, bool),) * 2)
         if len(set(is_case[known])) < 2:

@@ -11,7 +11,7 @@ from evaluation.scores import Scores
 Standing = Literal[
     "beats", "is level with", "cannot be told apart from", "loses to", "does far worse than"
 ]
-Screen = Literal["untested", "misses most", "misses many", "flags most", "fair"]
+Screen = Literal["untested", "misses most", "misses many", "misses a class", "flags most", "fair"]
 LOSSES = ("loses to", "does far worse than")
 CARRY_FORWARD = "carry_forward"
 
@@ -89,7 +89,7 @@ def standing(comparison: Comparison | None, name: str) -> Standing | None:
 
 def _screen(scores: Scores) -> Screen | None:
     if (found := scores.screen) is None:
-        return None
+        return "misses a class" if (scores.missed_shares > 1 - _POOR_SCREEN).any() else None
     if min(found.cases, found.others) < _FEWEST_CASES:
         return "untested"
     if found.sensitivity.value < _POOR_SCREEN:

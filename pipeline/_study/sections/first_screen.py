@@ -7,7 +7,7 @@ import numpy as np
 from evaluation.baselines import baselines
 from evaluation.case_rules import ClassRule, CutoffRule
 from evaluation.comparison import Comparison
-from evaluation.outcome import OURS, Outcome
+from evaluation.outcome import OURS
 from evaluation.scores import Scores
 from evaluation.verdict import CARRY_FORWARD, LOSSES, Verdict
 from pipeline._report import Report, counted, joined, number, span
@@ -60,9 +60,8 @@ def _headline(scores: Scores, comparison: Comparison, verdict: Verdict) -> str:
         result = f"was off by {_roughly(ours['mae'])}{unit} on average"
     elif screen and screen.cases and len(scores.outcome.forecast.classes) == 2:
         # Where cases are rare, accuracy would flatter a model that finds none.
-        result = (
-            f"found {count_of(screen.cases - screen.missed)} of the {counted(screen.cases, 'case')}"
-        )
+        cases = counted(screen.cases, f"“{rule.positive}” case")
+        result = f"found {count_of(screen.cases - screen.missed)} of the {cases}"
     else:
         result = f"was right {ours['accuracy']:.0%} of the time"
     subject = "The model failed: it" if verdict.has_failed else "The model"
@@ -71,10 +70,7 @@ def _headline(scores: Scores, comparison: Comparison, verdict: Verdict) -> str:
 
 def _reliance(scores: Scores, comparison: Comparison, verdict: Verdict) -> str:
     outcome, task, ours = scores.outcome, scores.outcome.task, comparison.scores[OURS]
-    by_person = outcome.rows.participants is not None and (
-        task.inputs or outcome.rows.groups is not None
-    )
-    tested = f"On {task.person if by_person else task.noun}s that it had not learnt from"
+    tested = f"On {_units(scores)} that it had not learnt from"
     if task.leave_out:
         tested = f"With each {task.leave_out} left out of training in turn"
     elif task.ordered:
@@ -121,19 +117,19 @@ def _guessing(scores: Scores, comparison: Comparison, verdict: Verdict) -> str:
 
 def _rivals(verdict: Verdict) -> str:
     """What the model did against the simpler methods, and against the last score."""
-    if verdict.is_too_little:
-        return ""
     simpler, clauses = _simpler(verdict), []
     if winners := [baselines()[name].title for name, how in simpler.items() if how in LOSSES]:
         clauses.append(f"did worse than something simpler: {joined(winners)}")
-    elif simpler:
+    elif simpler and not verdict.is_too_little:
         beats_all = all(how == "beats" for how in simpler.values())
         clauses.append(
             "beat the simpler methods too"
             if beats_all
             else "could not be told apart from the best simpler method"
         )
-    if carried := verdict.standings.get(CARRY_FORWARD):
+    if (carried := verdict.standings.get(CARRY_FORWARD)) and (
+        carried in LOSSES or not verdict.is_too_little
+    ):
         how = "beat" if carried == "beats" else "did not clearly beat"
         how = "did worse than" if carried in LOSSES else how
         clauses.append(f"{how} simply carrying the last score forward")
@@ -175,7 +171,7 @@ def _screen(scores: Scores) -> str:
     if not outcome.answered.any():
         return ""
     if not rule.is_set:
-        return _hardest_class(outcome) if outcome.has_classes and outcome.known.any() else ""
+        return _hardest_class(scores)
     case = rule.describe(outcome.task.target)
     if isinstance(rule, ClassRule) and rule.is_guess:
         case += " (the rarer class, taken for the cases unless --positive names the other)"
@@ -194,12 +190,11 @@ def _screen(scores: Scores) -> str:
     return sentence
 
 
-def _hardest_class(outcome: Outcome) -> str:
-    errors = outcome.scores["error_rate"][outcome.known].groupby(outcome.rows.y[outcome.known])
-    if not (shares := errors.mean()).any():
+def _hardest_class(scores: Scores) -> str:
+    if not (shares := scores.missed_shares).any():
         return ""
-    name = shares.idxmax()
-    rows = np.sum(outcome.once.known & (outcome.once.rows.y == name))
+    name, once = shares.idxmax(), scores.outcome.once
+    rows = np.sum(once.known & (once.rows.y == name))
     return f"It missed “{name}” most often: {count_of(shares.max() * rows)} of {rows:,} times"
 
 
@@ -229,7 +224,8 @@ def _next_step(scores: Scores, verdict: Verdict | None, drifted: Sequence[str]) 
     if verdict is None:
         return f"read each {task.noun}'s card below, beginning with any that are marked"
     if verdict.is_too_little and not verdict.has_failed:
-        return f"test it on more {task.noun}s, with a spread of true values"
+        cure = ", as --folds 5 would" if outcome.fits and not task.folds else ""
+        return f"test it on more {_units(scores)}, with a spread of true values{cure}"
     if verdict.beats_guessing is False:
         return "do not rely on these estimates, and try again with more data or other measures"
     if verdict.screen in ("misses most", "misses many"):
@@ -241,6 +237,8 @@ def _next_step(scores: Scores, verdict: Verdict | None, drifted: Sequence[str]) 
         return "if accuracy is all that you need, use the simpler method, or collect more data"
     if verdict.coverage == "too low":
         return "trust it less than it claims, until deepsplit calibrate has adapted it to such data"
+    if verdict.screen == "misses a class":
+        return "if one class matters most, name it with --positive to screen for it"
     if verdict.screen == "untested":
         return "test the screen on more cases and others, since a handful shows little"
     if task.ordered:
@@ -250,6 +248,13 @@ def _next_step(scores: Scores, verdict: Verdict | None, drifted: Sequence[str]) 
     if task.leave_out:
         return f"check each {task.leave_out} below, since an average can hide a poor one"
     return "check it on data from another place or time before you rely on it"
+
+
+def _units(scores: Scores) -> str:
+    """What the split keeps whole."""
+    task, rows = scores.outcome.task, scores.outcome.rows
+    by_person = rows.participants is not None and (task.inputs or rows.groups is not None)
+    return f"{task.person if by_person else task.noun}s"
 
 
 def _half_width(scores: Scores) -> str:

@@ -212,3 +212,11 @@ def test_a_group_that_is_served_worse_is_named():
     assert findings(0) == []
     assert "Signed error differs by sex: 0 for f, and 2.00 for m." in findings(2)
     assert "Coverage differs by sex: 33% for m, and 100% for f." in findings(2)
+
+
+def test_a_class_that_is_mostly_missed_is_named_and_spoils_the_verdict(outcome_of, report_on):
+    labels = np.where(Y > 0.15, "high", np.where(Y < -0.15, "low", "middle"))
+    run = report_on(outcome_of(Y + 0.5 * NOISE, labels))
+    missed = np.sum((run.lines["target"] == "middle") & (run.lines["predicted"] != "middle"))
+    assert f"It missed “middle” most often: {missed} of " in " ".join(run.sentences)
+    assert run.tone == "neutral" and "--positive" in run.sentences[-1]
