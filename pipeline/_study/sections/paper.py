@@ -167,10 +167,12 @@ def _model(scores: Scores) -> Iterator[str]:
         f"{'sets' if scores.outcome.has_classes else 'intervals'} were calibrated on held-out "
         f"ones. A {task.noun} that lacked a source was estimated from the others."
     )
+    if task.history:
+        yield f"Each {task.person}'s true scores at earlier visits were one of the sources."
     if task.without:
         yield f"Forecasts were made without {joined(task.without)}."
     if model.set_aside:
-        yield "A source that lay far outside the training data was left out of that forecast."
+        yield "Any source that lay far outside the training data was left out of that forecast."
     if task.bounds:
         yield f"Forecasts were bounded by {task.bounds[0]:g} and {task.bounds[1]:g}."
     if scores.rule.is_set:
