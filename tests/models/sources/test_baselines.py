@@ -17,7 +17,7 @@ KINDS = [DeepEnsembleRegressor, AnchoredEnsembleRegressor, DEPCRegressor, AEPCRe
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_learns_and_is_calibrated(kind, quick, draw):
-    model = quick(kind, n_members=5, epochs=30).fit(*draw(500, seed=0))
+    model = quick(kind, n_members=5, epochs=30, set_aside=False).fit(*draw(500, seed=0))
     X, y = draw(2000, seed=1)
     forecast = model.predict_dist(X)
     lower, upper = forecast.interval()

@@ -107,7 +107,10 @@ def test_weights_move_the_fit_and_zero_removes_a_row(quick, data):
 def test_a_member_learns_nothing_from_rows_it_holds_out(quick, data):
     X, y = data
     held = np.arange(100, 120)
-    options = {"cv": [(np.arange(100), held)], "settings": {"training": {"checks": 1}}}
+    options = {
+        "cv": [(np.arange(100), held)],
+        "settings": {"training": {"checks": 1}, "linear": False},
+    }
     swapped = y.copy()
     swapped[held] = y[held[::-1]]
     first, second = (quick(**options).fit(X, target) for target in (y, swapped))
@@ -139,7 +142,7 @@ def test_rows_go_by_their_index(quick, data):
 
 def test_the_copies_of_a_row_are_held_out_together(quick, data):
     original = np.random.default_rng(0).permutation(np.tile(np.arange(40), 3))
-    model = quick(n_members=1).fit(data[0].to_numpy()[original], data[1][original], None)
+    model = quick(n_members=1).fit(data[0].iloc[original], data[1][original])
     assert set(np.bincount(original[model.held_out_rows_])) == {0, 3}
 
 

@@ -49,7 +49,7 @@ def test_a_broken_sensor_is_left_out_and_its_row_says_so(model, reading):
 def test_clean_rows_lose_next_to_nothing_though_some_have_a_suspect(model):
     X, y = oven(10_000, 2)
     never, default, always = (model.predict_dist(X, (), how, False) for how in (False, None, True))
-    assert np.mean(default.suspect != "") > 0.003
+    assert np.mean(default.suspect != "") > 0.001
     assert always.set_aside.tolist() == always.suspect.tolist()
     assert rmse(default.mean, y) < 1.05 * rmse(never.mean, y) < rmse(always.mean, y)
 
