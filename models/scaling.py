@@ -46,7 +46,7 @@ def tail_knees(values: np.ndarray, targets: np.ndarray) -> np.ndarray:
             continue
         usual = np.median(positive)
         if x.max() > usual * (_LONG_SPARSE_TAIL if 2 * len(positive) < len(x) else _LONG_TAIL):
-            knee = np.float32([_KNEE * usual])
+            knee = np.array([_KNEE * usual], "float32")
             straight, curved = (_explained(v, targets[known]) for v in (x, compressed(x, knee)))
             knees[place] = knee[0] * (straight < curved + 4 / len(x))
     return knees

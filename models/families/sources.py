@@ -93,6 +93,7 @@ class SourceMethod(Method):
 
 class SourceEstimator(Estimator):
     method: ClassVar[SourceMethod]
+    site_correction_: dict[str, Any]
     _settings_type, _fewest_rows = Settings, 5
 
     def __init__(
@@ -237,7 +238,7 @@ class SourceEstimator(Estimator):
         weights = [*model.network.weights.values(), *new._head.to_parts()[1].values()]
         new.fingerprint_ = fingerprint(self.sources_, weights)
         for name in ("held_out_", "check_rows_"):  # which are of the first site
-            vars(new).pop(name, None)
+            new.__dict__.pop(name, None)
         return new
 
     def raw_inputs(self, X: Any) -> Arrays:
@@ -409,7 +410,7 @@ class SourceEstimator(Estimator):
         if isinstance(self.sources, Mapping):
             self.sources = {name: own.get(name, entry) for name, entry in self.sources.items()}
         self._model = SourceModel.from_arrays(schema, head, saved.networks["network"], saved.arrays)
-        vars(self).update({f"{name}_": description[name] for name in _FACTS})
+        self.__dict__.update({f"{name}_": description[name] for name in _FACTS})
         self.trusted = tuple(self.trusted) if isinstance(self.trusted, list) else self.trusted
         self.bounds = None if self.bounds is None else (self.bounds[0], self.bounds[1])
         return schema
@@ -451,6 +452,11 @@ class SourceRegressor(Regressor, SourceEstimator):
 
         check_is_fitted(self)
         return Monitor(self, level, normal, max_delay)
+
+    def _restore_monitor(self, path: Any) -> Any:
+        from models.streams import Monitor
+
+        return Monitor.restore(path, self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

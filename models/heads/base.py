@@ -78,6 +78,7 @@ class SourceHead(Head, Protocol):
         self, y: np.ndarray, features: Sequence[np.ndarray], groups: Any, bounds: Bounds, seed: int
     ) -> None:
         """Before `encode`, suit the scale of the targets to these training rows."""
+        return
 
     def balance(self, targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The rows' weights in training."""

@@ -64,9 +64,7 @@ def load(path: str | os.PathLike[str], sources: Mapping[str, Any] | None = None)
             raise InputError(f"{path} is one part of a saved model. Load its folder instead.")
         return load_keras(Path(path), compile=True)
     if (Path(path).expanduser() / "monitor.json").is_file():
-        from models.streams import Monitor
-
-        return Monitor.restore(path, load(Path(path) / "model", sources))
+        return load(Path(path) / "model", sources)._restore_monitor(path)
     folder, content = inspect_model(path)
     try:
         saved = _read(folder, content)

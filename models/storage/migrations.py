@@ -150,11 +150,11 @@ def _from_sources(saved: Saved, layers: Mapping[str, _Layer], network: _Layer) -
         lambda _, item: weights.append(np.asarray(item)) if isinstance(item, h5py.Dataset) else None
     )
     sources = description["schema"]["sources"]
-    columns = {
+    names_by_source = {
         source["name"]: [column["name"] for column in source["columns"]] for source in sources
     }
     description |= {"stack_weights": {}, "site_correction": {}}
-    description["fingerprint"] = fingerprint(columns, weights)
+    description["fingerprint"] = fingerprint(names_by_source, weights)
     if closed_form:  # it stood last in the network, and took the network's own output first
         network.config["layers"].remove(closed_form.entry)
         before = closed_form.entry["inbound_nodes"][0]["args"][0][0]["config"]["keras_history"]
