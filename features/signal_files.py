@@ -87,4 +87,6 @@ def _is_clock(name: str, cells: np.ndarray) -> bool:
     """A name such as "t" may be a temperature's, so numbers must rise too."""
     if not _CLOCK.fullmatch(name):
         return False
-    return not name or isinstance(cells[0], str) or pd.Series(cells).is_monotonic_increasing
+    return (
+        not name or isinstance(cells[0], str) or pd.Series(cells).dropna().is_monotonic_increasing
+    )
