@@ -19,12 +19,13 @@ from features.source import Source
 
 MAX_CHANNELS = 256
 
+_IN_UNITS = ("mean", "spread", "lowest value", "highest value", "size of the mean")
 _LAGS = (1, 2, 4, 8, 16, 32)  # in steps
 _LEVELS = (-1.0, 0.0, 1.0)  # in standard deviations
 _WAVES = ("trend", "curve", "wave 3", "wave 4")
 _TAPS, _KERNELS, _DILATIONS = 9, 64, (1, 2, 4, 8)
 _FARTHEST_PAIR = 8  # channels further apart than this are not correlated with each other
-_TINY = 1e-12
+_TINY, _ROUNDING = 1e-12, 1e-3
 _CELLS_AT_ONCE = 2**18
 _VOTERS = 9  # rows whose channels say which a source has
 
@@ -76,8 +77,20 @@ class WindowSource(Source):
         lengths, count = {int(each[-1]) for each in measured}, len(self.channels_[0])
         self.steps_ = lengths.pop() if len(lengths) == 1 else None
         seen = count + (count > 1)
-        usual = pd.DataFrame([each[: 2 * seen] for each in measured[:1_000]]).mean().fillna(0)
-        self.typical_ = np.array([usual[:count], np.exp(usual[seen : seen + count])], np.float32)
+        usual = pd.DataFrame(np.array([each[: 2 * seen] for each in measured])).mean().fillna(0)
+        self.typical_ = np.array([usual[:count], usual[seen : seen + count]], np.float32)
+
+    def fit_transform(self, measured: Sequence[np.ndarray], y: Any, groups: np.ndarray) -> Any:
+        """A measure that varies only by rounding, as a centred window's mean does, is blanked."""
+        self.fit(measured, y, groups)
+        measures, start = self.transform(measured), 0
+        for channels in self.channels_ or ():
+            own = pd.DataFrame(measures[:, start : start + len(_names(channels))])
+            seen, least = len(channels) + (len(channels) > 1), np.full(own.shape[1], _ROUNDING)
+            least[: len(_IN_UNITS) * seen] *= np.tile(own.mean()[seen : 2 * seen], len(_IN_UNITS))
+            measures[:, start + np.flatnonzero(own.std() < least)] = 0
+            start += own.shape[1]
+        return measures
 
     def transform(self, measured: Sequence[np.ndarray]) -> np.ndarray:
         return np.stack(measured)[:, :-1]
@@ -101,7 +114,7 @@ class WindowSource(Source):
         for column, channels in zip(self.columns, self.channels_ or (), strict=True):
             prefix = f"{column}: " * (len(self.columns) > 1)
             shown = [f"channel {name}" if name.isdecimal() else name for name in channels]
-            names += [prefix + name for name in _names(shown)] + [""] * _KERNELS * len(_DILATIONS)
+            names += [name and prefix + name for name in _names(shown)]
         return names
 
 
@@ -127,11 +140,11 @@ def measure_samples(samples: Any, xp: Any = np) -> Any:
     place = (xp.cumsum(there, axis=1) - 0.5) / xp.maximum(xp.sum(there, 1, keepdims=True), 1.0)
     statistics = [
         level,
-        xp.log(spread),
         spread,
         level + spread * low,
         level + spread * high,
         xp.abs(level),
+        xp.log(spread),
         mean(squares * z),
         xp.log(mean(xp.square(squares)) + 1.0),
         *(mean(xp.maximum(z - cut, 0.0)) for cut in _LEVELS),
@@ -156,17 +169,18 @@ def measure_samples(samples: Any, xp: Any = np) -> Any:
 
 
 def _names(channels: list[str]) -> list[str]:
-    """Those of `measure_samples`, up to its convolutions."""
+    """Those of `measure_samples`, with "" for each convolution."""
     channels = [*channels, "magnitude"] if len(channels) > 1 else channels
     statistics = [
-        *("mean", "log of the spread", "spread", "lowest value", "highest value"),
-        *("size of the mean", "skew", "peakedness"),
+        *_IN_UNITS,
+        *("log of the spread", "skew", "peakedness"),
         *(f"excess over {cut:+g} s.d." for cut in _LEVELS),
         *_WAVES,
         *(f"{scale}change over {lag} step(s)" for lag in _LAGS for scale in ("", "log of the ")),
     ]
     pairs = [f"{channels[a]} and {channels[b]}: correlation" for a, b in _pairs(len(channels))]
-    return [f"{channel}: {name}" for name in statistics for channel in channels] + pairs
+    named = [f"{channel}: {name}" for name in statistics for channel in channels] + pairs
+    return named + [""] * _KERNELS * len(_DILATIONS)
 
 
 def _pairs(channels: int) -> list[tuple[int, int]]:

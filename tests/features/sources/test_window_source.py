@@ -123,3 +123,14 @@ def test_a_file_that_is_no_signal_is_refused(tmp_path, content, message):
     (path := tmp_path / "signal.csv").write_bytes(content)
     with pytest.raises(InputError, match=message):
         read_signal(File(path, ""))
+
+
+@pytest.mark.parametrize("steps", [2, 4, 40])
+def test_rounding_alone_moves_no_estimate(steps):
+    """Standardised windows all have one mean and spread, and short ones no fourth wave."""
+    windows = stats.zscore(RNG.normal(size=(60, steps, 2)), axis=1)
+    schema = Schema.learn({"w": windows}, y=pd.Series(windows[:, -1, 0]))[0]
+    nudged = windows * (1 + 2e-7 * RNG.normal(size=windows.shape))
+    assert_allclose(
+        schema.encode({"w": nudged})["w"], schema.encode({"w": windows})["w"], atol=1e-3
+    )
