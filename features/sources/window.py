@@ -134,15 +134,16 @@ def measure_samples(samples: Any, xp: Any = np) -> Any:
 
     level = mean(xp.where(absent, 0.0, samples))
     centred = xp.where(absent, 0.0, samples - xp.expand_dims(level, 1))
-    spread = xp.sqrt(mean(xp.square(centred))) + 1e-4 * xp.abs(level) + _TINY
-    z = centred / xp.expand_dims(spread, 1)
-    low, high, squares = xp.min(z, axis=1), xp.max(z, axis=1), xp.square(z)
+    deviation = xp.sqrt(mean(xp.square(centred)))
+    spread = deviation + 1e-4 * xp.abs(level) + _TINY
+    z = centred * xp.expand_dims(deviation / spread / spread, 1)  # 0 if only rounding moves it
+    squares = xp.square(z)
     place = (xp.cumsum(there, axis=1) - 0.5) / xp.maximum(xp.sum(there, 1, keepdims=True), 1.0)
     statistics = [
         level,
         spread,
-        level + spread * low,
-        level + spread * high,
+        level + xp.min(centred, axis=1),
+        level + xp.max(centred, axis=1),
         xp.abs(level),
         xp.log(spread),
         mean(squares * z),
