@@ -221,8 +221,7 @@ def _software(outcome: Outcome) -> Iterator[str]:
     if outcome.task.method not in ("anchored", "aepc"):
         settings.pop("anchored", None)
     yield f"The final model's settings were: {'; '.join(_flattened(settings))}."
-    names = dict.fromkeys([*_LIBRARIES, *outcome.task.libraries])
-    versions = [f"{name} {v}" for name in names if (v := installed_version(name))[0].isdigit()]
+    versions = [f"{name} {v}" for name in _LIBRARIES if (v := installed_version(name))[0].isdigit()]
     yield f"The software was Python {platform.python_version()}, {joined(versions, 99)}."
 
 
