@@ -41,6 +41,7 @@ class Table:
         self.notation = Notation.of(list(columns.values()), grid.separator, earlier)
         listed = Names(columns)
         index = {name: data(c) for name, c in grid.index.items() if listed.find(name) is None}
+        self.index_names = list(index)  # Parquet's row labels, which are no inputs
         self._columns = columns | index
         self._stored = {names[position]: data(cells) for position, cells in grid.stored.items()}
         self._faults = {names[position]: fault for position, fault in grid.faults.items()}

@@ -303,7 +303,7 @@ def test_parquet_keeps_pandas_index_and_periods(tmp_path):
     frame = pd.DataFrame({"month": months, "a": 1}, pd.RangeIndex(501, 504, name="sample"))
     frame.to_parquet(tmp_path / "table.parquet")
     table = read_table(tmp_path / "table.parquet")
-    assert table.names == ["month", "a"]
+    assert (table.names, table.index_names) == (["month", "a"], ["sample"])
     assert list(table["sample"].text()) == ["501", "502", "503"]
     assert listed(table["month"].values()) == [datetime(2019, 1, 1), None, datetime(2019, 3, 1)]
     assert listed(table["month"].numbers()) == [588, None, 590]  # as earlier models read them
