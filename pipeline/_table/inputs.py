@@ -88,7 +88,7 @@ class InputColumns:
         self._warn_of(self.frame[plain].iloc[self._files.parts[0][1]])
         self._measure(run)
         X = self.frame[[name for entry in sources.values() for name in columns_of(entry)]]
-        return Inputs(X, sources, cluster=cluster)
+        return Inputs(X, sources, cluster=cluster, methods=" ".join(map(_method, measured.items())))
 
     def _as_text(self, names: list[str]) -> pd.DataFrame:
         """Those that may hold free text or paths."""
@@ -160,6 +160,12 @@ def cluster_columns(
     placed = {name for each in clusters.values() for name in each}
     first = [*clusters.get("cluster_1", ()), *(name for name in names if name not in placed)]
     return clusters | {"cluster_1": first}
+
+
+def _method(named: tuple[str, Source]) -> str:
+    name, source = named
+    makers = ", ".join(f"{maker} {version}" for maker, version in source.made_with().items())
+    return f"The source {name} was read as {source.kind}{f', with {makers}' * bool(makers)}."
 
 
 def _leave_out(names: list[str], reason: str) -> dict[str, str]:
