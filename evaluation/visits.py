@@ -47,8 +47,8 @@ def visit_times(visits: pd.Series) -> np.ndarray:
     scales = {scale for scale, _ in counted}
     if None in scales or len(scales) > 1:
         raise InputError(
-            f"the visits {listing(names)} cannot be put in order. Give a column of dates or "
-            "numbers, or name every visit like 'baseline', '6 months' and '1 year'."
+            f"the visits {listing(names)} cannot be put in order. Write them all as numbers, "
+            "as dates like 2024-01-31, or like 'baseline', '6 months' and '1 year'."
         )
     numbers = [number for _, number in counted]
     first, last = min(numbers, default=1), max(numbers, default=0)

@@ -67,4 +67,5 @@ def _names(reader: Reader, roles: Roles) -> pd.Series:
 
 def _hashes(values: pd.Series | list[str]) -> np.ndarray:
     codes, distinct = pd.factorize(np.asarray(values, object))
-    return pd.util.hash_array(np.array([fold(value) for value in distinct], object))[codes]
+    names = [fold(value).lstrip("0") for value in distinct]  # a spreadsheet turns 007 into 7
+    return pd.util.hash_array(np.array(names, object))[codes]

@@ -34,7 +34,8 @@ class Files:
         self.parts = [(path, slice(0, len(self._tables[0])))]
         """Each file with the positions of its rows."""
         self.rows = self._tables[0].rows
-        self._known = Names(self.names)
+        self._spellings = [*self.names, *self._tables[0].index_names]
+        self._known = Names(self._spellings)
         self.categorical = {self.name(name) for name in categorical}
         self._own: dict[tuple[str, str], pd.Series] = {}
         self._joined: dict[tuple[str, str], pd.Series] = {}
@@ -58,8 +59,7 @@ class Files:
 
     def name(self, name: str) -> str:
         """As the first file spells it."""
-        position = self._known.find(name)
-        return self.first[name].name if position is None else self.names[position]
+        return self._spellings[self._known.require(name, f"{self.path} has no column {name!r}.")]
 
     def own(self, name: str, kind: str = "") -> pd.Series:
         """A column of the first file: of this kind, or else of the kind that its cells show."""
