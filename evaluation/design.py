@@ -19,13 +19,15 @@ _MOST_ROWS = 200_000  # a baseline has long since settled
 def model_design(task: Task, split: Split, model: Any) -> Design:
     """The model's standardised sources side by side, with a missing one as zeros."""
 
-    def features(rows: Dataset) -> np.ndarray:
-        sources = model.source_features(rows.X)
-        return np.hstack([_flat(sources[name]) for name in sources if name not in task.without])
+    def joined(sources: dict[str, np.ndarray], rows: Any = slice(None)) -> np.ndarray:
+        return np.hstack(
+            [_flat(x[rows]) for name, x in sources.items() if name not in task.without]
+        )
 
     train = split.train
-    train = train[sample_rows(len(train), _MOST_ROWS)]
-    return train, features(train), features(split.new)
+    rows = sample_rows(len(train), _MOST_ROWS)
+    seen = joined(model.source_features(train.X, training=True), rows)
+    return train[rows], seen, joined(model.source_features(split.new.X))
 
 
 def table_design(name: str, split: Split, standardise: bool = True) -> Design:

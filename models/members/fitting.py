@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.optimize import minimize
 
 from configs.settings import Settings
-from models.arrays import Arrays
+from models.arrays import Arrays, as_float32
 from models.folds import sample_rows
 from models.heads.base import Loss, SourceHead
 from models.members.linear import Basis, Linear, fit_linear
@@ -22,7 +22,7 @@ _ENOUGH_WHOLE = 0.25  # of the held-out rows, for those that lack a source to be
 _NO_WEIGHT = 0.02  # as a share of all
 # The prior: the weights are equal, give or take `_SPREAD`. Their sum is a little over 1, because
 # the mean of several shrunken estimates is shrunk too far.
-_SPREAD, _SUM, _SUM_SPREAD = 0.3, 1.1, 0.3
+_SPREAD, _SUM, _SUM_SPREAD = 0.2, 1.1, 0.3
 
 
 class Members(NamedTuple):
@@ -95,12 +95,12 @@ class Stacking:
         stack = {"network": np.repeat(weights[:, 0], outputs)}
         if self._linear:
             stack |= self._summed(weights[:, 1:], (members, min(terms, 2), outputs))
-        titles = [
-            f"linear on {'all sources' if model.source is None else self._data.names[model.source]}"
-            for model in self._linear
-        ]
-        named = dict(zip(["network", *titles], shares.tolist(), strict=True)) if titles else {}
-        return {name: values.astype("float32") for name, values in stack.items()}, named
+        named = {"network": float(shares[0])} if self._linear else {}
+        for model, share in zip(self._linear, shares[1:].tolist(), strict=True):
+            if model.is_joint:
+                read = "all sources" if model.source is None else self._data.names[model.source]
+                named[f"linear on {read}"] = share
+        return as_float32(stack), named
 
     def _weights(self, network: np.ndarray) -> np.ndarray:
         """(terms, 1 + closed-form members), the network's first."""
@@ -111,12 +111,14 @@ class Stacking:
         whole = self._present.all(axis=1)
         judged = [whole | (whole.sum() < _ENOUGH_WHOLE * len(whole)), *self._present.T]
         weights = np.zeros((terms, 1 + len(linear)))
+        scale = getattr(self._head, "network_scale", 1.0) if linear else 1.0
         for term, rows in enumerate(judged[:terms]):
-            own = [j for j, model in enumerate(self._linear) if term in (0, _term_of(model))]
-            parts = [self._out_of_fold(network[:, :, term])]
+            own = [j for j, model in enumerate(self._linear) if _has_say(model, term)]
+            parts = [scale * self._out_of_fold(network[:, :, term])]
             parts += [linear[j] * self._reads(self._linear[j])[:, None] for j in own]
             loss = self._head.stack_loss(self._data.targets[self._rows[rows]], self._counts[rows])
             weights[term, [0, *(1 + j for j in own)]] = weigh(np.array(parts)[:, rows], loss)
+        weights[:, 0] *= scale
         return weights
 
     def _solve(self, kernels: bool) -> None:
@@ -167,5 +169,5 @@ class Stacking:
         return stack
 
 
-def _term_of(model: Linear) -> int:
-    return 0 if model.source is None else 1 + model.source
+def _has_say(model: Linear, term: int) -> bool:
+    return model.source == term - 1 if term else model.is_joint

@@ -22,7 +22,7 @@ DOUBT = 0.02
 _ZERO, _NAN = np.float32(0), np.float32("nan")
 _SWAPPED_WEIGHT = 0.1
 # The mean and s.d. of the priors on each weight, which decide when held-out rows are few.
-_OFFSET, _TEMPERATURE = (0.0, 0.2), (1.0, 0.3)
+_OFFSET, _TEMPERATURE = (0.0, 0.4), (1.0, 0.3)
 _JOINT, _OWN, _DEPARTURE = (0.5, 0.3), (0.4, 0.3), (0.0, 0.1)
 
 

@@ -1,4 +1,4 @@
-"""The closed-form members: a ridge regression on all sources together, and one on each alone.
+"""The closed-form members: a linear model of all sources together, and one of each alone.
 
 They need few rows, and next to no time. Each is solved once for each of the network's members,
 on that member's training rows, so that all are judged on the same held-out rows.
@@ -12,11 +12,12 @@ from sklearn.neighbors import NearestNeighbors
 
 from features.ridge import fit_ridge
 from models.folds import sample_rows
+from models.members.evidence import fit_by_evidence
 from models.members.stack import columns_of, gaussian_kernel
 from models.missing import presence
 from models.trainer.plan import TrainingSet
 
-_MOST_ROWS = 4_000
+_FEW_ROWS, _MOST_ROWS = 250, 4_000
 _FEWEST_ALIKE, _SHARE_ALIKE = 16, 0.25  # columns, for a source to count as having one unit
 _ROWS_PER_CENTRE = 3
 _FEWEST_CENTRES, _MOST_CENTRES, _ALL_CENTRES = 40, 500, 4_000
@@ -39,6 +40,7 @@ class Linear(NamedTuple):
     source: int | None  # the one that it reads; None for all
     slopes: dict[int, np.ndarray]  # by source: (its leading features, members, outputs)
     intercept: np.ndarray  # (members, outputs)
+    is_joint: bool = True  # it has a say in the joint estimate, and not only in its source's own
 
     def estimates(self, features: Sequence[np.ndarray]) -> np.ndarray:
         """(rows, members, outputs), from each source's `Basis.features`."""
@@ -48,7 +50,7 @@ class Linear(NamedTuple):
     def mapped(self, matrix: np.ndarray, offset: np.ndarray) -> "Linear":
         """The model whose estimates are `estimates @ matrix + offset`."""
         slopes = {i: part @ matrix for i, part in self.slopes.items()}
-        return Linear(self.source, slopes, self.intercept @ matrix + offset)
+        return self._replace(slopes=slopes, intercept=self.intercept @ matrix + offset)
 
 
 def fit_linear(
@@ -61,9 +63,7 @@ def fit_linear(
     counts = data.row_weights[rows, None]
     problem = targets[rows], counts * (data.weights[rows] > 0), counts * (data.held_out[rows] > 0)
 
-    slopes, intercept = fit_ridge(np.hstack(blocks), *problem)
-    parts = np.split(slopes, np.cumsum([x.shape[1] for x in blocks[:-1]], dtype=int))
-    bases, models = [], [Linear(None, dict(enumerate(parts)), intercept)]
+    bases, models = [], [_fit_together(blocks, *problem)]
     most = min(_MOST_CENTRES, _ALL_CENTRES // len(blocks)) * kernels
     for i, (x, has) in enumerate(zip(blocks, presence(sources).T, strict=True)):
         # A line may run on for half the training range. One wild value would otherwise wreck it.
@@ -72,8 +72,24 @@ def fit_linear(
         if has.any():
             scales = _own_scales(data.spreads[i], x.shape[1])
             slopes, intercept = _fit_source(x[has], scales, centres, *(p[has] for p in problem))
-            models.append(Linear(i, {i: slopes}, intercept))
+            # Few rows cannot weigh many members, so then only those that see something new join.
+            is_joint = len(rows) > _FEW_ROWS or bool(np.ptp(scales))
+            models.append(Linear(i, {i: slopes}, intercept, is_joint))
     return bases, models
+
+
+def _fit_together(
+    blocks: Sequence[np.ndarray], targets: np.ndarray, weights: np.ndarray, held_out: np.ndarray
+) -> Linear:
+    """Ridge regression; but for one output of few rows, the evidence picks out the columns."""
+    X, widths = np.hstack(blocks), [x.shape[1] for x in blocks]
+    if len(X) > _FEW_ROWS or targets.shape[1] > 1:
+        slopes, intercept = fit_ridge(X, targets, weights, held_out)
+    else:
+        sources = np.repeat(np.arange(len(blocks)), widths)
+        fits = [fit_by_evidence(X, targets, learns, sources) for learns in weights.T]
+        slopes, intercept = np.stack([s for s, _ in fits], axis=1), np.array([i for _, i in fits])
+    return Linear(None, dict(enumerate(np.split(slopes, np.cumsum(widths)[:-1]))), intercept)
 
 
 def _own_scales(spreads: np.ndarray, width: int) -> np.ndarray:

@@ -54,7 +54,8 @@ def test_features_are_finite_and_scaled_by_training_rows_alone():
     _, new = standardised(train, pd.DataFrame({"age": [90, None], "sex": ["M", "x"]}))
     np.testing.assert_allclose(new[:, 1:], [[2, 0, 1], [0, 0, 0]])
     sources = {"steps": np.arange(12.0).reshape(2, 3, 2), "flat": np.array([[1], [np.nan]])}
-    rows, model = Dataset(sources, [0, 1], [0.0, 1.0]), SimpleNamespace(source_features=dict)
+    rows, model = Dataset(sources, [0, 1], [0.0, 1.0]), SimpleNamespace()
+    model.source_features = lambda X, training=False: X
     _, seen, _ = model_design(Task(), Split(rows, None, rows), model)
     np.testing.assert_allclose(seen[:, [0, 1, -1]], [[2, 3, 1], [8, 9, 0]])
     np.testing.assert_allclose(seen[:, 2:-1] * 3**0.5, np.arange(12).reshape(2, 6))

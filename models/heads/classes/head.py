@@ -13,7 +13,7 @@ from configs.den import DenSettings
 from configs.errors import InputError, InputWarning, listing
 from configs.settings import Settings
 from features.names import Names, fold
-from models.arrays import Arrays, Tensor, as_float32, prefixed, section
+from models.arrays import Arrays, Tensor, as_float32, namespace, prefixed, section
 from models.forecast.classes import ClassForecast
 from models.forecast.conformal import LEVEL, set_threshold
 from models.formulas import log_softmax
@@ -26,7 +26,8 @@ from models.trainer.plan import Objective, TrainingSet
 
 MAX_CLASSES = 10_000
 
-_PRIOR_ROWS = 20  # that say nothing, among a linear model's held-out errors
+_FEWEST_TO_SPLIT = 150  # held-out rows that lack several sources
+_PRIOR_ROWS = 40  # that say nothing, among a linear model's held-out errors
 _SITE_SLOPE, _SITE_OFFSET = (1.0, 0.3), (0.0, 1.0)  # the mean and s.d. of priors, for a new site
 _WILD_LOSS = 20.0  # in nats; chance among `MAX_CLASSES` is 9
 _MOST_BALANCING = 30  # beyond this, a rare class's few rows would make the gradient too noisy
@@ -38,6 +39,8 @@ class Classes(SourceHead):
     scores: tuple[np.ndarray, ...] = ()  # by `pattern_of`: (probability of the label, the label)
     fusion: Arrays = field(default_factory=dict)  # for `fuse`
     prior: Any = None  # the classes' shares, while fitting
+
+    network_scale = 0.5  # trained logits are about twice too sure
 
     @property
     def n_classes(self) -> int:
@@ -173,14 +176,34 @@ class Classes(SourceHead):
         self.fusion = fit_fusion(held_out, swapped(), self.prior)
 
     def pool(self, outputs: Tensor, present: Tensor, held_by: Any = None) -> dict[str, Tensor]:
-        return fuse(self.fusion, outputs, present, held_by)
+        answers = fuse(self.fusion, outputs, present, held_by)
+        if "weak_below" in self.fusion:
+            xp, (cut, threshold) = namespace(outputs), self.fusion["weak_below"].tolist()
+            several = xp.sum(1 - present, axis=1) > 1.5
+            answers["weak"] = xp.logical_and(several, self._evidence(answers) < cut)
+            answers["set_threshold"] = xp.where(
+                answers["weak"], threshold, answers["set_threshold"]
+            )
+        return answers
+
+    def _evidence(self, answers: Tensor) -> Tensor:
+        """How far each row's probabilities lie from those of a row with no source."""
+        xp, usual = namespace(answers["probabilities"]), from_no_source(self.fusion).astype("f4")
+        return xp.max(xp.abs(xp.log(answers["probabilities"] / usual + 1e-6)), axis=1)
 
     def conform(self, answers: Arrays, targets: np.ndarray, patterns: np.ndarray) -> None:
         given = answers["probabilities"][np.arange(len(targets)), targets]
         scores, count = np.column_stack([given, targets]), len(self.fusion["sharpness"])
-        self.scores = tuple(scores[patterns == pattern] for pattern in range(count))
-        thresholds = [[set_threshold(part[:, 0], LEVEL, False)] for part in self.scores]
-        self.fusion = self.fusion | {"threshold": np.array(thresholds, "float32")}
+        # Losing the sources that matter is unlike losing those that do not, so of the rows that
+        # lack several, the third with the weakest evidence is calibrated apart.
+        several, evidence = patterns == count - 1, self._evidence(answers)
+        is_split = several.sum() >= _FEWEST_TO_SPLIT
+        cut = np.quantile(evidence[several], 1 / 3) if is_split else 0.0
+        patterns = patterns + (several & (evidence < cut))
+        self.scores = tuple(scores[patterns == pattern] for pattern in range(count + 1))
+        *usual, weak = (set_threshold(part[:, 0], LEVEL, False) for part in self.scores)
+        found = {"threshold": np.array(usual)[:, None], "weak_below": np.array([cut, weak])}
+        self.fusion = self.fusion | as_float32(found)
 
     def corrected(self, held_out: Sequence[HeldOut]) -> tuple[Self, dict[str, Any]]:
         whole, fusion = held_out[0], self.fusion
@@ -229,7 +252,7 @@ class Classes(SourceHead):
             pd.DataFrame(proba / proba.sum(axis=1, keepdims=True), index, self.classes),
             pd.DataFrame(alone.reshape(len(index), len(columns)).astype(float), index, columns),
             **trust,
-            _score_set=pattern_of(answers["used"]),
+            _score_set=pattern_of(answers["used"]) + answers.get("weak", 0),
             _scores=tuple(
                 pd.Series(s[:, 0], self.classes[s[:, 1].astype(int)]) for s in self.scores
             ),

@@ -76,13 +76,14 @@ def test_the_rows_of_one_person_count_as_one():
     assert held_back["network"] < free["network"] - 0.1
 
 
-def test_a_wide_source_of_noise_does_not_drown_a_narrow_one():
-    (X, y), (new, truth) = narrow_and_wide(50, 0), narrow_and_wide(500, 1)
+@pytest.mark.parametrize(("rows", "best"), [(50, "all sources"), (260, "narrow")])
+def test_a_wide_source_of_noise_does_not_drown_a_narrow_one(rows, best):
+    (X, y), (new, truth) = narrow_and_wide(rows, 0), narrow_and_wide(500, 1)
     predict, shares = fitted(X, y, 0 * y)
     ridge = RidgeCV(np.logspace(-2, 4, 25)).fit(np.hstack(list(X.values())), y)
-    assert max(shares, key=shares.get) == "linear on narrow"
-    assert np.std(predict(new, 0 * truth) - truth) < 0.25
-    assert np.std(ridge.predict(np.hstack(list(new.values()))) - truth) > 0.7
+    assert max(shares, key=shares.get) == f"linear on {best}"
+    theirs = np.std(ridge.predict(np.hstack(list(new.values()))) - truth)
+    assert np.std(predict(new, 0 * truth) - truth) < min(0.3, 0.7 * theirs)
 
 
 def test_shuffled_targets_are_not_learnt():

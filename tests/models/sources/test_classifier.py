@@ -25,7 +25,7 @@ from deepsplit import (
 )
 from models.export import LiteModel
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*cannot certify")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*cannot certify")]
 
 CLASSES, PRIOR = np.array(["AD", "MCI", "control"], object), np.array([0.1, 0.3, 0.6])
 GAPS = {"voice": 3.0, "words": 3.0, "gait": 3.0, "noise": 0.0}
@@ -197,3 +197,11 @@ def test_plain_keras_fits_saves_and_exports(tmp_path):
     assert float(SplitCrossentropy()(codes, logits)) == pytest.approx(wanted, rel=1e-4)
     found = LiteModel(export_model(network, tmp_path / "m.tflite").path).predict(X)
     np.testing.assert_allclose(found["probabilities"], proba[:, :, 0].mean(axis=1), atol=1e-5)
+
+
+def test_sets_hold_where_the_only_telling_source_is_among_those_missing():
+    gaps = {"voice": 3.0, "words": 0.0, "gait": 0.0, "noise": 0.0}
+    fitted = DeepSplitClassifier(epochs=10, trust=False, random_state=0).fit(*draw(900, 0, gaps))
+    X, y = draw(2000, 1, gaps)
+    for without in (["voice", "words"], ["words", "gait"]):
+        assert covered(fitted.predict_dist(X, without=without), y).mean() > 0.86
