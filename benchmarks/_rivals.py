@@ -2,7 +2,6 @@
 
 import numpy as np
 from catboost import CatBoostClassifier, CatBoostRegressor
-from ngboost import NGBRegressor
 from sklearn.model_selection import train_test_split
 
 from models.forecast.numbers import Forecast
@@ -12,6 +11,8 @@ QUIET = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
 
 def forecast_by_ngboost(X: np.ndarray, y: np.ndarray, X_test: np.ndarray, seed: int) -> Forecast:
     """Its defaults, with the number of trees chosen on a tenth of the training rows."""
+    from ngboost import NGBRegressor  # which not every benchmark needs
+
     X_fit, X_stop, y_fit, y_stop = train_test_split(X, y, test_size=0.1, random_state=seed)
     model = NGBRegressor(n_estimators=2000, verbose=False, random_state=seed)
     model.fit(X_fit, y_fit, X_val=X_stop, Y_val=y_stop, early_stopping_rounds=50)

@@ -1,13 +1,12 @@
 """The linear model behind several baselines, tuned on training rows alone."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import TimeSeriesSplit
 
-from evaluation.baselines import by_head
 from evaluation.classification import class_nll
 from evaluation.dataset import Dataset
 from evaluation.splits import cross_validation
@@ -23,6 +22,11 @@ _TUNING_WORK = 2e9  # rows x columns^2; more rows than that allows are sampled
 _TUNING_ROWS = (1000, 20_000)
 _OVERFITTED = 1.1  # times the least log loss; weaker penalties are slow to fit, and only worse
 _LEAST_PROBABILITY = 1e-6  # of a class that the rows fitted to lack
+
+
+def by_head(**functions: Callable[..., Any]) -> Callable[..., Any]:
+    """One function of a task and more, from one for `numbers` and one for `classes`."""
+    return lambda task, *rest: functions[task.head](task, *rest)
 
 
 def ridge_forecast(task: Task, train: Dataset, seen: np.ndarray, new: np.ndarray) -> Forecast:

@@ -38,10 +38,5 @@ def baselines() -> dict[str, Baseline]:
     return dict(sorted(found.items()))
 
 
-def by_head(**functions: Callable[..., Any]) -> Callable[..., Any]:
-    """One function of a task and more, from one for `numbers` and one for `classes`."""
-    return lambda task, *rest: functions[task.head](task, *rest)
-
-
 def only_for(head: str) -> Callable[[Task, Dataset], bool]:
     return lambda task, train: task.head == head

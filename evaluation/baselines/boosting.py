@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from evaluation.baselines import Baseline, by_head
+from evaluation.baselines import Baseline
 from evaluation.classification import class_nll
 from evaluation.dataset import Split
 from evaluation.design import model_design
-from evaluation.linear import gaussian
+from evaluation.linear import by_head, gaussian
 from evaluation.metrics import rmse
 from evaluation.task import Task
 from models.forecast.classes import ClassForecast

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from evaluation.baselines import Baseline, by_head, only_for
+from evaluation.baselines import Baseline, only_for
 from evaluation.dataset import Dataset, Split
-from evaluation.linear import gaussian
+from evaluation.linear import by_head, gaussian
 from evaluation.task import Task
 from models.forecast.classes import ClassForecast
 

@@ -1,23 +1,28 @@
 """Trains the network, solves the closed-form members, and weighs them all on held-out rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
+from scipy.special import softmax
 
 from configs.settings import Settings
 from models.arrays import Arrays, as_float32
 from models.folds import sample_rows
 from models.heads.base import Loss, SourceHead
 from models.members.linear import Basis, Linear, fit_linear
-from models.missing import presence
+from models.members.stack import stacked
+from models.missing import blanked, presence
 from models.network import Network
 from models.trainer.plan import TrainingSet
 
-_MOST_ROWS = 4_000
+Run = Callable[[Mapping[str, np.ndarray]], np.ndarray]  # a network, from its inputs to its outputs
+
+_MOST_ROWS, _MOST_BLANKED = 4_000, 400
+_SHARES = np.linspace(0, 1, 21)
 _ENOUGH_WHOLE = 0.25  # of the held-out rows, for those that lack a source to be left out
 _NO_WEIGHT = 0.02  # as a share of all
 # The prior: the weights are equal, give or take `_SPREAD`. Their sum is a little over 1, because
@@ -38,7 +43,7 @@ def fit_members(method: Any, data: TrainingSet, head: SourceHead, settings: Sett
     if has_linear:
         data = replace(data, has_weight=stacking.gives_weight_to)
     network, history = method.train(data, head, settings)
-    return Members(network, history, *stacking.fit(stacking.run(network, data.inputs)))
+    return Members(network, history, *stacking.fit(Network.of(network).in_chunks))
 
 
 def weigh(estimates: np.ndarray, loss: Loss) -> np.ndarray:
@@ -73,18 +78,13 @@ class Stacking:
         self._features: list[np.ndarray] = []
         self._linear: list[Linear] = []
 
-    def run(self, network: Any, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The network's (rows, members, terms, outputs) estimates for the held-out rows."""
-        rows = np.r_[0, self._rows]  # one more, so that there is always a row to run
-        outputs = Network.of(network).in_chunks({k: x[rows] for k, x in inputs.items()})[1:]
-        return self._head.to_stack(outputs)
-
     def gives_weight_to(self, network: Any, inputs: Mapping[str, np.ndarray]) -> bool:
-        weights = self._weights(self.run(network, inputs))
+        weights = self._weights(self._estimates(Network.of(network).in_chunks, inputs))
         return bool(weights[:, 0].sum() > _NO_WEIGHT * weights.sum())
 
-    def fit(self, network: np.ndarray) -> tuple[Arrays, dict[str, float]]:
-        """The stack, and each member's share, given what `run` gave."""
+    def fit(self, run: Run) -> tuple[Arrays, dict[str, float]]:
+        """The stack around this network, and each member's share."""
+        network = self._estimates(run, self._data.inputs)
         _, members, terms, outputs = network.shape
         if outputs == 1 and not self._has_linear:
             return {}, {}  # logits need a temperature, but a lone mean is left as it is
@@ -95,12 +95,36 @@ class Stacking:
         stack = {"network": np.repeat(weights[:, 0], outputs)}
         if self._linear:
             stack |= self._summed(weights[:, 1:], (members, min(terms, 2), outputs))
+            if terms == 1:  # else each source has an estimate, and their fusion copes with a loss
+                stack["importance"] += self._importance(stack, run)[:, None]
         named = {"network": float(shares[0])} if self._linear else {}
         for model, share in zip(self._linear, shares[1:].tolist(), strict=True):
             if model.is_joint:
                 read = "all sources" if model.source is None else self._data.names[model.source]
                 named[f"linear on {read}"] = share
         return as_float32(stack), named
+
+    def _estimates(self, run: Run, inputs: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The network's (rows, members, terms, outputs) for the held-out rows."""
+        return self._head.to_stack(run({name: x[self._rows] for name, x in inputs.items()}))
+
+    def _importance(self, stack: Arrays, run: Run) -> np.ndarray:
+        """For each source, from how much of the stack is worth keeping on rows that lose it."""
+        some = sample_rows(len(self._rows), _MOST_BLANKED, self._data.seed)
+        inputs, kept = self._data.inputs, []
+        for lost in np.eye(len(inputs), dtype=bool):
+            held = some[(self._present[some] & ~lost).any(axis=1)]
+            rows, present = self._rows[held], self._present[held] & ~lost
+            features = blanked([x[rows] for x in inputs.values()], ~present)
+            outputs = run(dict(zip(inputs, features, strict=True)))
+            network, whole = (
+                self._out_of_fold(self._head.to_stack(x)[:, :, 0], held)
+                for x in (outputs, stacked(stack, outputs, features, 1.0 * present))
+            )
+            loss = self._head.stack_loss(self._data.targets[rows], self._counts[held])
+            costs = np.array([loss(network + share * (whole - network))[0] for share in _SHARES])
+            kept.append(softmax(-costs) @ _SHARES)
+        return 1 - np.sqrt(kept)
 
     def _weights(self, network: np.ndarray) -> np.ndarray:
         """(terms, 1 + closed-form members), the network's first."""
@@ -111,7 +135,7 @@ class Stacking:
         whole = self._present.all(axis=1)
         judged = [whole | (whole.sum() < _ENOUGH_WHOLE * len(whole)), *self._present.T]
         weights = np.zeros((terms, 1 + len(linear)))
-        scale = getattr(self._head, "network_scale", 1.0) if linear else 1.0
+        scale = self._head.network_scale if linear else 1.0
         for term, rows in enumerate(judged[:terms]):
             own = [j for j, model in enumerate(self._linear) if _has_say(model, term)]
             parts = [scale * self._out_of_fold(network[:, :, term])]
@@ -132,9 +156,9 @@ class Stacking:
             link = self._head.linear_link(estimates, targets[self._rows], counts)
             self._linear.append(model.mapped(*link))
 
-    def _out_of_fold(self, estimates: np.ndarray) -> np.ndarray:
+    def _out_of_fold(self, estimates: np.ndarray, some: Any = slice(None)) -> np.ndarray:
         """(rows, members, outputs) to the mean of the members that held each row out."""
-        held_by = self._data.held_out[self._rows] > 0
+        held_by = self._data.held_out[self._rows[some]] > 0
         return np.mean(estimates, axis=1, where=held_by[..., None], dtype=float)
 
     def _reads(self, model: Linear) -> np.ndarray:
@@ -153,15 +177,10 @@ class Stacking:
                 weight = by_term[[0, 1 + i][: shape[1]], None]
                 slopes[i] += weight * part[:, :, None]
                 intercepts[i] = weight * model.intercept[:, None]
-        pairs = list(zip(self._features, slopes, strict=True))
-        sizes = 1e-12 + np.array(
-            [np.linalg.norm(np.tensordot(x, s[:, :, 0], 1), axis=(0, 2)) for x, s in pairs]
-        )
         stack = {
             "intercepts": intercepts.reshape(len(slopes), -1),
             "offset": weights[0, 0] * together.intercept,
-            # Where each source has an estimate of its own, the fusion copes with a missing one.
-            "importance": sizes / sizes.sum(axis=0) * (shape[1] == 1),
+            "importance": np.zeros((len(slopes), shape[0])),
         }
         for i, (basis, part) in enumerate(zip(self._bases, slopes, strict=True)):
             stack |= {f"{name}_{i}": x for name, x in basis._asdict().items() if len(x)}

@@ -9,7 +9,7 @@ Those members are all linear in the same features, so their weighted sum is one 
 - `slopes_i` (features, members x parts x outputs) and `intercepts` (sources, the same): the
   source's part of the joint estimate and, if there are two parts, its own estimate.
 - `offset` (members, outputs): added to the joint estimate, whichever sources are present.
-- `importance` (sources, members): how much of the joint estimate rests on each source.
+- `importance` (sources, members): how far the network takes over where a source is missing.
 
 A stack may hold `network` alone, or nothing at all.
 """
@@ -32,7 +32,8 @@ def stacked(stack: Arrays, outputs: Tensor, features: Sequence[Tensor], present:
     change = estimates * (stack["network"] - 1)
     if "intercepts" in stack:
         # Only the network has learnt to do without a source, so it takes over from the others.
-        known = 1 - namespace(present).matmul(1 - present, stack["importance"])
+        flags = namespace(present)
+        known = flags.maximum(1 - flags.matmul(1 - present, stack["importance"]), 0.0)
         change = (change + _linear(stack, features, present)) * (known * known)[..., None]
     if count < flat.shape[-1]:
         return xp.concatenate([estimates + change, flat[..., count:]], axis=-1)

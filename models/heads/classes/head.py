@@ -18,15 +18,15 @@ from models.forecast.classes import ClassForecast
 from models.forecast.conformal import LEVEL, set_threshold
 from models.formulas import log_softmax
 from models.heads.base import Bounds, Loss, SourceHead
+from models.heads.classes.fusion import fit_fusion, fit_weights, from_no_source, fuse
 from models.held_out import HeldOut
 from models.inputs.checks import checked_column
-from models.members.fusion import fit_fusion, fit_weights, from_no_source, fuse
 from models.missing import pattern_of
 from models.trainer.plan import Objective, TrainingSet
 
 MAX_CLASSES = 10_000
 
-_FEWEST_TO_SPLIT = 150  # held-out rows that lack several sources
+_FEWEST_APART = 50  # held-out rows, to be calibrated apart from the rest
 _PRIOR_ROWS = 40  # that say nothing, among a linear model's held-out errors
 _SITE_SLOPE, _SITE_OFFSET = (1.0, 0.3), (0.0, 1.0)  # the mean and s.d. of priors, for a new site
 _WILD_LOSS = 20.0  # in nats; chance among `MAX_CLASSES` is 9
@@ -195,10 +195,9 @@ class Classes(SourceHead):
         given = answers["probabilities"][np.arange(len(targets)), targets]
         scores, count = np.column_stack([given, targets]), len(self.fusion["sharpness"])
         # Losing the sources that matter is unlike losing those that do not, so of the rows that
-        # lack several, the third with the weakest evidence is calibrated apart.
+        # lack several, those with weak evidence are calibrated apart.
         several, evidence = patterns == count - 1, self._evidence(answers)
-        is_split = several.sum() >= _FEWEST_TO_SPLIT
-        cut = np.quantile(evidence[several], 1 / 3) if is_split else 0.0
+        cut = _weak_below(evidence[several])
         patterns = patterns + (several & (evidence < cut))
         self.scores = tuple(scores[patterns == pattern] for pattern in range(count + 1))
         *usual, weak = (set_threshold(part[:, 0], LEVEL, False) for part in self.scores)
@@ -257,3 +256,13 @@ class Classes(SourceHead):
                 pd.Series(s[:, 0], self.classes[s[:, 1].astype(int)]) for s in self.scores
             ),
         )
+
+
+def _weak_below(evidence: np.ndarray) -> float:
+    """The cut that best parts the weak from the strong on a log scale (Otsu's method), or 0."""
+    logs, lower = np.log(np.sort(evidence) + 1e-3), np.arange(1, len(evidence) + 1)
+    if len(logs) < 3 * _FEWEST_APART:
+        return 0.0
+    inner = slice(_FEWEST_APART, -_FEWEST_APART)
+    between = np.cumsum(logs - logs.mean())[inner] ** 2 / (lower * (len(logs) - lower))[inner]
+    return float(np.sort(evidence)[inner][between.argmax()])

@@ -40,7 +40,8 @@ def outputs(means):
 def fitted(sources, y, network, **options):
     """A function from sources and the network's means to the stack's, and the members' shares."""
     stacking = Stacking(training_set(sources, y, **options), Numbers(), has_linear=True)
-    stack, shares = stacking.fit(Numbers().to_stack(outputs(network)))
+    run = network if callable(network) else lambda inputs: network[: len(inputs["narrow"])]
+    stack, shares = stacking.fit(lambda inputs: outputs(run(inputs)))
 
     def predict(sources, network):
         parts = list(sources.values())
@@ -69,7 +70,7 @@ def test_weights_start_equal_and_tend_to_the_inverse_variances(rows, wanted):
 
 def test_the_rows_of_one_person_count_as_one():
     rng = np.random.default_rng(0)
-    X, y = {"noise": rng.normal(size=(400, 2))}, rng.normal(size=400)
+    X, y = {"narrow": rng.normal(size=(400, 2))}, rng.normal(size=400)
     network = y + rng.normal(0, 0.5, 400)
     _, free = fitted(X, y, network)
     _, held_back = fitted(X, y, network, groups=np.arange(400) // 200)
@@ -92,13 +93,20 @@ def test_shuffled_targets_are_not_learnt():
     assert np.std(predict(new, np.zeros(500))) < 0.25 * y.std()
 
 
-def test_the_network_takes_over_where_the_telling_source_is_missing():
-    X, y = narrow_and_wide(300, 0)
-    X["narrow"][::3] = np.nan
-    network = y + np.random.default_rng(1).normal(0, 1, 300)
-    found = fitted(X, y, network)[0](X, network)
-    np.testing.assert_allclose(found[::3], network[::3], atol=0.3)
-    assert np.std((found - y)[1::3]) < 0.25
+def test_the_network_takes_over_where_a_missing_source_would_shrink_the_estimate():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=300)
+    X = {name: y[:, None] + rng.normal(0, 0.1, (300, 1)) for name in "abc"}
+    X["noise"] = rng.normal(size=(300, 1))
+
+    def network(X):
+        return np.nanmean(np.hstack([X[name] for name in "abc"]), axis=1) + 0.1 * np.sin(50 * y)
+
+    predict, shares = fitted(X, y, network)
+    assert shares["network"] < 0.2
+    for lost, most in {"a": 0.1 * (1 / 2 + 1 / 2) ** 0.5, "noise": 0.1 / 3**0.5}.items():
+        without = X | {lost: np.nan * X[lost]}
+        assert np.std(predict(without, network(without)) - y) < 1.1 * most
 
 
 def test_a_far_better_network_stands_alone():
