@@ -11,13 +11,13 @@ import numpy as np
 import pandas as pd
 
 from configs.errors import InputError
+from features.layout import FEWEST_PEOPLE
 from features.names import fold
 from features.people import names_a_person
 from features.speech.corpora.corpus import id_key
 from features.speech.corpora.labels import id_column, usual_name
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource
-from features.speech.word_counts import FEWEST_SPEAKERS
 from features.tables.reader import read_table
 
 Given: TypeAlias = pd.DataFrame | str | PathLike[str]
@@ -96,7 +96,7 @@ class AddedTable(SpeechSource):
             name
             for name, values in table.items()
             if values.dtype.kind != "O"
-            or pd.Series(groups).groupby(values).nunique().max() >= FEWEST_SPEAKERS
+            or pd.Series(groups).groupby(values).nunique().max() >= FEWEST_PEOPLE
         ]
 
     def _read(self, keys: set[str]) -> pd.DataFrame:

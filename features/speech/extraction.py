@@ -11,6 +11,7 @@ import pandas as pd
 
 from configs.errors import InputError, suggestion
 from configs.settings import PRESETS
+from features.layout import FEWEST_PEOPLE
 from features.names import fold
 from features.problems import Problems
 from features.speech import caveats
@@ -30,7 +31,6 @@ from features.speech.stored import Reading
 from features.speech.transcribing import Transcriber
 from features.speech.transcript_folder import TranscriptFolder
 from features.speech.transcripts.turns import last_time_mark
-from features.speech.word_counts import FEWEST_SPEAKERS
 
 
 @dataclass
@@ -123,7 +123,7 @@ class Extraction:
         speaker, model = self.reading.speaker, self.reading.asr_model
         # A name that few share is a person's, and no model may hold one.
         called = {each.participant for each in recordings if each.chosen_by == "name"}
-        is_impersonal = fold(speaker) in LABELS or len(called) >= FEWEST_SPEAKERS
+        is_impersonal = fold(speaker) in LABELS or len(called) >= FEWEST_PEOPLE
         return self.reading.model_copy(
             update={
                 "sample_rate": recordings[0].rate,

@@ -227,7 +227,8 @@ def column_name(table: pd.DataFrame, name: str, flag: str) -> str:
     """As the corpus spells it."""
     names = table.columns[table.notna().any()]
     complaint = f"{flag} {name}: no table of the corpus has that column."
-    return str(names[Names(names).require(usual_name(name), complaint)])
+    spelling = name if name in names else usual_name(name)
+    return str(names[Names(names).require(spelling, complaint)])
 
 
 def added_tables(given: Sequence[str]) -> dict[str, Path]:

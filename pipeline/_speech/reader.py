@@ -124,6 +124,11 @@ class CorpusReader(_Recordings):
             table = read_table_of(corpus, extraction.problems, arguments.labels, [*roles.values()])
             measured = MeasuredCorpus(corpus, table, extraction, arguments.task, arguments.visit)
         super().__init__(measured, arguments.labels)
+        # A target may go by another name here, such as "Gender" for "sex".
+        self._targets = {usual_name(name) for name in arguments.target}
+        self.names = [name for name in self.names if usual_name(name) not in self._targets]
+        assert self.facts is not None
+        self.facts = self.facts.drop(columns=list(self._targets), errors="ignore")
         self.is_test = (measured.rows["split"] == "test").to_numpy()
 
     def target(self, name: str, as_classes: bool | None) -> Target:
@@ -144,8 +149,7 @@ class CorpusReader(_Recordings):
         return target
 
     def measure(self, run: Run, training: np.ndarray, taken: Mapping[str, str]) -> Inputs:
-        measured, arguments = self.measured, self._arguments
-        targets = {usual_name(name) for name in arguments.target}
+        measured, arguments, targets = self.measured, self._arguments, self._targets
         with run.stage("features"):
             sources = measured.choose(arguments, training, taken)
             sources = [Covariates(targets) if isinstance(s, Covariates) else s for s in sources]
@@ -174,7 +178,6 @@ class CorpusReader(_Recordings):
             unusable={"had none of the sources": unusable},
             readable=_readable(fitted),
             methods=describe_method(measured, self._reading, sources, arguments.preset),
-            libraries=tuple(self._reading.made_with),
             settings={
                 "pca": {n: reduced[s.name] for n, (_, s) in fitted.items() if s.name in reduced}
             },

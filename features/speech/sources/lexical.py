@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from features.layout import FEWEST_PEOPLE
 from features.source import library_versions
 from features.speech.language import zipf
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource
-from features.speech.word_counts import FEWEST_SPEAKERS, shared_words, words_by_participant
+from features.speech.sources.vocabulary import shared_words, words_by_participant
 
 _FUNCTION_ZIPF = 6.0  # once in a thousand words: nearly all function words, and few others
 _RARE_ZIPF = 4.0
@@ -88,7 +89,7 @@ class Lexical(SpeechSource):
         def row(text: _Text, words: set[str] | None) -> dict[str, Any]:
             others = speakers - marked(words or ())
             shares = others / max(1, self.participants_ - (words is not None))
-            shares[others < FEWEST_SPEAKERS] = 0
+            shares[others < FEWEST_PEOPLE] = 0
             return text.measures | _content(marked(text.content), shares, text)
 
         rows = [row(text, words) if text else {} for text, words in zip(measured, own, strict=True)]

@@ -1,15 +1,15 @@
 """Which words were said, out of those that the training participants share."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from features.layout import FEWEST_PEOPLE
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource
-from features.speech.word_counts import shared_words, words_by_participant
 
 _MOST_WORDS = 2000
 
@@ -43,3 +43,23 @@ class Vocabulary(SpeechSource):
         values /= np.maximum(np.linalg.norm(values, axis=1, keepdims=True), 1e-12)
         values[[counts is None for counts in measured]] = np.nan
         return pd.DataFrame(values, columns=[f"word_{word}" for word in places])
+
+
+def words_by_participant(
+    texts: Sequence[Collection[str] | None], participants: np.ndarray
+) -> dict[object, set[str]]:
+    said: dict[object, set[str]] = defaultdict(set)
+    for text, participant in zip(texts, participants, strict=True):
+        if text is not None:
+            said[participant].update(text)
+    return said
+
+
+def shared_words(said: Mapping[object, set[str]], most: int) -> dict[str, int]:
+    """The number of participants who said each word, for the `most` commonest, in their order.
+
+    A word that few said could identify someone, so it is left out.
+    """
+    speakers = Counter(word for words in said.values() for word in words)
+    ranked = sorted(speakers.items(), key=lambda entry: (-entry[1], entry[0]))[:most]
+    return {word: count for word, count in ranked if count >= FEWEST_PEOPLE}

@@ -110,7 +110,9 @@ def test_predict_reads_other_formats_alike_and_knows_its_participants(run, tmp_p
 def test_a_code_for_missing_holds_for_labels_and_added_tables(study, tmp_path):
     manifest = pd.read_csv(study / "manifest.csv")
     manifest.loc[0, "mmse"] = 99
-    manifest[["id", "mmse"]].to_csv(tmp_path / "labels.csv", index=False)
+    manifest[["id", "mmse"]].set_axis(["id", "MMSE total"], axis=1).to_csv(
+        tmp_path / "labels.csv", index=False
+    )
     manifest[["id"]].assign(volume=[1, 99, *range(28)]).to_csv(tmp_path / "mri.csv", index=False)
     flags = ("--labels", tmp_path / "labels.csv", "--add", f"mri={tmp_path}/mri.csv")
     assert adress(study, tmp_path / "run", *flags, "--missing", 99, "--sources", "lexical") == 0
