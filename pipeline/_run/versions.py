@@ -22,7 +22,7 @@ LIBRARIES = (
 )
 """Those that a methods paragraph may name."""
 
-_PACKAGES = ("configs", "evaluation", "features", "models", "pipeline")
+_PACKAGES = ("configs", "deepsplit", "evaluation", "features", "models", "pipeline")
 _INDIRECT = ("ml-dtypes", "numba", "regex", "soxr", "tokenizers")
 _NOT_DECIDING = {"filelock", "jinja2", "matplotlib", "pip", "pooch", "rich", "setuptools"}
 _REQUIREMENT = re.compile(r"""([\w.-]+)[^;]*(; *extra == ["']pretrained["'])?""")
@@ -52,7 +52,7 @@ def installation() -> dict[str, str]:
     """The same, with a digest of all our own files for our version."""
     digest, root = hashlib.sha256(), Path(__file__).parents[2]
     paths = [path for package in _PACKAGES for path in (root / package).rglob("*.*")]
-    for path in sorted([*paths, root / "deepsplit.py"], key=Path.as_posix):
+    for path in sorted(paths, key=Path.as_posix):
         if path.suffix in (".py", ".yaml", ".json", ".npz", ".txt"):
             digest.update(path.relative_to(root).as_posix().encode())
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
