@@ -14,6 +14,7 @@ from configs.errors import InputError, InputWarning, listing
 from features.clustering import MAX_AUTO_SOURCES, FeatureTree
 from features.layout import Column
 from features.names import Names, fold
+from features.people import are_names, is_personal
 from features.source import Source
 from features.sources import find_kinds, source_of
 from features.sources.columns import describe, encode, varies
@@ -43,8 +44,12 @@ def divide(
         plain = [name for entry in entries.values() if isinstance(entry, list) for name in entry]
         columns = describe(frame[plain], people)
     else:
-        measured = find_kinds(candidates)
-        frame = frame.drop(columns=list(measured))
+        personal = [name for name in frame if is_personal(name) and are_names(frame[name])]
+        if personal := personal if by_content and len(personal) < frame.shape[1] else []:
+            message = f"Left out, because they name people: {listing(personal)}."
+            warnings.warn(message, InputWarning, stacklevel=2)
+        measured = find_kinds(candidates.drop(columns=personal, errors="ignore"))
+        frame = frame.drop(columns=[*personal, *measured])
         columns = describe(frame, people)
         raw = encode(frame, columns)
         if sources == "each":

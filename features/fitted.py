@@ -31,7 +31,13 @@ class FittedSource:
 
     @classmethod
     def fit(
-        cls, source: Source, cells: pd.DataFrame, y: pd.Series | None, people: np.ndarray, seed: int
+        cls,
+        source: Source,
+        cells: pd.DataFrame,
+        y: pd.Series | None,
+        groups: np.ndarray,
+        people: np.ndarray,
+        seed: int,
     ) -> Self:
         name, measured = source.name, measure_rows(source, cells)
         rows, steps = _present(measured), None
@@ -42,7 +48,7 @@ class FittedSource:
             columns, values = [Column(name=name, empty=True)], np.empty(0)
         elif source.is_wide and y is not None:
             wide, targets = _matrix(source.fit_transform(*training)), ridge_targets(y)
-            reduction, values = fit_reduction(wide, targets.to_numpy()[rows], people[rows], seed)
+            reduction, values = fit_reduction(wide, targets.to_numpy()[rows], groups[rows], seed)
             columns = [Column(name=f"{name} estimate {label}".rstrip()) for label in targets]
             columns += [Column(name=f"{name} {part}", is_input=False) for part in DISTANCES]
         else:

@@ -7,10 +7,13 @@ import pandas as pd
 
 _PEOPLE = re.compile(
     "subject|subj|participant|patient|person|individual|speaker|respondent|volunteer|"
-    "interviewee|donor|user|customer|client|student|employee|athlete|player|infant|animal|mouse|"
-    "rat|paciente?|patienten|participante|proband|teilnehmer|sujeto|sujet"
+    "interviewee|donor|user|customer|client|student|pupil|employee|athlete|player|infant|animal|"
+    "mouse|rat|paciente?|paziente|patienten|participante|proband|teilnehmer|sujeto|sujet"
 )
-_UNITS = re.compile("machine|engine|unit")
+_WHOLE_NAMES = re.compile("(full)?name|email(address)?")
+_PARTS_OF_NAMES = re.compile("(first|given|middle|last|family|sur|fore|nick)name|initials")
+_MACHINES = re.compile("machine|engine|unit")
+_BATCHES = re.compile("batch|lot|run|plate|line|plant|farm|field|lab|device|sensor|fold")
 _PEOPLES_IDS = re.compile("(p|pt|pat|r|s|sub|u|usubj|e)id|(pt|pat|nhs)(no|nr|number)|mrn")
 _PLACES_AND_KINDS = re.compile(
     "(site|cent(er|re)|hospital|clinic|ward|region|district|area|zone|zip(code)?|post(al)?(code)?|"
@@ -21,14 +24,16 @@ _PLACES_AND_KINDS = re.compile(
 _COVARIATES = {
     "age": re.compile(
         "(patient|subject|participant|baseline|entry)?(age|idade|edad|alter)"
-        "(y|yrs|(in)?years|at[a-z]+)?|dob|birth(date|year)|(date|year)ofbirth"
+        "(y|yrs|(in)?years|baseline|bl|at[a-z]+)?|dob|birth(date|year)|(date|year)ofbirth"
     ),
     "sex": re.compile("sex|sexo|gender|(is)?(fe)?male"),
-    "education": re.compile("(yearsof)?(educ?|education|schooling)(years|yrs|level)?"),
+    "education": re.compile("(years|yrs)?(of)?(educ?|education|schooling)(years|yrs|level)?"),
 }
-_ID_WORDS = "id|idx|index|key|no|nr|num|number|code|uuid|identifier|#"
+_ID_WORDS = "id|idx|index|key|no|nr|nbr|num|number|code|uuid|identifier|#"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|#")
-_ROW_NAMES = re.compile("row(names?|num(ber)?)?")
+_ROW_NAMES = re.compile(
+    "(row|record|case|sample|specimen|obs|observation|serial)(names?|number|num)?"
+)
 
 _FEWEST_NUMBERED, _FEWEST_NAMED = 3, 8
 _CHANCE_OF_A_TWIN, _BEYOND_CHANCE = 0.05, 3
@@ -45,21 +50,47 @@ def names_a_person(name: str) -> bool:
 
 
 def names_a_unit(name: str) -> bool:
-    """Such as ID, machine or cow_id; but not site_id."""
+    """Such as ID, Name, machine or cow_id; but not site_id."""
     words = _words(name)
     is_id = "id" in words[:1] + words[-1:] and not names_a_place_or_kind(name)
-    return is_id or bool(_UNITS.fullmatch(re.sub(f"({_ID_WORDS})$", "", "".join(words))))
+    return is_id or bool(_MACHINES.fullmatch(_stem(name)) or _WHOLE_NAMES.fullmatch("".join(words)))
 
 
 def names_a_place_or_kind(name: str) -> bool:
     """Such as site_id, postcode or product: what repeats, and is an ordinary input."""
-    return bool(_PLACES_AND_KINDS.search(re.sub(f"({_ID_WORDS}|name)$", "", "".join(_words(name)))))
+    return bool(_PLACES_AND_KINDS.search(_stem(name)))
+
+
+def names_a_thing(name: str) -> bool:
+    """Such as site, batch or machine: what may group rows, but is nobody."""
+    is_made = _MACHINES.fullmatch(_stem(name)) or _BATCHES.fullmatch(_stem(name))
+    return names_a_place_or_kind(name) or bool(is_made)
+
+
+def is_personal(name: str) -> bool:
+    """Such as patient_id or Surname: what a model that is to be shared must not learn."""
+    whole = "".join(_words(name))
+    is_name = _WHOLE_NAMES.fullmatch(whole) or _PARTS_OF_NAMES.fullmatch(whole)
+    return names_a_person(name) or bool(is_name)
 
 
 def are_names(values: pd.Series) -> bool:
-    """With only a few values, a column called patient or unit holds a kind: inpatient, or kg."""
-    names = pd.Series(values.dropna().unique(), dtype=object).astype(str)
-    return len(names) >= (_FEWEST_NUMBERED if names.str.contains(r"\d").all() else _FEWEST_NAMED)
+    """With only a few values, a column holds a kind: a patient in or out, or a colour_id."""
+    names, title = pd.Series(values.dropna().unique(), dtype=object).astype(str), str(values.name)
+    if 2 * names.str.fullmatch(r"-?\d*\.\d*[1-9]\d*").sum() > values.count():
+        return False  # a measure, such as SID
+    is_vague = names_a_unit(title) and not (names_a_person(title) or names_a_thing(title))
+    is_numbered = names.str.contains(r"\d").all() and not (is_vague and _stem(title))
+    return len(names) >= (_FEWEST_NUMBERED if is_numbered else _FEWEST_NAMED)
+
+
+def people_in(table: object) -> np.ndarray | None:
+    """A number for each row's person, if a DataFrame has a column that names repeated ones."""
+    for name, column in table.items() if isinstance(table, pd.DataFrame) else ():
+        if names_a_person(str(name)) and are_names(column) and not column.dropna().is_unique:
+            codes = pd.factorize(column)[0]
+            return np.where(codes < 0, -1 - np.arange(len(codes)), codes)
+    return None
 
 
 def is_id_name(name: str) -> bool:
@@ -94,6 +125,10 @@ def find_copies(table: pd.DataFrame) -> np.ndarray:
     if np.sum(is_rare & (counts > 1)) <= _BEYOND_CHANCE * twins[is_rare].sum():
         return np.arange(len(table))
     return pd.factorize(np.where(is_rare[codes], codes, -1 - np.arange(len(table))))[0]
+
+
+def _stem(name: str) -> str:
+    return re.sub(f"({_ID_WORDS}|name)$", "", "".join(_words(name)))
 
 
 def _words(name: str) -> list[str]:

@@ -54,6 +54,7 @@ class Schema(BaseModel):
         *,
         y: pd.Series | None = None,
         groups: np.ndarray | None = None,
+        people: np.ndarray | None = None,
         sequences: bool = False,
         seed: int = 0,
     ) -> tuple[Self, Arrays]:
@@ -65,7 +66,8 @@ class Schema(BaseModel):
                 mapping gives each source's columns by name or position, or its `Source`.
             y: Numbers or a categorical, with NaN where a row is not to be learnt from. Without it,
                 no column is taken for text, a photo or a signal.
-            groups: Whose each row is.
+            groups: Rows that share one stay in one fold.
+            people: Whose each row is, if not its group's. What few people share is not kept.
             sequences: Leave (rows, steps, channels) as it is, for a recurrent network.
         """
         if not isinstance(sources, Mapping) and not (
@@ -75,7 +77,8 @@ class Schema(BaseModel):
                 f"sources must be 'auto', 'each' or a dict of column lists, but is {sources!r}."
             )
         X = lined_up(X) if isinstance(X := to_pandas(X), Mapping) else X
-        people = np.arange(len(row_index(X))) if groups is None else np.asarray(groups)
+        groups = np.arange(len(row_index(X))) if groups is None else np.asarray(groups)
+        people = groups if people is None else np.asarray(people)
         table: dict[str, Any] = {}
         if isinstance(X, Mapping):
             plan, cells = plan_parts(X, sources, people, y is not None, sequences)
@@ -97,7 +100,7 @@ class Schema(BaseModel):
             if isinstance(source, Source):
                 unfitted = deepcopy(source)
                 unfitted.name = name
-                measured[name] = FittedSource.fit(unfitted, cells[name], y, people, seed)
+                measured[name] = FittedSource.fit(unfitted, cells[name], y, groups, people, seed)
         layouts = [measured[name].layout if name in measured else plan[name] for name in plan]
         schema = cls(sources=tuple(layouts), measured=measured, **table)
         return schema, schema.encode(X, training=True)

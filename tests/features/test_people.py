@@ -2,7 +2,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from features.people import covariate_of, find_copies, names_a_person, names_a_unit
+from features.people import (
+    are_names,
+    covariate_of,
+    find_copies,
+    names_a_person,
+    names_a_unit,
+    people_in,
+)
 
 
 @pytest.mark.parametrize(
@@ -37,3 +44,26 @@ def test_rows_that_are_equal_by_chance_are_no_copies(levels):
     table = pd.DataFrame(np.random.default_rng(0).integers(levels, size=(1500, 3)))
     assert table.duplicated().any()
     assert len(set(find_copies(table))) == len(table)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "expected"),
+    [
+        ("patient_nbr", [1, 2, 3], True),
+        ("machine_id", [1, 2, 3], True),
+        ("colour_id", [1, 2, 3], False),
+        ("cow_id", range(8), True),
+        ("patient", ["in", "out", "day"], False),
+        ("SID", [38.2, 41.5, 39.9, 40.0], False),
+    ],
+)
+def test_values_must_look_like_names_too(name, values, expected):
+    assert are_names(pd.Series(values, name=name)) == expected
+
+
+def test_a_frames_people_are_found_and_each_unknown_one_is_their_own():
+    frame = pd.DataFrame(
+        {"machine": [1, 2, 3] * 2, "Subject": ["a1", "a2", "a1", "a3", None, None]}
+    )
+    assert list(pd.factorize(people_in(frame))[0]) == [0, 1, 0, 2, 3, 4]
+    assert people_in(frame[1:4]) is None

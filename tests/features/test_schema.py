@@ -245,3 +245,17 @@ def test_patterns_take_the_columns_that_no_name_or_role_has():
         resolve_sources({"text": ["x_*"]}, names)
     with pytest.raises(InputError, match="in two sources"):
         resolve_sources({"one": ["emb*"], "two": ["*_1"]}, names)
+
+
+def test_a_column_of_peoples_names_is_not_learnt():
+    names = np.repeat([f"Ines {letter}" for letter in "ABCDEFGH"], 6)
+    frame = pd.DataFrame({"Full name": names, "pulse": np.arange(48.0)})
+    with pytest.warns(InputWarning, match="name people: 'Full name'"):
+        schema, _ = Schema.learn(frame, y=frame["pulse"])
+    assert "Ines" not in schema.model_dump_json()
+
+
+def test_categories_are_counted_by_people_and_not_by_their_sites():
+    frame, sites = pd.DataFrame({"hand": ["left", "right"] * 10}), np.arange(20) // 10
+    schema, _ = Schema.learn(frame, groups=sites, people=np.arange(20))
+    assert schema.columns[0].categories == ("left", "right")
