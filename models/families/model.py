@@ -14,6 +14,7 @@ from models.arrays import (
     as_float,
     as_int,
     in_chunks,
+    is_keras,
     namespace,
     nan_unless,
     prefixed,
@@ -73,8 +74,8 @@ class SourceModel:
         aside = xp.zeros_like(used)
         if set_aside:
             aside = as_float(xp.equal(judged["suspect"][:, None], places))
-            if set_aside == "auto":
-                aside = self.novelty.stands_alone(harmful, aside, used)
+            if set_aside == "auto" and (is_keras(aside) or np.any(aside)):
+                aside = self.novelty.stands_alone(raw, harmful, aside, used)
             aside = aside * used * as_float(xp.sum(used, axis=1, keepdims=True) > 1)
             used = used - aside
         judged["set_aside"] = as_int(xp.sum(aside * (places + 1).astype("float32"), axis=1) - 1)

@@ -24,7 +24,7 @@ from models.arrays import (
 from models.encoding import PCA_LIMIT, Encoder
 from models.folds import chunks, deal_folds
 from models.formulas import squared_norm
-from models.missing import zero_nan
+from models.missing import is_missing, zero_nan
 from models.scaling import FARTHEST, principal_axes, standardisation
 from models.trust.distance import Statistics, column_scales, fit_distance, squared_distance
 
@@ -34,6 +34,8 @@ _MOST_CHANNELS = 24  # of a sequence that are summarised one by one
 _OWN_COMPONENTS = 16
 _MOST_WIDE_CELLS = 5_000_000  # that principal axes are fitted on
 _DATE_LIMIT = 10.0  # in s.d.: new rows are expected to be later than the training rows
+_FAR_OUT, _OVER_THE_RANGE = 4.5, 1.25  # in s.d., and in the farthest training value's distance
+_ROWS_A_COLUMN = 4  # at which those limits double
 _LEAST_SCALE = 1e-3  # of a sequence's summary, lest rounding pass for its spread
 _UNSEEN_COST = 1e4
 _CHUNK_CELLS = 1_000_000
@@ -67,6 +69,17 @@ class Detector(NamedTuple):
         elif not (summary.shape[1] and columns.get("categories")):
             return score, score
         return score, _score(columns | {"categories": []}, statistics, raw, summary)
+
+    def reach(self, raw: Tensor) -> Tensor:
+        """(rows, 1): above 1 where a number lies well outside its training range.
+
+        The score cannot tell that: beyond the range it climbs at a rate that few rows decide.
+        """
+        xp = namespace(raw)
+        if "reach" not in self.statistics:
+            return xp.zeros_like(as_float(is_missing(raw)))
+        offsets = _take(raw, self.columns["numbers"]) - self.statistics["centre"]
+        return xp.max(zero_nan(xp.abs(offsets)) * self.statistics["reach"], axis=1, keepdims=True)
 
     def arrays(self) -> Arrays:
         columns = {kind: np.array(positions, int) for kind, positions in self.columns.items()}
@@ -115,8 +128,13 @@ def fit_detector(
         others = statistics | fit_distance(np.delete(summary, fold, axis=0), scales)
         scores[sample[fold]] = _score(columns, others, seen[fold], summary[fold])[:, 0]
     statistics |= fit_distance(summary, scales) if summary.shape[1] else {}
-    if "numbers" in columns and not (varies := standardisation(summary)[1] > 0).all():
-        statistics["varies"] = varies
+    if columns.get("numbers") and len(seen):
+        varies = standardisation(summary)[1] > 0
+        statistics |= {} if varies.all() else {"varies": varies}
+        farthest = np.nan_to_num(np.abs(summary - statistics["centre"])).max(axis=0, initial=0)
+        limits = np.maximum(_FAR_OUT * scales, _OVER_THE_RANGE * farthest)
+        # Among many columns of few rows, a sound row is often far out in one: a very ill patient.
+        statistics["reach"] = varies / limits / (1 + _ROWS_A_COLUMN * varies.sum() / len(seen))
     for chunk in chunks(
         np.delete(np.arange(len(raw)), sample), _CHUNK_CELLS // math.prod(source.shape)
     ):

@@ -1,8 +1,8 @@
 """Novelty: how unlike the training rows each source looks, the suspect, and whether it is alone.
 
 A suspect is often right: one clean row in a hundred has one, and in an extreme row every source is
-strange. So by default it is set aside only if it leads the next strangest source by more than it
-did in clean rows.
+strange. So by default it is set aside only if it leads the next strangest source. Unless it is well
+outside its training range, it must lead by far more than it did in clean rows.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -29,7 +29,8 @@ from models.trust.detectors import Detector, fit_detector
 from models.trust.ranks import alarm_share, calibration_rows, fit_ranks, tail_share, warn_if_too_few
 
 _MOST_LEADS = 5_000
-_OVER_THE_LARGEST, _OVER_THE_RARE, _RARE = 1.25, 2.0, 0.998  # of the clean rows' leads
+_RARE = 0.998  # the quantile of the clean rows' leads that a tolerance is a multiple of
+_WITH_A_RANGE, _WITHOUT_A_RANGE = 5.0, 2.0  # those multiples, by whether a source has a `reach`
 
 
 class Novelty(NamedTuple):
@@ -48,12 +49,16 @@ class Novelty(NamedTuple):
         suspect = xp.max(xp.where(leads, np.arange(scores.shape[1], dtype="float32"), -1.0), axis=1)
         return {"novelty": xp.where(missing, float("nan"), 1 - shares), "suspect": as_int(suspect)}
 
-    def stands_alone(self, scores: Tensor, named: Tensor, used: Tensor) -> Tensor:
+    def stands_alone(
+        self, raw: Sequence[Tensor], scores: Tensor, named: Tensor, used: Tensor
+    ) -> Tensor:
         """(rows, sources): 1 where the source that is `named` leads the others that are `used`."""
         if not self.leads:  # a model of format 1 or 2 measured none
             return named
         lead = _lead(scores - self.leads["bar"], named, used)
-        return named * as_float(lead > self.leads["tolerance"])
+        reaches = [detector.reach(x) for detector, x in zip(self.detectors, raw, strict=True)]
+        in_range = as_float(namespace(scores).concatenate(reaches, axis=1) <= 1)
+        return named * as_float(lead > in_range * self.leads["tolerance"])
 
     def arrays(self) -> Arrays:
         arrays = prefixed("ranks", self.ranks) | prefixed("leads", self.leads)
@@ -83,7 +88,7 @@ def _lead(excess: Tensor, named: Tensor, used: Tensor) -> Tensor:
     return distances - xp.maximum(1.5 * other, 4.5 * other - 2.4)
 
 
-def _fit_leads(scores: np.ndarray, alarm: float) -> Arrays:
+def _fit_leads(scores: np.ndarray, alarm: float, detectors: Sequence[Detector]) -> Arrays:
     """From clean rows' (rows, sources) scores, with NaN where a source is missing."""
     present, bars, tolerances = ~np.isnan(scores), [], []
     for column, has in zip(scores.T, present.T, strict=True):
@@ -91,8 +96,8 @@ def _fit_leads(scores: np.ndarray, alarm: float) -> Arrays:
     excess = np.nan_to_num(scores - bars)
     for source, named in enumerate(np.eye(scores.shape[1])):
         leads = np.r_[0, _lead(excess, named, present)[present[:, source], source].clip(0)]
-        rare = np.quantile(leads, _RARE, method="higher")
-        tolerances.append(min(_OVER_THE_LARGEST * leads.max(), _OVER_THE_RARE * rare))
+        multiple = _WITH_A_RANGE if "reach" in detectors[source].statistics else _WITHOUT_A_RANGE
+        tolerances.append(multiple * np.quantile(leads, _RARE, method="higher"))
     return as_float32({"bar": bars, "tolerance": tolerances})
 
 
@@ -133,7 +138,7 @@ def fit_novelty(
     counts = (~np.isnan(scores)).sum(axis=0).tolist()
     warn_if_too_few(dict(zip(raw, counts, strict=True)), false_alarm_rate)
     alarm = alarm_share(false_alarm_rate, len(sources))
-    leads = _fit_leads(scores[sample_rows(rows, _MOST_LEADS, seed)], alarm)
+    leads = _fit_leads(scores[sample_rows(rows, _MOST_LEADS, seed)], alarm, detectors)
     novelty = Novelty(
         detectors, as_float32(fit_ranks(clean)), alarm, leads, np.isin(list(raw), list(trusted))
     )

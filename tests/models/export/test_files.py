@@ -55,7 +55,7 @@ def test_a_batch_is_an_error_and_not_a_wrong_answer(exported, table_sources):
 def test_no_training_row_is_in_the_file(exported, table):
     content = exported.path.read_bytes()
     cells = table[0][["ph", "heat", "flow"]][:200].stack().dropna().to_numpy("float32")
-    assert sum(cell.tobytes() in content for cell in cells) <= 3  # a median can be a cell
+    assert sum(cell.tobytes() in content for cell in cells if cell) <= 3  # a median can be a cell
 
 
 def test_int8_is_smaller_and_scored_on_real_targets(table, table_model, exported, tmp_path):

@@ -54,6 +54,18 @@ def test_clean_rows_lose_next_to_nothing_though_some_have_a_suspect(model):
     assert rmse(default.mean, y) < 1.05 * rmse(never.mean, y) < rmse(always.mean, y)
 
 
+def test_among_many_columns_of_few_rows_only_a_gross_fault_is_set_aside():
+    rng = np.random.default_rng(0)
+    X = {"words": rng.standard_t(4, (2050, 30)), "age": rng.normal(size=(2050, 1))}
+    train, new = ({name: x[rows] for name, x in X.items()} for rows in np.split(np.r_[:2050], [50]))
+    model = DeepSplitRegressor(n_members=2, epochs=3, false_alarm_rate=0.05, random_state=0)
+    forecast = model.fit(train, train["words"][:, 0]).predict_dist(new, conflict=False)
+    assert np.mean(forecast.suspect == "words") > 0.01
+    assert np.mean(forecast.set_aside != "") < 0.003
+    new["words"][:, 3] = 999
+    assert np.mean(model.predict_dist(new, conflict=False).set_aside == "words") > 0.99
+
+
 def test_an_extreme_row_in_which_the_sensors_agree_keeps_them_all(model):
     X, _ = oven(300, 3, heat=290)
     forecast = model.predict_dist(X)
