@@ -19,6 +19,7 @@ from pipeline._report import Section
 pytestmark = pytest.mark.slow
 FIXTURES = Path(__file__).parent / "fixtures"
 STORE = runpy.run_path(str(FIXTURES / "store_runs.py"))
+RENAMED = {"ramps": "bins", "hiding": "source_dropout", "lenience": "tolerance"}
 
 
 def each_stored(*names):
@@ -54,10 +55,11 @@ def predictions(name):
     return pd.read_csv(Path(name, "predictions.csv"))
 
 
-def is_within(then, now):
-    if isinstance(then, dict):
-        return all(key in now and is_within(value, now[key]) for key, value in then.items())
-    return then == now
+def differences(then, now, name=""):
+    if not isinstance(then, dict):
+        return [] if then == now else [(name, then, now)]
+    pairs = ((value, now.get(RENAMED.get(key, key), "absent"), key) for key, value in then.items())
+    return [found for pair in pairs for found in differences(*pair)]
 
 
 @each_stored(
@@ -106,7 +108,7 @@ def test_a_stored_config_keeps_its_options_sources_and_rows(name):
     )
     for record in ("format_version", "versions", "ran_with"):
         del then[record]
-    assert is_within(then, now)
+    assert differences(then, now) == []
     assert metrics(name).keys() - {"seconds"} <= metrics("again").keys()
     assert metrics("again").get("sources") == metrics(name).get("sources")
     if name == "uci":

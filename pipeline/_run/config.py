@@ -116,7 +116,7 @@ def _read(
         repeatable = get_origin(declared.model_fields[name].annotation) in (list, tuple)
         stored[name] = [value] if repeatable and isinstance(value, str) else value
     if (version := int(as_text.get("format_version", FORMAT_VERSION))) < FORMAT_VERSION:
-        upgrade_config(command, version, stored, settings)
+        upgrade_config(command, version, stored)
     return stored, settings
 
 

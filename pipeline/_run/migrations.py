@@ -14,16 +14,12 @@ if TYPE_CHECKING:
 _DIGEST_LENGTH = 16
 
 
-def upgrade_config(
-    command: str, version: int, options: dict[str, Any], settings: dict[str, Any]
-) -> None:
+def upgrade_config(command: str, version: int, options: dict[str, Any]) -> None:
     """Makes an earlier run's options, all of which are text, mean what they meant then."""
     if command in ("predict", "monitor") and options.get("set_aside") == "false":
         options["set_aside"] = None  # as the model was made
     if command in ("adress", "tabular"):
         options.setdefault("unified", "true")
-    if command == "tabular":
-        settings.pop("linear", None)  # it did nothing for tables
     if command == "adress" and version == 1 and options.get("sources") == []:
         options["sources"] = ["paper"]
 
