@@ -145,12 +145,11 @@ def require_language(name: str, spoken: Collection[str], known: Collection[str])
 
 def _fetched(name: str, revision: str, check: Callable[[dict[str, Any]], None]) -> Path:
     """The network is used only if the hub's own list of files shows that one is not here."""
-    from huggingface_hub import constants, errors, get_cached_repo_tree
+    from huggingface_hub import errors, get_cached_repo_tree
 
     try:
-        local = Path(constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
-        if revision:  # format 2 kept the start of a commit
-            revision = next(local.glob(f"snapshots/{revision}*"), Path(revision)).name
+        if revision and not _COMMIT.fullmatch(revision):
+            revision = _whole_commit(name, revision)
         with suppress(errors.CachedRepoTreeNotFoundError, errors.LocalEntryNotFoundError):
             get_cached_repo_tree(name, revision=revision or None)
             return _snapshot(name, revision, check, local_files_only=True)
@@ -163,6 +162,17 @@ def _fetched(name: str, revision: str, check: Callable[[dict[str, Any]], None]) 
             f"The model {name!r}{at} is no folder, and could not be fetched ({_gist(error)}). "
             "Check its name and the network, or give a folder that holds it."
         ) from error
+
+
+def _whole_commit(name: str, start: str) -> str:
+    """The hub knows a commit by its first digits, but its mirrors may not."""
+    from huggingface_hub import HfApi, constants
+
+    local = Path(constants.HF_HUB_CACHE, "--".join(["models", *name.split("/")]))
+    if snapshot := next(local.glob(f"snapshots/{start}*"), None):
+        return snapshot.name
+    newest = HfApi().model_info(name).sha or ""
+    return newest if newest.startswith(start) else start
 
 
 def _snapshot(

@@ -109,6 +109,12 @@ def test_a_pinned_name_asks_for_its_revision(server, digits):
     assert not server.asked
 
 
+def test_a_mirror_is_not_asked_for_the_newest_commit_by_its_first_digits(server):
+    server.commits[NEW] = SETTINGS | SHARDS
+    assert find(f"a/b@{NEW[:12]}").revision == NEW
+    assert not any(path.endswith(f"/{NEW[:12]}") for path in server.asked)
+
+
 @pytest.mark.parametrize("changed", ["model.safetensors", "config_sentence_transformers.json"])
 def test_a_pinned_folder_that_has_changed_is_refused(bert, changed, monkeypatch):
     monkeypatch.chdir(bert.parent)
