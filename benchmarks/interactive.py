@@ -58,9 +58,9 @@ print(json.dumps([first, follow / 30]))
 """
 CATBOOST = """
 from catboost import CatBoostRegressor
-model = CatBoostRegressor(verbose=False, allow_writing_files=False, thread_count=1).fit(X, y)
-rows = [X[i : i + 1] for i in range(100)]
-print(json.dumps([timed(lambda: [model.predict(row) for row in rows])]))
+model = CatBoostRegressor(verbose=False, allow_writing_files=False, thread_count=1)
+fitting, rows = timed(lambda: model.fit(X, y)), [X[i : i + 1] for i in range(100)]
+print(json.dumps([timed(lambda: [model.predict(row) for row in rows]), fitting]))
 """
 PAPER = """
 from deepsplit import SplitNLL, build_deep_split
@@ -120,9 +120,17 @@ def load(bench: Bench) -> None:
 
 def rows(bench: Bench) -> None:
     before, now = (bench.script(at, ROWS % bench.saved(at)[0]) for at in (bench.release, ROOT))
-    (boosted,) = bench.script(ROOT, CATBOOST)
+    boosted, _ = bench.script(ROOT, CATBOOST)
     bench.ratio("a hundred single rows against CatBoost, in seconds", now[0], boosted, 3)
     bench.ratio("the monitor's predict and observe, in ms", 1e3 * now[1], 1e3 * before[1], 1 / 20)
+
+
+def fit(bench: Bench) -> None:
+    """The first process compiles, and the second finds its programs on disk."""
+    before, now = ([bench.script(at, FIT)[0] for _ in range(2)] for at in (bench.release, ROOT))
+    print(f"A first fit on concrete: {now[0]:.1f} s, against {before[0]:.1f} s")
+    print(f"CatBoost's: {bench.script(ROOT, CATBOOST)[1]:.1f} s")
+    bench.ratio("a second process's fit, in seconds", now[1], before[1], 0.6)
 
 
 def sources(bench: Bench) -> None:
@@ -137,7 +145,7 @@ def paper(bench: Bench) -> None:
 
 
 def main() -> int:
-    checks = {check.__name__: check for check in (load, rows, sources, paper)}
+    checks = {check.__name__: check for check in (fit, load, rows, sources, paper)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--release", type=Path, required=True)
     parser.add_argument("--data", default=os.environ.get("DEEPSPLIT_DATA"), help="holds uci/")
