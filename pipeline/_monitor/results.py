@@ -93,8 +93,9 @@ def _add_verdict(run: Run, report: Report, log: Log, forecast: Any, found: pd.Da
         report.stat("Coverage", f"{held:.1%}", f"of {level:.0%} intervals")
     report.stat("Rows under alarm", f"{share:.1%}", counted(len(found), "episode"))
     if forecast.alarm[-1]:
-        now = f"{forecast.alarm[-1]} in {forecast.alarm_source[-1]}: {forecast.alarm_kind[-1]}"
-        headline = f"The log ends under alarm. Check {now}."
+        column, source = forecast.alarm[-1], forecast.alarm_source[-1]
+        place = column if source == column else f"{column} in {source}"
+        headline = f"The log ends under alarm. Check {place}: {forecast.alarm_kind[-1]}."
     else:
         headline = "The log ends with no alarm."
     sentences.append(f"Alarms cover {share:.1%} of {counted(len(forecast), 'row')}.")
