@@ -101,7 +101,8 @@ class Audit:
         """The groups that are large enough to compare."""
         if problem := self._problem(sizes, "independent " * (both.groups is not None) + task.noun):
             warnings.warn(f"--audit {column}: {problem}", InputWarning, stacklevel=2)
-        is_possible = len(self.tested) > 1 and SCORINGS[task.head].has_sigma
+        self._methods = SCORINGS[task.head].transfer_methods
+        is_possible = len(self.tested) > 1 and self._methods
         self.transfer = self._plan_transfer(train, test) if is_possible else None
 
     def trials(self, estimators: Estimators) -> list[Trial]:
@@ -112,7 +113,7 @@ class Audit:
         split, task = learn_features(self.task, self.transfer.split)[0], for_workers(self.task)
         return [
             Trial(estimators(m, **options), split, partial(forecast_as, m, task))
-            for m in ("deep_ensemble", "deep_split")
+            for m in self._methods
         ]
 
     def shifts(self, model: Any, train: Dataset, test: Dataset) -> dict[str, Shift]:

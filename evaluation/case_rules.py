@@ -2,18 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, Field
 
 _PERCENTILES = np.arange(5, 100, 5)
-_FEWEST_TO_BALANCE = 5  # cases, and others; with fewer, the cases' share is the better guess
+FEWEST_TO_BALANCE = 5  # cases, and others; with fewer, the cases' share is the better guess
 
 
 class CaseRule(BaseModel, ABC):
     """It is saved with the model, so it holds nothing of any one person."""
+
+    truth: ClassVar[str]
+    """What metrics.json calls the check of the flags against the target."""
 
     positive: str | None = None
     """The class of the cases."""
@@ -68,7 +71,7 @@ class CaseRule(BaseModel, ABC):
         cases, others = (chance[side & np.isfinite(chance)] for side in (is_case, ~is_case))
         if self.sensitivity is not None and len(cases):
             return float(_quantile(cases, 1 - self.sensitivity))
-        if min(len(cases), len(others)) < _FEWEST_TO_BALANCE:
+        if min(len(cases), len(others)) < FEWEST_TO_BALANCE:
             return share if 0 < share < 1 else 0.5
         # A row that is probably a case, and more so than the usual row, is always flagged.
         return min(balanced_threshold(cases, others), max(0.5, share))
@@ -79,6 +82,8 @@ class CaseRule(BaseModel, ABC):
 
 class ClassRule(CaseRule):
     """The cases are one class."""
+
+    truth = "diagnosis"
 
     is_guess: bool = False
     """Neither the user nor the classes' names said which, so the rarer was taken."""
@@ -114,6 +119,8 @@ class ClassRule(CaseRule):
 
 class CutoffRule(CaseRule):
     """The cases are the scores on one side of a cut-off."""
+
+    truth = "score"
 
     cutoff: float | None = None
     cases: Literal["below", "above"] = "below"

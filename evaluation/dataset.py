@@ -9,6 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from features.sources.history import HISTORY
+
 
 @dataclass
 class Dataset:
@@ -24,16 +26,18 @@ class Dataset:
     audit: Any = None
     """The values of the --audit column."""
     tables: dict[str, Any] = field(default_factory=dict)
-    """By a baseline's name, the features that it sees instead of X, such as age and sex."""
+    """By a baseline's name, the features that it sees instead of X; and any `history`."""
     participants: Any = None
     """Whose each row is."""
     facts: pd.DataFrame | None = None
-    """What describes the cohort, such as age. `visit` names a row's visit, `last` is the true score
-    at the visit before, `time` orders a log, and `case` (1 or 0) is a diagnosis."""
+    """What describes the cohort, such as age. `visit` names a row's visit, `time` orders a log, and
+    `case` (1 or 0) is a diagnosis."""
     visits: Any = None
     """Numbers that order a participant's rows in time. Equal ones are one visit."""
     sites: Any = None
     """The values of the --leave-out column."""
+    people: Any = None
+    """A number for each person, where `groups` may be sites or times. Five must share a word."""
 
     def __post_init__(self) -> None:
         self.ids = np.asarray(self.ids)
@@ -67,20 +71,24 @@ class Dataset:
     def anonymous(self) -> Dataset:
         """All that a fit needs, which leaves out IDs and the names of groups."""
         groups = None if self.groups is None else self.units
-        return Dataset(self.X, np.arange(len(self)), self.y, groups, tables=self.tables)
+        ids = np.arange(len(self))
+        return Dataset(self.X, ids, self.y, groups, tables=self.tables, people=self.people)
 
     @property
     def labelled(self) -> np.ndarray:
         return pd.notna(self.y)
 
     @property
-    def has_classes(self) -> bool:
-        return self.y.dtype == object
+    def is_later_visit(self) -> np.ndarray:
+        """Which rows' person has a true score at an earlier visit."""
+        if HISTORY not in self.tables:
+            return np.zeros(len(self), bool)
+        return self.tables[HISTORY].iloc[:, 0].notna().to_numpy()
 
     @property
     def classes(self) -> tuple[Any, ...]:
         """The labels that occur, in order. Numbers have none."""
-        return tuple(sorted(set(self.y[self.labelled]))) if self.has_classes else ()
+        return tuple(sorted(set(self.y[self.labelled]))) if self.y.dtype == object else ()
 
     @property
     def strata(self) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The linear model behind several baselines, tuned on training rows alone."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,6 @@ _TUNING_WORK = 2e9  # rows x columns^2; more rows than that allows are sampled
 _TUNING_ROWS = (1000, 20_000)
 _OVERFITTED = 1.1  # times the least log loss; weaker penalties are slow to fit, and only worse
 _LEAST_PROBABILITY = 1e-6  # of a class that the rows fitted to lack
-
-
-def by_head(**functions: Callable[..., Any]) -> Callable[..., Any]:
-    """One function of a task and more, from one for `numbers` and one for `classes`."""
-    return lambda task, *rest: functions[task.head](task, *rest)
 
 
 def ridge_forecast(task: Task, train: Dataset, seen: np.ndarray, new: np.ndarray) -> Forecast:
@@ -56,9 +51,6 @@ def logistic_forecast(
             break
     proba = next(_logistic(seen, codes, new, len(classes), np.array([best])))
     return ClassForecast.from_proba(proba, classes, calibrating, truth)
-
-
-linear_forecast = by_head(numbers=ridge_forecast, classes=logistic_forecast)
 
 
 def gaussian(task: Task, train: Dataset, means: np.ndarray, sigma: Any) -> Forecast:

@@ -38,8 +38,8 @@ def averaged(outcome: Outcome, codes: np.ndarray) -> Outcome:
         replace(outcome.task, noun="participant"),
         outcome.model,
         replace(rows, ids=rows.participants, y=y),
-        average(outcome.forecast, codes, outcome.task.bounds),
-        {name: average(f, codes, outcome.task.bounds) for name, f in outcome.baselines.items()},
+        average(outcome.forecast, codes),
+        {name: average(f, codes) for name, f in outcome.baselines.items()},
         contributions=parts.groupby(codes[parts.index]).mean() if len(parts) else parts,
         place=outcome.place.iloc[first].reset_index(drop=True),
     )

@@ -5,10 +5,10 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-_FEWEST_PEOPLE = 8
+_FEWEST_PEOPLE, _MANY_PEOPLE = 8, 25
 _FEWEST_PAIRS = 20
 _MOST_CLASSES = 100
-_SAME = 0.01  # of the trait's variance, within a value's rows
+_SAME, _NEARLY_SAME = 0.01, 0.1  # of the trait's variance, within a value's rows
 _SMOOTH = 0.6  # of the same, between neighbouring values; 2 is usual for people
 
 
@@ -28,17 +28,19 @@ def join_groups(rows: int, *keys: pd.Series) -> np.ndarray | None:
     return connected_components(graph, directed=False)[1]
 
 
-def is_constant_within(trait: pd.Series, column: pd.Series) -> bool:
+def is_constant_within(trait: pd.Series, column: pd.Series, nearly: bool = False) -> bool:
     """Whether a trait, such as age, stays the same within a column's values, as in a person's rows.
 
-    A trait that is a smooth function of a number does too, so that does not count.
+    A trait that is a smooth function of a number does too, so that does not count. `nearly` lets
+    people age between visits. It takes many values, since a few kinds, such as titles, have a sex.
     """
     known = trait.notna().to_numpy() & column.notna().to_numpy()
     trait, column = trait[known], column[known]
     codes = pd.factorize(column, sort=True)[0]
     counts = np.bincount(codes)
     is_repeated = counts > 1
-    if is_repeated.sum() < _FEWEST_PEOPLE or 2 * counts[is_repeated].sum() < len(codes):
+    fewest, spread_within = (_MANY_PEOPLE, _NEARLY_SAME) if nearly else (_FEWEST_PEOPLE, _SAME)
+    if is_repeated.sum() < fewest or 2 * counts[is_repeated].sum() < len(codes):
         return False
     is_number, pairs = trait.dtype.kind == "f", len(codes) - len(counts)
     values = trait.to_numpy() if is_number else pd.factorize(trait)[0]
@@ -50,7 +52,7 @@ def is_constant_within(trait: pd.Series, column: pd.Series) -> bool:
         values = values[:, None] == np.argsort(-np.bincount(values))[:_MOST_CLASSES]
     table = pd.DataFrame(values, dtype=float)
     means, spread = table.groupby(codes).mean().to_numpy(), table.var().sum()
-    if np.sum((table.to_numpy() - means[codes]) ** 2) / pairs > _SAME * spread:
+    if np.sum((table.to_numpy() - means[codes]) ** 2) / pairs > spread_within * spread:
         return False
     is_smooth = np.mean(np.sum(np.diff(means, axis=0) ** 2, axis=1)) < _SMOOTH * spread
     if column.dtype.kind not in "iufM" or not is_smooth:

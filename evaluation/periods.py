@@ -1,16 +1,13 @@
 """Scores period by period, for rows in time."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from evaluation.outcome import Outcome
 from evaluation.row_scores import averages
-from evaluation.scoring import scoring_of
 
-_MOST_REPLAYED = 20_000
 _MOST_PERIODS = 24
 _PERIODS_OF_NUMBERS = 12
 _FREQUENCIES = ("s", "min", "h", "D", "W", "M", "Q", "Y")
@@ -46,17 +43,3 @@ def after_training(outcome: Outcome) -> Outcome:
     if outcome.train is not None and outcome.known.any():
         times = times[times >= times[outcome.known[times.index]].min()]
     return outcome[times.sort_values(kind="stable").index.to_numpy()]
-
-
-def replay_monitor(outcome: Outcome) -> Any:
-    """The monitor's forecasts for a study's test rows, each from earlier labels alone.
-
-    None unless the rows are one log of numbers that is short enough to replay at once.
-    """
-    rows, task = outcome.rows, outcome.task
-    if outcome.train is None or task.without or not outcome.known.any():
-        return None
-    if rows.participants is not None or len(rows) > _MOST_REPLAYED:
-        return None
-    has_sigma = scoring_of(outcome.forecast).has_sigma
-    return outcome.model.monitor().replay(rows.X, rows.y) if has_sigma else None

@@ -18,6 +18,8 @@ from evaluation.row_scores import estimate
 from evaluation.scoring import scoring_of
 from evaluation.screening import Screening, decision_curve, screen
 
+CARRY_FORWARD = "carry_forward"
+
 
 def score_study(outcome: Outcome, rule: CaseRule) -> "Scores":
     """Each fit learns a screening threshold from its own training rows, for the rows it forecast.
@@ -45,7 +47,10 @@ class Scores:
 
     @cached_property
     def comparison(self) -> Comparison | None:
-        return compare(self.outcome)
+        found, later = compare(self.outcome), self.by_visit.get("later_visits")
+        if found and later and CARRY_FORWARD in found.tests:  # at a first visit it only guesses
+            found.tests[CARRY_FORWARD] = later.tests[CARRY_FORWARD]
+        return found
 
     @cached_property
     def person_codes(self) -> np.ndarray | None:
@@ -61,10 +66,8 @@ class Scores:
     @cached_property
     def by_visit(self) -> dict[str, Comparison]:
         """At `first_visits` and at `later_visits`, where an earlier true score is known."""
-        facts = self.outcome.rows.facts
-        if facts is None or "last" not in facts or facts["last"].isna().all():
+        if not (is_later := self.outcome.rows.is_later_visit).any():
             return {}
-        is_later = facts["last"].notna().to_numpy()
         parts = {"first_visits": ~is_later, "later_visits": is_later}
         found = {name: compare(self.outcome[np.flatnonzero(rows)]) for name, rows in parts.items()}
         return {name: comparison for name, comparison in found.items() if comparison}
@@ -116,8 +119,7 @@ class Scores:
         outcome, facts = self.outcome, self.outcome.rows.facts
         if not self.rule.is_set:
             return {}
-        own = "diagnosis" if self.rule.positive else "score"
-        truths = {own: (outcome.known, self.rule.is_case(outcome.rows.y))}
+        truths = {self.rule.truth: (outcome.known, self.rule.is_case(outcome.rows.y))}
         if facts is not None and "case" in facts:
             known = facts["case"].notna().to_numpy() & outcome.answered
             truths.setdefault("diagnosis", (known, facts["case"].isin([1]).to_numpy()))
@@ -143,10 +145,10 @@ class Scores:
     @cached_property
     def missed_shares(self) -> pd.Series:
         """For classes with no one class of cases, the share of each that was taken for another."""
-        scores, known = self.outcome.scores, self.outcome.known
-        if self.rule.is_set or "error_rate" not in scores:
+        if self.rule.is_set:
             return pd.Series(dtype=float)
-        return scores["error_rate"][known].groupby(self.outcome.rows.y[known]).mean()
+        outcome, known = self.outcome, self.outcome.known
+        return scoring_of(outcome.forecast).missed(outcome.rows.y[known], outcome.scores[known])
 
     @cached_property
     def decision_curve(self) -> pd.DataFrame | None:

@@ -23,6 +23,8 @@ _LEAST_PROBABILITY = 1e-6
 class NumberScoring:
     compared = ("rmse", "nll")
     """The scores that methods are tested on. The first decides."""
+    transfer_methods: tuple[str, ...] = ("deep_ensemble", "deep_split")
+    """Those that the audit trains on one group, to see whether their sigmas notice another."""
     has_sigma = True
 
     @staticmethod
@@ -52,6 +54,11 @@ class NumberScoring:
         return {}
 
     @staticmethod
+    def missed(y: np.ndarray, scores: pd.DataFrame) -> pd.Series:
+        """The share of each class that was taken for another, from the rows' scores."""
+        return pd.Series(dtype=float)
+
+    @staticmethod
     def calibration(y: np.ndarray, forecast: Any, units: np.ndarray, positive: Any) -> Calibration:
         return linear_calibration(forecast.mean, y, units)
 
@@ -68,12 +75,13 @@ class NumberScoring:
         return entropy(forecast.sigma), each
 
     @classmethod
-    def average(cls, forecast: Any, codes: np.ndarray, bounds: Any) -> Any:
+    def average(cls, forecast: Any, codes: np.ndarray) -> Any:
         """One forecast for each code. One person's rows err together, so the width is kept."""
-        rows = pd.DataFrame({"mean": forecast.mean, "width": cls.doubt(forecast)})
+        rows = cls.answers(forecast)
         means = rows.groupby(codes).mean()
-        sigma = means["width"] / (2 * ndtri(0.5 + LEVEL / 2))
-        return Forecast.from_members(means["mean"], np.maximum(sigma, 1e-30), bounds)
+        sigma = (means["upper"] - means["lower"]) / (2 * ndtri(0.5 + LEVEL / 2))
+        reach = rows["lower"].min(), rows["upper"].max()  # so that no bound is crossed
+        return Forecast.from_members(means["estimate"], np.maximum(sigma, 1e-30), reach)
 
     @staticmethod
     def describe(forecast: Any, positive: Any) -> dict[str, Any]:
@@ -102,6 +110,7 @@ class ClassScoring:
     """The same methods, for classes."""
 
     compared = ("log_loss", "accuracy")
+    transfer_methods: tuple[str, ...] = ()
     has_sigma = False
 
     @staticmethod
@@ -147,6 +156,10 @@ class ClassScoring:
         }
 
     @staticmethod
+    def missed(y: np.ndarray, scores: pd.DataFrame) -> pd.Series:
+        return scores["error_rate"].groupby(y).mean()
+
+    @staticmethod
     def calibration(y: np.ndarray, forecast: Any, units: np.ndarray, positive: Any) -> Calibration:
         """Of the `positive` class; without one, of every class against the rest, pooled."""
         classes = [name for name in forecast.classes if positive in (None, str(name))]
@@ -164,7 +177,7 @@ class ClassScoring:
         return formulas.entropy(forecast.proba.to_numpy()), each
 
     @classmethod
-    def average(cls, forecast: Any, codes: np.ndarray, bounds: Any) -> Any:
+    def average(cls, forecast: Any, codes: np.ndarray) -> Any:
         proba = forecast.proba.groupby(codes).mean().to_numpy()
         return ClassForecast.from_proba(proba, forecast.classes)
 

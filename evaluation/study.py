@@ -61,7 +61,7 @@ class Study:
         self.folds.append(_Fold(0, 0, fit, held, final, {}))
         self.train, self.test = replace(train, X=final.pool.X), replace(test, X=final.new.X)
         is_scored = task.folds or test.labelled.any()
-        self.rivals = [n for n, b in baselines().items() if is_scored and b.applies(task, train)]
+        self.rivals = [n for n, b in baselines().items() if is_scored and b.suits(task, train)]
 
     def trials(self, estimators: Estimators, explain: Any = None) -> list[Trial]:
         """Ours on each split, the last being the model to keep; then the rival networks.
@@ -156,7 +156,7 @@ class _Assessment:
         if not len(split.new):
             return found
         for name in self.baselines:
-            found[name] = baselines()[name].forecast(task, split, model)  # type: ignore[misc]
+            found[name] = baselines()[name].predict(task, split, model)
         if self.repeat <= 1:
             found["ablated"] = ablate(model, split.new, task.without)
         if self.explain is not None:
@@ -184,10 +184,11 @@ def learn_features(task: Task, split: Split) -> tuple[Split, Any]:
     if task.features is None and not task.baseline_features and not task.history:
         return split, None
     train, new = split.train, split.new
+    people = train.groups if train.people is None else train.people
 
     def fitted(transformer: Any, plain: Callable[[Any], Any]) -> tuple[Any, Any, Any]:
         transformer = clone(transformer)
-        seen = plain(transformer.fit_transform(train.X, train.y, groups=train.groups))
+        seen = plain(transformer.fit_transform(train.X, train.y, groups=people))
         none = Dataset(seen, train.ids)[:0].X
         return transformer, seen, plain(transformer.transform(new.X)) if len(new) else none
 
@@ -198,8 +199,8 @@ def learn_features(task: Task, split: Split) -> tuple[Split, Any]:
         (None, train.X, new.X) if task.features is None else fitted(task.features, _unnamed_rows)
     )
     if task.history:
-        seen = with_history(seen, seen_tables.pop(HISTORY))
-        unseen = with_history(unseen, new_tables.pop(HISTORY))
+        seen = with_history(seen, seen_tables[HISTORY])
+        unseen = with_history(unseen, new_tables[HISTORY])
     train = replace(train, X=seen, tables=seen_tables)
     return Split(train, None, replace(new, X=unseen, tables=new_tables)), features
 

@@ -39,6 +39,8 @@ class Task:
     """Sentences on how the rows were split."""
     exclusions: tuple[tuple[str, int], ...] = ()
     """Why rows that were found had no part in the study, and how many, in order."""
+    withheld: int = 0
+    """How many test rows are not scored, because training has their person or a copy."""
     covariates: tuple[str, ...] = ()
     """The columns of the rows' `facts` that are known of a person anyway, such as age."""
     history: bool = False

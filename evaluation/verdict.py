@@ -6,14 +6,13 @@ import numpy as np
 
 from evaluation.comparison import Comparison
 from evaluation.outcome import OURS
-from evaluation.scores import Scores
+from evaluation.scores import CARRY_FORWARD, Scores
 
 Standing = Literal[
     "beats", "is level with", "cannot be told apart from", "loses to", "does far worse than"
 ]
 Screen = Literal["untested", "misses most", "misses many", "misses a class", "flags most", "fair"]
 LOSSES = ("loses to", "does far worse than")
-CARRY_FORWARD = "carry_forward"
 
 _FEWEST_TO_JUDGE = 10
 _FEWEST_CASES = 5  # and others

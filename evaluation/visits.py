@@ -80,19 +80,18 @@ def _counted(words: list[str]) -> tuple[str | None, float]:
 
 def courses(outcome: Outcome) -> pd.DataFrame:
     """A line for each visit of those who came more than once, with the change since the last."""
-    if outcome.rows.visits is None:
-        return pd.DataFrame()
     table, codes = _visits(outcome.rows)
-    if scoring_of(outcome.forecast).has_sigma:
-        factor = outcome.place.get("change_factor", np.ones(len(codes)))
-        table = _estimated(
-            table.assign(factor=_mean(factor, codes)), codes, outcome.rows, outcome.forecast
-        )
-        table = _with_changes(table, table.pop("factor"), outcome.task.history)
-    else:
-        told = averaged(outcome, codes).forecast.to_frame().filter(regex="^(predicted$|p_|set$)")
-        table = _in_order(table.join(told))
+    factors = _mean(outcome.place.get("change_factor", np.ones(len(codes))), codes)
+    table = _estimated(table, codes, outcome.rows, outcome.forecast)
+    table = _with_changes(table, factors[table.index], outcome.task.history)
     return table.drop(columns="time").reset_index(drop=True)
+
+
+def class_courses(outcome: Outcome) -> pd.DataFrame:
+    """The same lines, with each visit's probabilities and set."""
+    table, codes = _visits(outcome.rows)
+    told = averaged(outcome, codes).forecast.to_frame().filter(regex="^(predicted$|p_|set$)")
+    return _in_order(table.join(told)).drop(columns="time").reset_index(drop=True)
 
 
 def change_factor(rows: Dataset, forecast: Any) -> float:

@@ -5,11 +5,13 @@ import re
 import numpy as np
 import pandas as pd
 
+_ID_WORDS = "id|idx|index|key|no|nr|nbr|num|number|code|uuid|identifier|#"
 _PEOPLE = re.compile(
     "subject|subj|participant|patient|person|individual|speaker|respondent|volunteer|"
     "interviewee|donor|user|customer|client|student|pupil|employee|athlete|player|infant|animal|"
     "mouse|rat|paciente?|paziente|patienten|participante|proband|teilnehmer|sujeto|sujet"
 )
+_FILES = re.compile(f"(study|case|record|chart|file)({_ID_WORDS})")
 _WHOLE_NAMES = re.compile("(full)?name|email(address)?")
 _PARTS_OF_NAMES = re.compile("(first|given|middle|last|family|sur|fore|nick)name|initials")
 _MACHINES = re.compile("machine|engine|unit")
@@ -18,7 +20,7 @@ _PEOPLES_IDS = re.compile("(p|pt|pat|r|s|sub|u|usubj|e)id|(pt|pat|nhs)(no|nr|num
 _PLACES_AND_KINDS = re.compile(
     "(site|cent(er|re)|hospital|clinic|ward|region|district|area|zone|zip(code)?|post(al)?(code)?|"
     "country|county|state|city|town|location|station|store|shop|branch|department|school|"
-    "category|class|type|kind|group|arm|condition|treatment|product|item|brand|model|"
+    "category|class|type|kind|group|band|range|bracket|arm|condition|treatment|product|item|brand|model|"
     "visit|session|wave|task|trial|day|week|month|season|year)$"
 )
 _COVARIATES = {
@@ -29,7 +31,6 @@ _COVARIATES = {
     "sex": re.compile("sex|sexo|gender|(is)?(fe)?male"),
     "education": re.compile("(years|yrs)?(of)?(educ?|education|schooling)(years|yrs|level)?"),
 }
-_ID_WORDS = "id|idx|index|key|no|nr|nbr|num|number|code|uuid|identifier|#"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|#")
 _ROW_NAMES = re.compile(
     "(row|record|case|sample|specimen|obs|observation|serial)(names?|number|num)?"
@@ -50,10 +51,11 @@ def names_a_person(name: str) -> bool:
 
 
 def names_a_unit(name: str) -> bool:
-    """Such as ID, Name, machine or cow_id; but not site_id."""
+    """Such as ID, Name, Study No, machine or cow_id; but not site_id."""
     words = _words(name)
     is_id = "id" in words[:1] + words[-1:] and not names_a_place_or_kind(name)
-    return is_id or bool(_MACHINES.fullmatch(_stem(name)) or _WHOLE_NAMES.fullmatch("".join(words)))
+    is_named = _WHOLE_NAMES.fullmatch("".join(words)) or _FILES.fullmatch("".join(words))
+    return is_id or bool(is_named or _MACHINES.fullmatch(_stem(name)))
 
 
 def names_a_place_or_kind(name: str) -> bool:
@@ -116,15 +118,27 @@ def find_copies(table: pd.DataFrame) -> np.ndarray:
     _, first, counts = np.unique(codes, return_index=True, return_counts=True)
     if len(first) == len(table):
         return codes
-    twins = np.full(len(first), float(len(first)))  # expected, were the columns independent
-    for _, column in table.iloc[first].items():
-        values = pd.factorize(column)[0] + 1  # empty cells, which come together, show nothing
-        twins *= np.where(values, np.bincount(values)[values] / len(first), 1)
+    twins = _expected_twins(table.iloc[first])
     most = max(_MOST_COPIES, _LARGEST_SHARE_OF_COPIES * len(table))
     is_rare = (twins < _CHANCE_OF_A_TWIN) & (counts <= most)
     if np.sum(is_rare & (counts > 1)) <= _BEYOND_CHANCE * twins[is_rare].sum():
         return np.arange(len(table))
     return pd.factorize(np.where(is_rare[codes], codes, -1 - np.arange(len(table))))[0]
+
+
+def _expected_twins(rows: pd.DataFrame) -> np.ndarray:
+    """For each of these distinct rows, how many others would equal it by chance."""
+    columns = [pd.factorize(column)[0] + 1 for _, column in rows.items()]
+    # Empty cells, which come together, show nothing.
+    shares = [np.where(codes, np.bincount(codes)[codes] / len(rows), 1) for codes in columns]
+    # Columns often follow each other, so count too the rows that differ in the finest one alone.
+    finest = int(np.argmax([codes.max() for codes in columns]))
+    columns[finest] = np.zeros(len(rows), int)
+    rest = pd.factorize(pd.util.hash_pandas_object(pd.DataFrame(dict(enumerate(columns))), False))[
+        0
+    ]
+    neighbours = np.bincount(rest)[rest] - 1
+    return np.maximum(len(rows) * np.prod(shares, axis=0), neighbours * shares[finest])
 
 
 def _stem(name: str) -> str:

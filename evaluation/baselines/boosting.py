@@ -9,7 +9,7 @@ from evaluation.baselines import Baseline
 from evaluation.classification import class_nll
 from evaluation.dataset import Split
 from evaluation.design import model_design
-from evaluation.linear import by_head, gaussian
+from evaluation.linear import gaussian
 from evaluation.metrics import rmse
 from evaluation.task import Task
 from models.forecast.classes import ClassForecast
@@ -44,6 +44,6 @@ BASELINE = Baseline(
     "gradient boosting",
     "Trees on the same features: the usual choice for a log, though they cannot follow a trend "
     "beyond their training range.",
-    by_head(numbers=_number, classes=_class),
+    {"numbers": _number, "classes": _class},
     applies=lambda task, train: task.ordered,
 )

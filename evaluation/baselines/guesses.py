@@ -3,12 +3,12 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from evaluation.baselines import Baseline, only_for
-from evaluation.dataset import Dataset, Split
-from evaluation.linear import by_head, gaussian
+from evaluation.baselines import Baseline
+from evaluation.dataset import Split
+from evaluation.linear import gaussian
 from evaluation.task import Task
+from features.sources.history import HISTORY
 from models.forecast.classes import ClassForecast
 
 
@@ -26,8 +26,8 @@ def _commonest(task: Task, split: Split, model: Any) -> Any:
 
 def _last_score(task: Task, split: Split, model: Any) -> Any:
     """Its sigma is the usual change between visits. A first visit gets the training mean."""
-    train, last = split.train, _last(split.new).astype(float)
-    changes = (train.y - _last(train).astype(float)).dropna()
+    train, last = split.train, split.new.tables[HISTORY]["last score"]
+    changes = (train.y - train.tables[HISTORY]["last score"]).dropna()
     usual = np.sqrt(np.mean(changes**2)) if len(changes) else _spread(train.y)
     sigmas = np.where(last.isna(), _spread(train.y), usual)
     return gaussian(task, train, last.fillna(train.y.mean()).to_numpy(), sigmas)
@@ -38,15 +38,12 @@ def _last_class(task: Task, split: Split, model: Any) -> Any:
     train = split.train
     classes, counts = np.unique(train.y, return_counts=True)
     shares = counts / len(train)
-    seen, new = (_last(rows).to_numpy()[:, None] == classes for rows in (train, split.new))
-    kept, by_chance = np.sum(_last(train) == train.y), np.sum(seen @ shares)
+    last = [f"last {name}" for name in classes]
+    seen, new = (rows.tables[HISTORY][last].fillna(0).to_numpy() for rows in (train, split.new))
+    kept, by_chance = np.sum(seen * (train.y[:, None] == classes)), np.sum(seen @ shares)
     lasting = max(kept - by_chance, 0) / (seen.sum() - by_chance + 1)
-    seen, new = (shares + lasting * (x - x.any(axis=1)[:, None] * shares) for x in (seen, new))
+    seen, new = (shares + lasting * (x - x.sum(axis=1)[:, None] * shares) for x in (seen, new))
     return ClassForecast.from_proba(new, classes, seen, train.y)
-
-
-def _last(rows: Dataset) -> pd.Series:
-    return rows.tables["carry_forward"]["last"]
 
 
 def _spread(y: np.ndarray) -> float:
@@ -57,20 +54,19 @@ def _spread(y: np.ndarray) -> float:
 MEAN = Baseline(
     "the training mean",
     "It sees no input at all.",
-    _mean,
-    applies=only_for("numbers"),
+    {"numbers": _mean},
     is_guess=True,
 )
 COMMONEST = Baseline(
     "the commonest class",
     "It sees no input, and gives each class its share of the training rows.",
-    _commonest,
-    applies=only_for("classes"),
+    {"classes": _commonest},
     is_guess=True,
 )
 CARRY_FORWARD = Baseline(
     "the last score carried forward",
-    "It repeats the true score of a person's previous visit. At a first visit it can only guess.",
-    by_head(numbers=_last_score, classes=_last_class),
-    applies=lambda task, train: "carry_forward" in train.tables,
+    "It repeats the true score of a person's previous visit. At a first visit it can only guess, "
+    "so it is tested at later visits alone.",
+    {"numbers": _last_score, "classes": _last_class},
+    applies=lambda task, train: bool(train.is_later_visit.any()),
 )

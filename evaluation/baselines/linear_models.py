@@ -5,31 +5,36 @@ from typing import Any
 
 import numpy as np
 
-from evaluation.baselines import Baseline, only_for
+from evaluation.baselines import Baseline, Forecaster
 from evaluation.dataset import Dataset, Split
 from evaluation.design import model_design, table_design
-from evaluation.linear import linear_forecast
+from evaluation.linear import logistic_forecast, ridge_forecast
 from evaluation.task import Task
 
 _SAME_FEATURES = "A linear model of the same features, with every step of any sequence."
 
 
-def _of_features(task: Task, split: Split, model: Any) -> Any:
-    return linear_forecast(task, *model_design(task, split, model))
+def _ridge(task: Task, split: Split, model: Any) -> Any:
+    return ridge_forecast(task, *model_design(task, split, model))
 
 
-def _of_table(name: str, standardise: bool = True) -> Callable[[Task, Split, Any], Any]:
-    return lambda task, split, _: linear_forecast(task, *table_design(name, split, standardise))
+def _logistic(task: Task, split: Split, model: Any) -> Any:
+    return logistic_forecast(task, *model_design(task, split, model))
+
+
+def _of_table(name: str, standardise: bool = True) -> dict[str, Forecaster]:
+    def by(linear: Callable[..., Any]) -> Forecaster:
+        return lambda task, split, _: linear(task, *table_design(name, split, standardise))
+
+    return {"numbers": by(ridge_forecast), "classes": by(logistic_forecast)}
 
 
 def _given(name: str) -> Callable[[Task, Dataset], bool]:
     return lambda task, train: name in {*task.baseline_features, *train.tables}
 
 
-RIDGE = Baseline("ridge regression", _SAME_FEATURES, _of_features, applies=only_for("numbers"))
-LOGISTIC = Baseline(
-    "logistic regression", _SAME_FEATURES, _of_features, applies=only_for("classes")
-)
+RIDGE = Baseline("ridge regression", _SAME_FEATURES, {"numbers": _ridge})
+LOGISTIC = Baseline("logistic regression", _SAME_FEATURES, {"classes": _logistic})
 COVARIATES = Baseline(
     "a linear model of the covariates",
     "It sees who speaks, by age, sex and schooling, and for how long, but nothing that is said.",

@@ -1,6 +1,6 @@
-"""Densities, and the curves of learning, of coverage and of risk against coverage."""
+"""Densities, signals, and the curves of learning, of coverage and of risk against coverage."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import cycle
 from typing import Any
 
@@ -17,6 +17,7 @@ from models.forecast.plots import draw_calibration
 
 _MOST_CURVE_POINTS = 200
 _MOST_KERNELS = 2000
+_MOST_STEPS = 1000
 
 
 def draw_densities(ax: Axes, samples: Mapping[str, np.ndarray], legend: bool = True) -> None:
@@ -91,4 +92,17 @@ def plot_risk_coverage(curve: pd.DataFrame, error: str) -> Figure:
         ax.set(xlabel="Share kept", ylabel=error, xlim=(0, 1), ylim=(0, None))
         ax.xaxis.set_major_formatter(PercentFormatter(1))
         figure.legend(loc="outside upper right", ncols=2)
+    return figure
+
+
+def plot_windows(windows: Mapping[str, np.ndarray], channels: Sequence[str]) -> Figure:
+    """A panel for each (steps, channels) window, on one scale, with a line for each channel."""
+    with canvas(len(windows), height=1.9, sharey=True) as (figure, axes):
+        for ax, (title, window) in zip(axes, windows.items(), strict=True):
+            steps = np.arange(0, len(window), 1 + len(window) // _MOST_STEPS)
+            for channel, values, colour in zip(channels, window.T, COLOURS, strict=False):
+                ax.plot(steps, values[steps], color=colour, linewidth=1, label=label(channel))
+            ax.set_title(label(title))
+        figure.supxlabel("Step", fontsize="medium")
+        figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=4)
     return figure

@@ -1,25 +1,24 @@
 """A person's earlier true scores, as the inputs of a later visit."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
 HISTORY = "history"
 
 
-def last_scores(people: np.ndarray, times: np.ndarray, y: np.ndarray) -> pd.Series:
-    """Each row's true score or label at the latest earlier visit that has one."""
-    scored = pd.DataFrame({"person": pd.factorize(people)[0], "time": times, "last": y}).dropna()
-    visits = scored.groupby(["person", "time"])["last"]
-    latest = visits.first() if y.dtype == object else visits.mean()
-    return _latest_before(people, times, latest.to_frame())["last"]
-
-
-def history(people: np.ndarray, times: np.ndarray, scores: pd.DataFrame) -> pd.DataFrame:
+def history(
+    people: np.ndarray, times: np.ndarray, y: np.ndarray, classes: Sequence[Any] = ()
+) -> pd.DataFrame:
     """What was known before each row's visit. All of it is missing at a person's first.
 
-    `scores` has one column for a number, or one for each class. Rows of one person and time are
-    one visit, so a second recording never sees its own visit's score.
+    The first columns hold the last score, or each class's share of the last visit. Rows of one
+    person and time are one visit, so a second recording never sees its own visit's score.
     """
+    scores = pd.DataFrame({str(name): y == name for name in classes} or {"score": y}, dtype=float)
+    scores[pd.isna(y)] = np.nan
     keys = [pd.Series(pd.factorize(people)[0], name="person"), pd.Series(times, name="time")]
     visits = scores.groupby(keys).mean().dropna()
     by_person = visits.groupby("person")

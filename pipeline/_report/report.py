@@ -32,6 +32,7 @@ class Card(NamedTuple):
     owner: str  # the participant or the time, by which it can be found too
     estimate: str
     truth: str = ""
+    visit: str = ""
     flagged: bool = False
     notes: Sequence[str] = ()
     base: str = ""  # leads the parts

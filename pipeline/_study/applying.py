@@ -24,7 +24,7 @@ from pipeline._run import Run
 from pipeline._study.cases import saved_rule
 from pipeline._study.flow import NORMS
 from pipeline._study.labels import match_labels
-from pipeline._study.measure import history_of, known_sources, with_facts
+from pipeline._study.measure import known_sources, with_facts
 from pipeline._study.reader import Reader
 from pipeline._study.results import present
 from pipeline._study.roles import Roles, rows_of, task_of
@@ -60,7 +60,7 @@ def read_new_data(run: Run, arguments: PredictOptions, read: Read) -> NewData:
     roles, classes = Roles.saved_in(folder).found_in(reader), list(getattr(model, "classes_", ()))
     target = reader.target(arguments.target or reader.trained_target, bool(classes))
     target = target._replace(y=match_labels(target.y, classes)) if classes else target
-    rows = rows_of(reader, roles, target, roles.history and HISTORY not in without)
+    rows = rows_of(reader, roles, target, roles.history and HISTORY not in without, classes)
     if roles.history and rows.visits is None and HISTORY not in without:
         raise InputError(
             f"The model uses a person's earlier scores, so {reader.path} needs the columns that "
@@ -69,7 +69,7 @@ def read_new_data(run: Run, arguments: PredictOptions, read: Read) -> NewData:
     inputs = reader.measure(run, np.zeros(len(rows), bool), {})
     rows = replace(with_facts(reader, rows, [target.name]), X=inputs.X, groups=rows.participants)
     if roles.history:
-        rows.X = with_history(rows.X, history_of(rows, classes))
+        rows.X = with_history(rows.X, rows.tables[HISTORY])
     withhold_scores(folder, reader, roles, rows)
     task = replace(
         task_of(reader, roles, rows, target, classes),

@@ -10,6 +10,7 @@ import pandas as pd
 
 from configs.errors import InputError
 from evaluation.ablation import ablate
+from evaluation.case_rules import FEWEST_TO_BALANCE, CaseRule
 from evaluation.dataset import Dataset
 from evaluation.drift import save_reference
 from evaluation.explanations import Norms
@@ -23,13 +24,15 @@ from pipeline._report import Report, number
 from pipeline._run import Run
 from pipeline._study import trained_on
 from pipeline._study.applying import Read, read_new_data
-from pipeline._study.cases import saved_rule
+from pipeline._study.cases import RULE_FILE, saved_rule
 from pipeline._study.flow import NORMS
 from pipeline._study.results import present
 from pipeline._study.saved import read_saved
+from pipeline._study.sections.wording import score_name
 
 _FEWEST_ROWS, _FEWEST_PEOPLE = 24, 12  # so that each fold leaves enough to correct by
 _FOLDS = 10
+_IF_RENUMBERED = " If this site gives other people the same IDs as training had, change them."
 
 
 def calibrate(run: Run, arguments: PredictOptions, read: Read) -> None:
@@ -41,19 +44,21 @@ def calibrate(run: Run, arguments: PredictOptions, read: Read) -> None:
     if len(rows) < _FEWEST_ROWS or len(set(rows.units)) < _FEWEST_PEOPLE:
         people = f", of {_FEWEST_PEOPLE} {task.person}s" * (rows.groups is not None)
         raise InputError(
-            f"{reader.path} has {task.count(len(rows))} with a {task.target} that the model was "
-            f"not trained on, and calibrating takes at least {_FEWEST_ROWS}{people}. Label more; "
-            "about 40 is enough."
+            f"{reader.path} has {task.count(len(rows))} with a value of {task.target!r} that the "
+            f"model was not trained on, and calibrating takes at least {_FEWEST_ROWS}{people}. "
+            "Label more; about 40 is enough." + _IF_RENUMBERED * bool(roles.person or reader.inputs)
         )
     splits = cross_validation(rows, _FOLDS, seed=0)
     rule = saved_rule(folder, arguments, task, task.classes)
     with run.stage("fit", "Calibrating"):
         adapted = model.recalibrated(rows.X, rows.y, groups=rows.groups)
         before = Outcome(task, model, rows, model.predict_dist(rows.X, without=task.without))
-        outcome = _cross_validated(replace(task, folds=len(splits)), model, rows, splits)
+        outcome = _cross_validated(replace(task, folds=len(splits)), model, rows, splits, rule)
+        rule = rule.model_copy(update={"threshold": _threshold(rule, adapted, rows, task)})
         outcome.model, outcome.ablated = adapted, ablate(adapted, rows, task.without)
     with run.stage("save"):
         adapted.save(run.folder / "model")
+        run.write_json(f"model/{RULE_FILE}", rule.model_dump())
         _copy_what_predict_needs(folder, run.folder)
         trained_on.save_trained_on(run.folder, reader, roles, positions, reader.fingerprints({}))
         save_reference(run.folder, adapted, rows, training=False)
@@ -68,17 +73,29 @@ def calibrate(run: Run, arguments: PredictOptions, read: Read) -> None:
     run.write_report(report)
 
 
-def _cross_validated(task: Task, model: Any, rows: Dataset, splits: list[Any]) -> Outcome:
-    """Each row's forecast comes from a correction that was learnt without it."""
-    parts = []
+def _cross_validated(
+    task: Task, model: Any, rows: Dataset, splits: list[Any], rule: CaseRule
+) -> Outcome:
+    """Each row's forecast and flag come from a correction that was learnt without it."""
+    parts, thresholds = [], []
     for fit, held in splits:
         known = rows[fit]
         adapted = model.recalibrated(known.X, known.y, groups=known.groups)
         parts.append(adapted.predict_dist(rows[held].X, without=task.without))
+        thresholds.append(_threshold(rule, adapted, known, task))
     order = np.argsort(np.concatenate([held for _, held in splits]))
     fold = np.repeat(np.arange(len(splits)) + 1, [len(held) for _, held in splits])[order]
     place = pd.DataFrame({"unit": units_of(task, rows), "repeat": 1, "fold": fold})
+    if None not in thresholds:
+        place["threshold"] = np.array(thresholds)[fold - 1]
     return Outcome(task, model, rows, type(parts[0]).concat(parts)[order], place=place)
+
+
+def _threshold(rule: CaseRule, adapted: Any, rows: Dataset, task: Task) -> float | None:
+    """Corrected chances need their own: where cases are rarer, the old one would miss them."""
+    if not rule.is_set or np.bincount(rule.is_case(rows.y), minlength=2).min() < FEWEST_TO_BALANCE:
+        return rule.threshold
+    return rule.learn_threshold(rows.y, rows.y, adapted.predict_dist(rows.X, without=task.without))
 
 
 def _copy_what_predict_needs(model_folder: Path, run_folder: Path) -> None:
@@ -94,9 +111,9 @@ def _copy_what_predict_needs(model_folder: Path, run_folder: Path) -> None:
 def _add_correction(run: Run, report: Report, before: Scores, correction: dict[str, float]) -> None:
     scores, after = before.as_metrics()["test"], run.metrics["test"]
     run.metrics |= {"before": scores, "correction": correction}
-    error = "rmse" if "rmse" in scores else "log_loss"
+    error = run.metrics["compared_by"]
     finding = (
-        f"Calibrating took the {'RMSE' if error == 'rmse' else 'log loss'} from "
+        f"Calibrating took the {score_name(error)} from "
         f"{number(scores[error])} to {number(after[error])}, and the 90% coverage from "
         f"{scores['coverage90']:.0%} to {after['coverage90']:.0%}."
     )

@@ -4,7 +4,7 @@ import re
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,8 @@ from pipeline._options import Forecasting
 from pipeline._study.saved import read_saved
 
 RULE_FILE = "screening.json"
+
+_Options = TypeVar("_Options", bound=Forecasting)
 
 _MOST_CASES = 2 / 3
 _HEALTHY = re.compile(
@@ -57,6 +59,12 @@ def saved_rule(
     if not rule.is_set or (saved.is_set and rule.describe("") == saved.describe("")):
         return rule
     return rule.model_copy(update={"threshold": rule.training_share(), "sensitivity": None})
+
+
+def own_flags(arguments: _Options, task: Task) -> _Options:
+    """Without those that are for the other kind of target."""
+    given = arguments.model_dump(include=_KINDS[task.head].foreign)
+    return arguments.model_copy(update=dict.fromkeys(given))
 
 
 def _class_rule(arguments: Forecasting, task: Task, train: Dataset) -> CaseRule:
@@ -124,8 +132,8 @@ def _side_of_diagnosed(train: Dataset) -> str | None:
 def _with_flags(rule: Any, arguments: Forecasting, task: Task, classes: Sequence[Any]) -> Any:
     kind, names = _KINDS[task.head], {"positive", "cutoff", "cases", "prevalence", "sensitivity"}
     flags = arguments.model_dump(include=names, exclude_none=True)
-    if flags.keys() & kind.foreign:
-        raise InputError(kind.complaint.format(target=task.target))
+    for flag in arguments.model_dump(include=kind.foreign, exclude_none=True):
+        raise InputError(kind.complaint.format(target=task.target, flag=flag))
     if "positive" in flags:
         complaint = f"--positive {arguments.positive!r} is not a class of {task.target!r}."
         flags["positive"] = str(classes[Names(classes).require(arguments.positive, complaint)])
@@ -157,7 +165,7 @@ _KINDS = {
         ClassRule,
         _class_rule,
         "--positive",
-        {"cutoff", "cases"},
-        "{target!r} holds classes, so it has no --cutoff. Name the cases with --positive.",
+        {"cutoff", "cases", "bounds"},
+        "{target!r} holds classes, so it has no --{flag}. Drop that; --positive names the cases.",
     ),
 }

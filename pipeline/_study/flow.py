@@ -21,12 +21,13 @@ from pipeline._check_rows import save_check_rows
 from pipeline._options import StudyOptions
 from pipeline._report import Report
 from pipeline._run import Run
-from pipeline._study.cases import new_rule
+from pipeline._study.cases import new_rule, own_flags
 from pipeline._study.measure import known_sources, measure, with_facts
 from pipeline._study.reader import Reader
 from pipeline._study.results import present
 from pipeline._study.roles import FILE, Roles, find_roles
 from pipeline._study.sections.audit import add_audit
+from pipeline._study.sections.overview import add_overview
 from pipeline._study.sections.training import add_latency
 from pipeline._study.split import Plan, plan_study
 from pipeline._study.trained_on import save_trained_on
@@ -43,18 +44,18 @@ def run_study(run: Run, arguments: StudyOptions, reader: Reader) -> None:
         roles, taken = find_roles(arguments, reader)
         targets = [reader.target(name, arguments.classes or None) for name in arguments.target]
         plans = [plan_study(arguments, reader, roles, taken, target) for target in targets]
-        for plan in plans:
-            _check_options(arguments, reader, plan)
+        is_mixed = len({plan.task.head for plan in plans}) > 1
+        options = [own_flags(arguments, plan.task) if is_mixed else arguments for plan in plans]
+        for plan, own in zip(plans, options, strict=True):
+            _check_options(own, reader, plan)
     if len(plans) == 1:
         _study(run, arguments, reader, roles, taken, plans[0])
         return
-    from pipeline._study.sections.overview import add_overview
-
     studies = {}
-    for plan, folder in zip(plans, _folder_names(arguments.target), strict=True):
+    for plan, own, folder in zip(plans, options, _folder_names(arguments.target), strict=True):
         run.terminal.status(f"Studying {plan.task.target}")
         with run.within(f"targets/{folder}") as part:
-            _study(part, arguments, reader, roles, taken, plan)
+            _study(part, own, reader, roles, taken, plan)
         studies[plan.task.target] = part.metrics | {"folder": folder}
     report = Report(f"Studies of {len(plans)} targets", f"From {reader.path.name}")
     add_overview(run, report, studies)

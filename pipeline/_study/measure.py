@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from configs.errors import InputError, listing
 from configs.settings import merged
@@ -13,7 +11,7 @@ from evaluation.dataset import Dataset
 from evaluation.task import Task
 from features.names import Names, fold
 from features.people import covariate_of
-from features.sources.history import HISTORY, history
+from features.sources.history import HISTORY
 from pipeline._run import Run
 from pipeline._study.reader import Reader
 from pipeline._study.split import Plan
@@ -34,11 +32,11 @@ def measure(
             train = train[~unusable[train]]
     sources = dict(inputs.sources)
     if task.history:
-        rows.tables[HISTORY] = history_of(rows, task.classes)
         _require_free_names([*sources, *inputs.X], [HISTORY, *rows.tables[HISTORY]])
         sources[HISTORY] = list(rows.tables[HISTORY])
     rows.withhold(plan.withheld)
     run.overrides = merged(inputs.settings, run.overrides)
+    facts = [] if rows.facts is None else list(rows.facts)
     task = replace(
         task,
         sources=sources if inputs.features is None else "auto",
@@ -49,7 +47,8 @@ def measure(
         methods=inputs.methods,
         libraries=inputs.libraries,
         exclusions=tuple(exclusions),
-        covariates=tuple(name for name in list(rows.facts) if covariate_of(name)),  # type: ignore[arg-type]
+        withheld=len(plan.withheld),
+        covariates=tuple(n for n in facts if covariate_of(n) or n in inputs.covariates),
     )
     return task, rows[train], rows[plan.test]
 
@@ -61,15 +60,6 @@ def with_facts(reader: Reader, rows: Dataset, targets: Sequence[str]) -> Dataset
     facts, left_out = reader.facts.reset_index(drop=True), Names(targets)
     kept = [name for name in facts if name not in rows.facts and left_out.find(name) is None]
     return replace(rows, facts=rows.facts.join(facts[kept]))
-
-
-def history_of(rows: Dataset, classes: Sequence[Any]) -> pd.DataFrame:
-    """The columns of the source `history`, from these rows' own targets."""
-    scores = pd.DataFrame({str(name): rows.y == name for name in classes} or {"score": rows.y})
-    scores = scores.astype(float).where(pd.Series(rows.labelled), axis="index")
-    if rows.visits is None:
-        return history(rows.ids, np.full(len(rows), np.nan), scores)
-    return history(rows.participants, rows.visits, scores)
 
 
 def known_sources(names: Sequence[str], without: Sequence[str]) -> tuple[str, ...]:

@@ -43,6 +43,8 @@ class Inputs:
     """By a baseline's name, what it sees instead of `X`, such as "covariates"."""
     baseline_features: Mapping[str, Any] = field(default_factory=dict)
     """By a baseline's name, a transformer from `X` to its table."""
+    covariates: Sequence[str] = ()
+    """Those of the reader's `facts` that are known anyway, besides age, sex and education."""
     unusable: Mapping[str, np.ndarray] = field(default_factory=dict)
     """By the reason, a mask of the rows that cannot be trained on."""
     readable: tuple[str, ...] | None = None

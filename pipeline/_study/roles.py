@@ -21,9 +21,10 @@ from features.people import (
     covariate_of,
     names_a_person,
     names_a_place_or_kind,
+    names_a_thing,
     names_a_unit,
 )
-from features.sources.history import last_scores
+from features.sources.history import HISTORY, history
 from pipeline._options import Columns, StudyOptions
 from pipeline._run.migrations import old_roles
 from pipeline._study.reader import Reader, Target
@@ -32,6 +33,8 @@ from pipeline._study.saved import read_saved
 FILE = "roles.json"
 
 _MOST_SEARCHED = 20_000  # rows
+_VISITS = ("visit", "visit_number", "visit_no", "timepoint", "wave")
+_DATES = ("date", "visit_date", "exam_date")
 
 
 class Roles(BaseModel):
@@ -81,8 +84,7 @@ def find_roles(arguments: StudyOptions, reader: Reader) -> tuple[Roles, dict[str
         taken[name] = flag
     person = _find_person(arguments, reader, named.get("--group"))
     if person:
-        for name in (person, *_people_columns(arguments, reader)):
-            taken.setdefault(name, "says whose row it is")
+        taken.setdefault(person, "says whose row it is")
     if (arguments.visit or arguments.history) and not person and reader.people is None:
         raise InputError(
             f"{'--history' if arguments.history else '--visit'} follows each person, but no column "
@@ -97,8 +99,13 @@ def is_ungrouped(arguments: StudyOptions) -> bool:
     return fold(arguments.group) == "none" and arguments.group is not None
 
 
-def rows_of(reader: Reader, roles: Roles, target: Target, needs_order: bool) -> Dataset:
-    """All that is known of each row but its inputs. With `needs_order`, visits must have one."""
+def rows_of(
+    reader: Reader, roles: Roles, target: Target, needs_order: bool, classes: Sequence[Any] = ()
+) -> Dataset:
+    """All that is known of each row but its inputs.
+
+    With `needs_order`, visits must have one. `classes` are those of a saved model.
+    """
     people = reader.column(roles.person, "", True) if roles.person else reader.people
     facts = pd.DataFrame(index=range(len(reader.ids)))
     rows = Dataset(None, reader.ids, target.y, participants=people, facts=facts)
@@ -108,6 +115,10 @@ def rows_of(reader: Reader, roles: Roles, target: Target, needs_order: bool) -> 
         _add_visits(reader, roles, rows, needs_order)
     elif reader.inputs:  # each recording is somebody's
         rows.participants = rows.ids.astype(object)
+    if rows.visits is not None or roles.history:
+        times = np.full(len(rows), np.nan) if rows.visits is None else rows.visits
+        owners = rows.ids if people is None else rows.participants
+        rows.tables[HISTORY] = history(owners, times, rows.y, classes or rows.classes)
     return rows
 
 
@@ -124,7 +135,7 @@ def task_of(
         history=roles.history,
         ordered=reader.times is not None,
     )
-    if len(classes):
+    if classes:
         return replace(task, head="classes", classes=tuple(classes))
     return replace(
         task, bounds=target.bounds, cutoff=target.cutoff, whole_scores=target.whole_scores
@@ -154,6 +165,19 @@ def find_groups(
     return join_groups(len(rows), *keys)
 
 
+def find_people(
+    arguments: StudyOptions, reader: Reader, roles: Roles, fingerprints: pd.Series
+) -> np.ndarray:
+    """Numbers the rows by person, for counting who shares a word. A site or a machine is nobody."""
+    people, count = reader.people, len(reader.ids)
+    if people is None and not is_ungrouped(arguments):
+        is_somebody = roles.person and not names_a_thing(roles.person)
+        names = [roles.person] if is_somebody else _people_columns(arguments, reader)
+        people = reader.column(str(names[0]), "", True).to_numpy(object) if names else None
+    joined = join_groups(count, fingerprints, pd.Series(people, dtype=object))
+    return np.arange(count) if joined is None else joined
+
+
 def require_filled(reader: Reader, column: pd.Series, flag: str, rows: np.ndarray) -> None:
     if (empty := column.isna().to_numpy() & rows).any():
         more = f" (and {empty.sum() - 1:,} more)" if empty.sum() > 1 else ""
@@ -171,19 +195,20 @@ def _find_person(arguments: StudyOptions, reader: Reader, group: str | None) -> 
     if reader.times is not None and not (arguments.visit or arguments.history):
         return group  # a machine's later rows are just what is to be forecast
     people = _people_columns(arguments, reader)
-    if group:
-        groups = reader.column(group, "--group", True).to_numpy(object)
-        by_person = (
-            pd.Series(groups).groupby(reader.column(n, "", True).to_numpy(object)) for n in people
-        )
-        within = [n for n, each in zip(people, by_person, strict=True) if each.nunique().max() == 1]
-        if within and group not in people:
-            return within[0]
-        # A table's group stands in for a person. Recordings of a site are each somebody's own.
-        return None if reader.inputs and names_a_place_or_kind(group) else group
-    units = filter(names_a_unit, _but_targets(arguments, reader))
-    others = (name for name in (reader.id_column, *units) if name and _repeats(reader, name))
-    return people[0] if people else next(others, None)
+    if group in people:
+        return group
+    units = (reader.id_column, *filter(names_a_unit, _but_targets(arguments, reader)))
+    people += [name for name in units if name and name != group and _repeats(reader, name)]
+    if not group:
+        return next(iter(people), None)
+    groups = pd.Series(reader.column(group, "--group", True).to_numpy(object))
+    is_followed = names_a_thing(group) and (arguments.visit or arguments.history)
+    for name in people:
+        spread = groups.groupby(reader.column(name, "", True).to_numpy(object)).nunique()
+        if spread.max() == 1 or (is_followed and names_a_person(name)):
+            return name
+    # A table's group stands in for a person. Recordings of a site are each somebody's own.
+    return None if reader.inputs and names_a_place_or_kind(group) else group
 
 
 def _people_columns(arguments: StudyOptions, reader: Reader) -> list[str]:
@@ -214,19 +239,23 @@ def _refuse_hidden_people(
 ) -> None:
     distinct = np.arange(len(rows)) if copies is None else np.unique(copies, return_index=True)[1]
     distinct, skipped = np.sort(distinct)[:_MOST_SEARCHED], Names(taken)
-    ages = [name for name in reader.names if covariate_of(name) == "age"]
-    traits = {repr(name): reader.column(name, "").iloc[distinct] for name in ages[:1]}
-    traits["the target"] = pd.Series(rows.y[distinct])
+    known = {name: kind for name in reader.names if (kind := covariate_of(name))}
+    traits = [("the target", pd.Series(rows.y[distinct]), False)]
+    for name in (name for name, kind in known.items() if kind != "education"):
+        trait = reader.column(name, "").iloc[distinct]
+        traits.append((repr(name), trait, True))
+        if known[name] == "age":
+            traits.append((repr(name), trait, False))
     suspects = []
     for name in reader.names:
-        if skipped.find(name) is None and name not in ages and not names_a_place_or_kind(name):
+        if skipped.find(name) is None and name not in known and not names_a_place_or_kind(name):
             column = reader.column(name, "").iloc[distinct]
-            same = [what for what, trait in traits.items() if is_constant_within(trait, column)]
+            same = (what for what, trait, how in traits if is_constant_within(trait, column, how))
             suspects += [(column.dtype.kind == "O", name, what) for what in same]
     if suspects:
         _, name, what = max(suspects, key=lambda suspect: suspect[0])  # text, if any
         raise InputError(
-            f"{reader.path}: rows with the same {name!r} have the same value of {what}, as one "
+            f"{reader.path}: rows with the same {name!r} agree on {what}, as one "
             "person's rows do. Testing on people who are in training too would flatter the model. "
             f"Give --group {name!r} to keep such rows together, or --group none if the rows are "
             "independent."
@@ -234,9 +263,14 @@ def _refuse_hidden_people(
 
 
 def _usual_visits(reader: Reader) -> tuple[str, ...]:
+    """The first column with a usual name for the visit, and the first for its date."""
     names = Names(reader.names)
-    usual = (name for name in ("visit", "date") if names.find(name) is not None)
-    return tuple(name for name in usual if reader.column(name, "").notna().any())
+
+    def is_filled(name: str) -> bool:
+        return names.find(name) is not None and bool(reader.column(name, "").notna().any())
+
+    found = (next(filter(is_filled, usual), "") for usual in (_VISITS, _DATES))
+    return tuple(filter(None, found))
 
 
 def _add_visits(reader: Reader, roles: Roles, rows: Dataset, needs_order: bool) -> None:
@@ -263,5 +297,3 @@ def _add_visits(reader: Reader, roles: Roles, rows: Dataset, needs_order: bool) 
         return
     if roles.history:
         require_filled(reader, columns[0], "--history", rows.labelled)
-    if (last := last_scores(rows.participants, rows.visits, rows.y)).notna().any():
-        facts["last"], rows.tables["carry_forward"] = last, last.to_frame()

@@ -15,7 +15,7 @@ from pipeline._options import StudyOptions
 from pipeline._report import counted
 from pipeline._study.labels import check_target
 from pipeline._study.reader import Reader, Target
-from pipeline._study.roles import Roles, find_groups, require_filled, rows_of, task_of
+from pipeline._study.roles import Roles, find_groups, find_people, require_filled, rows_of, task_of
 
 DEFAULT_FOLDS = 5
 
@@ -43,6 +43,7 @@ def plan_study(
     rows = rows_of(reader, roles, target, bool(arguments.visit or arguments.history))
     fingerprints = reader.fingerprints(taken)
     rows.groups = find_groups(arguments, reader, roles, rows, fingerprints, taken)
+    rows.people = find_people(arguments, reader, roles, fingerprints)
     if arguments.audit:
         rows.audit = reader.column(arguments.audit, "--audit", True).to_numpy(object)
     task = replace(
@@ -53,7 +54,7 @@ def plan_study(
         unified=arguments.unified or arguments.preset == "paper",
         seed=arguments.seed,
     )
-    if roles.history and "carry_forward" not in rows.tables:
+    if roles.history and not rows.is_later_visit.any():
         raise InputError(
             f"--history needs people who have a {target.name} at an earlier visit, and "
             f"{reader.path} shows none. Name the column that orders the visits with --visit."

@@ -51,7 +51,8 @@ def withhold_scores(model_folder: Path, reader: Reader, roles: Roles, rows: Data
         warnings.warn(
             f"The model was trained on {is_scored.sum():,} of these {reader.noun}s, or on others "
             f"of the same people, such as {listing(rows.ids[is_scored][:3])}. They are forecast "
-            "but not scored, since that would flatter it.",
+            "but not scored, since that would flatter it. If they are other people, give them "
+            "other IDs.",
             InputWarning,
             stacklevel=2,
         )

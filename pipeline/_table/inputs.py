@@ -14,6 +14,7 @@ from features.division import Entry, columns_of, resolve_sources, with_kinds
 from features.measuring import measure_table
 from features.names import Names
 from features.outliers import warn_of_far_values
+from features.people import are_names, is_personal
 from features.source import Source
 from features.sources import find_kinds, with_models
 from features.tables.sources_file import read_sources
@@ -36,6 +37,9 @@ class InputColumns:
             used = {name for entry in sources.values() for name in columns_of(entry)}
             self._roles |= _leave_out([name for name in free if name not in used], "in no source")
         else:
+            personal = [name for name in free if is_personal(name) and are_names(files.own(name))]
+            self._roles |= _leave_out(personal, "names people")
+            free = [name for name in free if name not in personal]
             kinds = find_kinds(self._as_text(free), files.path.parent)
             labels = [n for n in free if n not in kinds and only_names_rows(files.own(n))]
             self._roles |= _leave_out(labels, "only numbers or names the rows")
@@ -77,7 +81,7 @@ class InputColumns:
             self.tree = FeatureTree.of(train[varying])
             sources = self.tree.clusters(arguments.threshold, MAX_AUTO_SOURCES) | measured
             rare = list(pd.Index(varying).difference(list(self.tree.names), sort=False))
-            self.left_out |= _leave_out(rare, "its categories are too rare to keep")
+            self.left_out |= dict.fromkeys(rare, "its categories are too rare to keep")
             if self.tree.names:
                 cluster = partial(cluster_columns, arguments.threshold, list(self.tree.names))
         if not sources or not (varying or measured):

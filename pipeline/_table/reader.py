@@ -9,12 +9,17 @@ import pandas as pd
 
 from configs.errors import InputError
 from evaluation.outcome import Outcome
+from evaluation.reliability import reliability_table
+from features.division import columns_of
+from features.names import Names
 from features.people import covariate_of, find_copies
+from features.sources.history import HISTORY
 from features.tables.times import time_columns
 from models.sizing import regime_for
 from pipeline._report import Report, joined
 from pipeline._run import Run
 from pipeline._study.reader import Inputs, Reader, Target
+from pipeline._study.sections.reliability import add_reliability
 from pipeline._table.columns import counts_rows, is_like_an_id, only_names_rows, values_of
 from pipeline._table.files import Files
 from pipeline._table.inputs import InputColumns
@@ -66,7 +71,11 @@ class TableReader(Reader):
 
     def target(self, name: str, as_classes: bool | None) -> Target:
         self._targets.append(y := self._files.target(self._files.name(name), as_classes))
-        return Target(str(y.name), y.to_numpy(), self._bounds(y.iloc[: len(self._files.first)]))
+        scores = pd.to_numeric(y.iloc[: len(self._files.first)], errors="coerce")
+        target = Target(str(y.name), y.to_numpy(), self._bounds(scores))
+        if _is_mmse(scores):
+            return target._replace(bounds=target.bounds or (0, 30), cutoff=24)
+        return target
 
     def fingerprints(self, taken: Mapping[str, str]) -> pd.Series:
         frame = self._input_columns(taken).frame
@@ -79,7 +88,8 @@ class TableReader(Reader):
         self._files.close()
         inputs = columns.choose(run, self._targets.pop(0), training)
         plain = inputs.X.select_dtypes(["number", "category"])
-        known = plain[list(filter(covariate_of, plain))]
+        inputs.covariates = columns_of(inputs.sources.get("covariates", []))
+        known = plain[[name for name in plain if covariate_of(name) or name in inputs.covariates]]
         self.facts = known if known.shape[1] < inputs.X.shape[1] else None
         self.regime = regime_for(self._arguments.preset, [inputs.X.shape[1:]], training.sum())
         return inputs
@@ -104,6 +114,8 @@ class TableReader(Reader):
                 run.say(f"{source}: {joined(entry)}")
         columns = self._columns
         add_table(report, outcome, columns.left_out, columns.tree, self._arguments.threshold)
+        if outcome.task.person == "participant":
+            _add_repeatability(run, report, outcome)
 
     def _input_columns(self, taken: Mapping[str, str]) -> InputColumns:
         if self._columns is None:
@@ -122,8 +134,6 @@ class TableReader(Reader):
     def _bounds(self, y: pd.Series) -> tuple[float, float] | None:
         if self._arguments.bounds is None:
             return None
-        if y.dtype.kind != "f":
-            raise InputError(f"{y.name!r} holds classes, which have no --bounds. Drop them.")
         floor, ceiling = self._arguments.bounds
         low, high = -np.inf if floor is None else floor, np.inf if ceiling is None else ceiling
         if not low < high:
@@ -135,6 +145,24 @@ class TableReader(Reader):
                 "the bounds."
             )
         return low, high
+
+
+def _is_mmse(scores: pd.Series) -> bool:
+    """Its usual range and cut-off hold, unless the column has it on some other scale."""
+    is_named = Names(["mmse", "mmse_score", "mmse_total"]).find(scores.name) is not None
+    return is_named and 0 <= scores.min() < 24 <= scores.max() <= 30
+
+
+def _add_repeatability(run: Run, report: Report, outcome: Outcome) -> None:
+    train, task = outcome.train, outcome.task
+    measures = {
+        source: train.X[[name for name in entry if name not in task.covariates]]
+        for source, entry in task.sources.items()
+        if isinstance(entry, list) and not (task.history and source == HISTORY)
+    }
+    if len(table := reliability_table(measures, train.participants)):
+        run.write_csv("reliability.csv", table)
+        add_reliability(report, table)
 
 
 def _write_demo(folder: Path) -> Path:

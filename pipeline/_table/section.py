@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evaluation.outcome import Outcome
+from evaluation.plots.dendrogram import plot_dendrogram
 from features.clustering import MAX_AUTO_SOURCES, FeatureTree
 from features.division import Entry, columns_of
 from pipeline._report import Report, counted, joined, span
@@ -29,8 +30,6 @@ def add_table(
         text += f" Forecast but not scored: {counted(unscored, 'row')}."
     section = report.section("The table", text, after="Calibration")
     if tree is not None and len(tree.names) > 1:
-        from evaluation.dendrogram import plot_dendrogram
-
         section.figure(
             plot_dendrogram(tree, tree.cut(threshold, MAX_AUTO_SOURCES)),
             "How the columns were grouped into sources",

@@ -10,13 +10,13 @@ from sklearn.preprocessing import scale
 from evaluation.baselines import baselines
 from evaluation.dataset import Dataset, Split
 from evaluation.design import model_design, standardised
-from evaluation.linear import linear_forecast
+from evaluation.linear import ridge_forecast
 from evaluation.metrics import rmse, score
 from evaluation.task import Task
 
 
 def linear(X, y, new, groups=None, **task):
-    return linear_forecast(Task(**task), Dataset(None, np.arange(len(y)), y, groups), X, new)
+    return ridge_forecast(Task(**task), Dataset(None, np.arange(len(y)), y, groups), X, new)
 
 
 def test_ridge_is_as_good_as_scikit_learns_and_calibrated():
@@ -45,7 +45,7 @@ def test_ridge_validates_forwards_in_time():
 
 def test_a_constant_target_has_a_finite_score():
     rows = Dataset(None, np.arange(9), np.full(9, 3.0))
-    forecast = baselines()["mean"].forecast(Task(), Split.blind(rows, None, rows[:2]), None)
+    forecast = baselines()["mean"].predict(Task(), Split.blind(rows, None, rows[:2]), None)
     assert np.isfinite(forecast.logpdf(3.0)).all()
 
 
@@ -63,12 +63,13 @@ def test_features_are_finite_and_scaled_by_training_rows_alone():
 
 def carried(y, last, new_last, **task):
     def rows(y, last):
-        tables = {"carry_forward": pd.DataFrame({"last": last})}
+        scores = pd.get_dummies(last, dtype=float) if task else pd.DataFrame({"score": last})
+        tables = {"history": scores.add_prefix("last ").mask(pd.Series(last).isna(), axis=0)}
         return Dataset(None, np.arange(len(last)), y, tables=tables)
 
     train, baseline = rows(y, last), baselines()["carry_forward"]
     assert baseline.applies(Task(), train) and not baseline.applies(Task(), Dataset(None, [0]))
-    return baseline.forecast(Task(**task), Split(train, None, rows(None, new_last)), None)
+    return baseline.predict(Task(**task), Split(train, None, rows(None, new_last)), None)
 
 
 def test_the_last_score_is_carried_forward_and_a_first_visit_is_guessed():

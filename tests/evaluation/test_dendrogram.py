@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.cluster import hierarchy
 
-from evaluation.dendrogram import plot_dendrogram
+from evaluation.plots.dendrogram import plot_dendrogram
 from features.clustering import FeatureTree
 
 

@@ -10,21 +10,17 @@ RATINGS = [[9, 2, 5, 8], [6, 1, 3, 2], [8, 4, 6, 8], [7, 1, 2, 6], [10, 5, 6, 9]
 
 def test_it_matches_an_independent_library():
     """The expected values are those of pingouin 0.7's `intraclass_corr` and `anova`."""
-    found = reliability(np.ravel(RATINGS), np.repeat(range(6), 4))
-    assert found[:3] == pytest.approx((0.1657, -0.13, 0.72), abs=0.005)
+    found = reliability(pd.DataFrame(np.ravel(RATINGS)), np.repeat(range(6), 4)).iloc[0]
+    assert list(found[:3]) == pytest.approx((0.1657, -0.13, 0.72), abs=0.005)
     assert found.mdc == pytest.approx(1.96 * np.sqrt(2 * 6.26), abs=0.01)
 
 
 def test_with_uneven_repeats_the_interval_holds_the_truth():
-    rng, held = np.random.default_rng(0), []
-    for _ in range(150):
-        people = np.repeat(range(20), rng.integers(1, 6, 20))
-        values = rng.normal(0, 3**0.5, 20)[people] + rng.normal(size=len(people))
-        found = reliability(values, people)
-        held.append((found.low < 0.75 < found.high, found.mdc))
-    coverage, mdc = np.mean(held, axis=0)
-    assert 0.9 <= coverage <= 0.99
-    assert mdc == pytest.approx(1.96 * 2**0.5, rel=0.03)
+    rng, people = np.random.default_rng(0), np.repeat(range(20), 5)
+    values = rng.normal(0, 3**0.5, (20, 400))[people] + rng.normal(size=(100, 400))
+    found = reliability(pd.DataFrame(values).mask(rng.random(values.shape) < 0.5), people)
+    assert 0.92 <= np.mean((found["low"] < 0.75) & (found["high"] > 0.75)) <= 0.98
+    assert found["mdc"].mean() == pytest.approx(1.96 * 2**0.5, rel=0.03)
 
 
 def test_two_tasks_are_not_repeats_of_each_other():

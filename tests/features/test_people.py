@@ -67,3 +67,11 @@ def test_a_frames_people_are_found_and_each_unknown_one_is_their_own():
     )
     assert list(pd.factorize(people_in(frame))[0]) == [0, 1, 0, 2, 3, 4]
     assert people_in(frame[1:4]) is None
+
+
+def test_columns_that_follow_each_other_do_not_make_a_row_rare():
+    rng = np.random.default_rng(0)
+    town = rng.integers(30, size=1500)
+    table = pd.DataFrame({"age": rng.integers(60, size=1500), "town": town})
+    table = table.assign(county=town // 2, region=town // 3, rate=town * 0.5)
+    assert len(set(find_copies(table))) == len(table)

@@ -6,7 +6,7 @@ from itertools import groupby
 import pandas as pd
 
 from configs.uci import record
-from evaluation.dendrogram import plot_dendrogram
+from evaluation.plots.dendrogram import plot_dendrogram
 from evaluation.shift import FAULTS, SIGNALS
 from evaluation.uci_results import Result
 from features.clustering import FeatureTree

@@ -140,6 +140,8 @@ def _add_tests(section: Section, task: Task, comparison: Comparison) -> None:
 
 def _protocol(outcome: Outcome) -> str:
     task, scored = outcome.task, outcome.count(outcome.once.known.sum())
+    if not (task.folds or outcome.fits):
+        return f"Scored on {scored}. Any that the model was trained on would flatter it."
     if not (task.folds and outcome.fits):
         return f"Scored on {scored}. No {task.noun}'s own target had a part in its forecast."
     if task.leave_out:

@@ -17,7 +17,7 @@ from features.names import label
 from pipeline._report import Card, Report, joined, number, span
 from pipeline._report.numbers import spec_for
 from pipeline._run import Run
-from pipeline._study.sections.wording import chance_of
+from pipeline._study.sections.wording import chance_of, source_title, visit_name
 
 _MOST_PARTS = 8
 _MOST_MEASURES = 3
@@ -39,10 +39,9 @@ def add_contributions(run: Run, report: Report, outcome: Outcome, rule: CaseRule
     report.section(
         "What drives the estimates",
         f"Each {noun}'s {what} is a base value plus a contribution from each source: its Shapley "
-        f"value, from asking the model with and without it. The source {sizes.index[0]} moves it "
-        f"most, by {number(sizes.iloc[0])} on average. {_CAVEAT}"
-        + some
-        * (len(outcome.contributions) < len(outcome.rows)),
+        f"value, from asking the model with and without it. The source "
+        f"{source_title(outcome, sizes.index[0])} moves it most, by {number(sizes.iloc[0])} on "
+        f"average. {_CAVEAT}{some * (len(outcome.contributions) < len(outcome.rows))}",
     ).figure(
         plot_spreads(parts[sizes.index], f"Added to the {what}"),
         "Contributions by source",
@@ -62,6 +61,9 @@ def add_cards(report: Report, scores: Scores, norms: Norms) -> None:
     people = rows.ids if rows.participants is None else rows.participants
     if rows.participants is None and rows.facts is not None and "time" in rows.facts:
         people = rows.facts["time"].map(label, na_action="ignore").to_numpy()
+    visits = [""] * len(rows)
+    if rows.facts is not None and "visit" in rows.facts:
+        visits = [visit_name(visit) for visit in rows.facts["visit"]]
     sources, gaps = forecast.missing.columns.to_numpy(), forecast.missing.to_numpy(bool)
     told = zip(_estimates(outcome), _flags(scores), _parts(outcome, scores.rule), strict=True)
     cards = []
@@ -75,13 +77,14 @@ def add_cards(report: Report, scores: Scores, norms: Norms) -> None:
                 name=str(rows.ids[row]),
                 owner="" if is_own else str(people[row]),
                 estimate=estimate if outcome.answered[row] else "No estimate",
+                visit=visits[row],
                 truth=_truth(rows.y[row]),
                 flagged=is_flagged,
                 notes=[line for line in notes if line and outcome.answered[row]],
                 base=base,
                 parts=parts,
                 measures=[_measure(m) for m in readable[:_MOST_MEASURES] if abs(m.z) >= _UNUSUAL],
-                doubts=_doubts(forecast, row, found),
+                doubts=_doubts(outcome, row, found),
             )
         )
     report.section(
@@ -136,7 +139,8 @@ def _parts(outcome: Outcome, rule: CaseRule) -> list[tuple[str, list[tuple[str, 
     if BASE not in table:
         return [("", [])] * len(table)
     scale = 100 if outcome.has_classes else 1
-    bases, names, values = scale * table.pop(BASE), table.columns, scale * table.to_numpy(float)
+    bases, values = scale * table.pop(BASE), scale * table.to_numpy(float)
+    names = [source_title(outcome, name) for name in table.columns]
     longest = np.quantile(np.nan_to_num(np.abs(values)).max(axis=1), 0.95) or 1.0
     spec, unit = "+" + spec_for(longest), " points" * outcome.has_classes
     subjects = (
@@ -148,7 +152,7 @@ def _parts(outcome: Outcome, rule: CaseRule) -> list[tuple[str, list[tuple[str, 
             told.append(("", []))
             continue
         order = np.argsort(-np.abs(row), kind="stable")
-        named = [(str(names[source]), row[source]) for source in order if row[source]]
+        named = [(names[source], row[source]) for source in order if row[source]]
         if len(named) > _MOST_PARTS:
             rest = named[_MOST_PARTS - 1 :]
             named[_MOST_PARTS - 1 :] = [(f"{len(rest)} others", sum(value for _, value in rest))]
@@ -163,16 +167,17 @@ def _parts(outcome: Outcome, rule: CaseRule) -> list[tuple[str, list[tuple[str, 
     return told
 
 
-def _doubts(forecast: Any, row: int, measures: list[Any]) -> list[str]:
-    doubts = []
+def _doubts(outcome: Outcome, row: int, measures: list[Any]) -> list[str]:
+    forecast, doubts = outcome.forecast, []
     if suspect := forecast.suspect[row]:
         worst = next((f" Above all, {_measure(m)}." for m in measures if m.source == suspect), "")
-        doubts.append(f"{suspect} is unlike anything in training.{worst}")
+        doubts.append(f"{source_title(outcome, suspect)} is unlike anything in training.{worst}")
     if left_out := forecast.set_aside[row]:
         doubts.append(f"{left_out} was set aside, so the estimate rests on the other sources.")
     if column := forecast.suspect_column[row]:
         doubts.append(f"{column} does not fit the other columns.")
     if dissenter := forecast.dissenter[row]:
+        dissenter = source_title(outcome, dissenter)
         doubts.append(f"{dissenter} contradicts the other sources. Check that it belongs here.")
     return doubts
 

@@ -8,13 +8,13 @@ from evaluation.baselines import baselines
 from evaluation.case_rules import ClassRule, CutoffRule
 from evaluation.comparison import Comparison
 from evaluation.outcome import OURS
-from evaluation.scores import Scores
-from evaluation.verdict import CARRY_FORWARD, LOSSES, Verdict
+from evaluation.scores import CARRY_FORWARD, Scores
+from evaluation.verdict import LOSSES, Verdict
 from pipeline._report import Report, counted, joined, number, span
 from pipeline._report.numbers import spec_for
 from pipeline._run import Run
 from pipeline._study.sections.picture import add_picture
-from pipeline._study.sections.wording import count_of, in_whom
+from pipeline._study.sections.wording import count_of, in_whom, source_title
 
 _SMALL_STUDY = 100  # independent rows
 _FAIR_SLOPES = (0.8, 1.25)
@@ -29,7 +29,8 @@ def add_first_screen(
         added, rivals = _added_value(scores, verdict), _rivals(verdict)
         compared = [_guessing(scores, comparison, verdict), rivals and f"It {rivals}"]
         if added and screen and all(compared):  # to stay within six sentences
-            compared = [f"{compared[0]}; it {rivals}"]
+            link = "and" if rivals.startswith("beat") == verdict.beats_guessing else "but"
+            compared = [f"{compared[0]}, {link} it {rivals}"]
         headline = _headline(scores, comparison, verdict)
         reliance = "" if verdict.is_too_little else _reliance(scores, comparison, verdict)
         sentences = [headline, reliance, *compared, added]
@@ -55,8 +56,9 @@ def _estimated(scores: Scores) -> str:
 
 def _headline(scores: Scores, comparison: Comparison, verdict: Verdict) -> str:
     ours, rule, screen = comparison.scores[OURS], scores.rule, scores.screen
+    task = scores.outcome.task
     if isinstance(rule, CutoffRule):
-        unit = " points" if rule.whole_scores and scores.outcome.task.bounds else ""
+        unit = " points" if rule.whole_scores and (task.bounds or task.cutoff) else ""
         result = f"was off by {_roughly(ours['mae'])}{unit} on average"
     elif screen and screen.cases and len(scores.outcome.forecast.classes) == 2:
         # Where cases are rare, accuracy would flatter a model that finds none.
@@ -71,7 +73,9 @@ def _headline(scores: Scores, comparison: Comparison, verdict: Verdict) -> str:
 def _reliance(scores: Scores, comparison: Comparison, verdict: Verdict) -> str:
     outcome, task, ours = scores.outcome, scores.outcome.task, comparison.scores[OURS]
     tested = f"On {_units(scores)} that it had not learnt from"
-    if task.leave_out:
+    if not (outcome.fits or task.folds):  # a saved model cannot know every row that it has met
+        tested = f"On these {task.noun}s"
+    elif task.leave_out:
         tested = f"With each {task.leave_out} left out of training in turn"
     elif task.ordered:
         tested = f"On {task.noun}s later than those that it learnt from"
@@ -117,23 +121,25 @@ def _guessing(scores: Scores, comparison: Comparison, verdict: Verdict) -> str:
 
 def _rivals(verdict: Verdict) -> str:
     """What the model did against the simpler methods, and against the last score."""
-    simpler, clauses = _simpler(verdict), []
-    if winners := [baselines()[name].title for name, how in simpler.items() if how in LOSSES]:
-        clauses.append(f"did worse than something simpler: {joined(winners)}")
-    elif simpler and not verdict.is_too_little:
-        beats_all = all(how == "beats" for how in simpler.values())
-        clauses.append(
-            "beat the simpler methods too"
-            if beats_all
-            else "could not be told apart from the best simpler method"
-        )
-    if (carried := verdict.standings.get(CARRY_FORWARD)) and (
-        carried in LOSSES or not verdict.is_too_little
-    ):
-        how = "beat" if carried == "beats" else "did not clearly beat"
-        how = "did worse than" if carried in LOSSES else how
-        clauses.append(f"{how} simply carrying the last score forward")
-    return ", and at later visits it ".join(clauses)
+    simpler, carried = _simpler(verdict), verdict.standings.get(CARRY_FORWARD)
+    beaten: list[str] = []
+    unbeaten: list[str] = []
+    winners = [baselines()[name].title for name, how in simpler.items() if how in LOSSES]
+    if winners:
+        winners = [f"something simpler ({joined(winners)})"]
+    elif simpler:
+        (beaten if set(simpler.values()) == {"beats"} else unbeaten).append("simpler models")
+    if carried:
+        side = winners if carried in LOSSES else beaten if carried == "beats" else unbeaten
+        side.append("simply carrying the last score forward")
+    clauses = []
+    if beaten and not verdict.is_too_little:
+        clauses.append(f"beat {joined(beaten)}")
+    if unbeaten and not verdict.is_too_little:
+        clauses.append(f"did not clearly beat {' or '.join(unbeaten)}")
+    if winners:
+        clauses.append(f"did worse than {joined(winners)}")
+    return (", but " if beaten else ", and ").join(clauses)
 
 
 def _simpler(verdict: Verdict) -> dict[str, str]:
@@ -204,8 +210,8 @@ def _cautions(scores: Scores, drifted: Sequence[str]) -> Iterator[str]:
         yield f"As asked, the estimates do without {joined(outcome.task.without)}."
     if empty := np.sum(~outcome.answered):
         yield f"{outcome.count(empty)} had no source at all, and got no estimate."
-    if drifted:
-        yield f"Drift since training in {joined(drifted)}: the estimates may not hold."
+    if named := [source_title(outcome, name) for name in drifted]:
+        yield f"Drift since training in {joined(named)}: the estimates may not hold."
 
 
 def _next_step(scores: Scores, verdict: Verdict | None, drifted: Sequence[str]) -> str:
@@ -228,6 +234,8 @@ def _next_step(scores: Scores, verdict: Verdict | None, drifted: Sequence[str]) 
         return f"test it on more {_units(scores)}, with a spread of true values{cure}"
     if verdict.beats_guessing is False:
         return "do not rely on these estimates, and try again with more data or other measures"
+    if verdict.coverage == "too low" and not (outcome.fits or task.folds):
+        return "do not rely on it here until deepsplit calibrate has adapted it to such data"
     if verdict.screen in ("misses most", "misses many"):
         return "do not use it to rule a case out, or train with --sensitivity to miss fewer"
     if verdict.standings.get(CARRY_FORWARD) in LOSSES:

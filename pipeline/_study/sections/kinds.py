@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evaluation.outcome import Outcome
-from evaluation.plots.kinds import plot_windows
+from evaluation.plots.curves import plot_windows
 from features.fitted import FittedSource
 from features.measuring import File, measure_rows, opened_rows
 from features.reduction import ridge_targets, standardised

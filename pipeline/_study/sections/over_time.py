@@ -8,7 +8,7 @@ import pandas as pd
 
 from evaluation.metrics import score
 from evaluation.outcome import OURS
-from evaluation.periods import after_training, by_period, period_starts, replay_monitor
+from evaluation.periods import after_training, by_period, period_starts
 from evaluation.plots.estimates import plot_periods
 from evaluation.row_scores import answers, row_scores
 from evaluation.scores import Scores
@@ -17,6 +17,7 @@ from pipeline._report import Report, number
 from pipeline._run import Run
 from pipeline._study.sections.wording import FORMATS, TITLES, method_title
 
+_MOST_REPLAYED = 20_000
 _FLAGGED = "Rows with a warning"
 
 
@@ -34,7 +35,9 @@ def add_log(run: Run, report: Report, scores: Scores) -> None:
         "Suspect source": forecast.suspect != "",
         "Column in conflict": forecast.suspect_column != "",
     }
-    if (monitored := replay_monitor(outcome)) is not None:
+    is_one_log = rows.participants is None and len(rows) <= _MOST_REPLAYED and not task.without
+    if is_one_log and outcome.train is not None and outcome.known.any() and not outcome.has_classes:
+        monitored = outcome.model.monitor().replay(rows.X, rows.y)  # each from earlier labels
         forecasts["Monitor, labels one row late"] = monitored
         flags = {"Monitor's alarm": monitored.alarm != ""} | flags
         found = run.metrics["monitor"] = score(np.where(outcome.known, rows.y, np.nan), monitored)

@@ -13,6 +13,7 @@ from evaluation.outcome import OURS, Outcome
 from evaluation.plots.estimates import plot_flow
 from evaluation.scores import Scores
 from features.names import fold, label
+from features.sources.history import HISTORY
 from pipeline._report import Report, Section, counted, joined, number
 from pipeline._report.numbers import spec_for
 from pipeline._run import Run
@@ -20,11 +21,11 @@ from pipeline._run.versions import installed_version
 from pipeline._study.sections.accuracy import scores_table, tests_table
 from pipeline._study.sections.screening import threshold_method
 from pipeline._study.sections.tripod import tripod_table
-from pipeline._study.sections.wording import method_title, score_name
+from pipeline._study.sections.wording import method_title, score_name, source_title
 
 _MOST_VARIABLES = 12
 _MOST_LEVELS = 6
-_NOT_DESCRIBED = ["visit", "date", "time", "case", "last"]
+_NOT_DESCRIBED = ["visit", "date", "time", "case"]
 _LIBRARIES = ("deepsplit", "tensorflow", "keras", "numpy", "scipy", "pandas", "scikit-learn")
 
 
@@ -67,7 +68,8 @@ def _add_flow(run: Run, section: Section, outcome: Outcome) -> None:
     """Every row that was found is either excluded for a reason, trained on or scored."""
     task, once, trained = outcome.task, outcome.once, len(outcome.train)
     tested, unlabelled = (int(np.sum(outcome.test.labelled == side)) for side in (True, False))
-    before = [*task.exclusions, (f"no known {task.target}", unlabelled)]
+    before = [*task.exclusions, (f"no known {task.target}", unlabelled - task.withheld)]
+    before.append((f"the {task.person}, or a copy, is in training", task.withheld))
     before = [(f"Excluded: {reason}", count) for reason, count in before]
     unanswered = [("Excluded: no source at all", int(np.sum(once.rows.labelled & ~once.answered)))]
     found = trained + tested + sum(count for _, count in before)
@@ -82,6 +84,9 @@ def _add_flow(run: Run, section: Section, outcome: Outcome) -> None:
         gone = [(why, n) for why, n in left if n]
         lines += [(name, count), *gone]
         boxes.append((f"{name}: {task.count(count)}", [f"{why} ({n:,})" for why, n in gone]))
+    if (people := once.rows.participants) is not None and task.noun != task.person:
+        whose = counted(len(set(people[once.known])), task.person)
+        boxes[-1] = (f"{boxes[-1][0]} of {whose}", [])
     run.metrics["flow"] = [{"step": name, "n": count} for name, count in lines]
     run.write_table("flow", pd.DataFrame(lines, columns=["Step", f"{task.noun.capitalize()}s"]))
     section.figure(
@@ -124,7 +129,8 @@ def _facts(rows: Dataset) -> pd.DataFrame:
     facts = facts.drop(columns=_NOT_DESCRIBED, errors="ignore")
     facts = facts.reset_index(drop=True)
     if isinstance(rows.X, pd.DataFrame):
-        inputs = rows.X.select_dtypes(["number", "bool", "category"]).iloc[:, :_MOST_VARIABLES]
+        inputs = rows.X.drop(columns=list(rows.tables.get(HISTORY, ())), errors="ignore")
+        inputs = inputs.select_dtypes(["number", "bool", "category"]).iloc[:, :_MOST_VARIABLES]
         facts = facts.join(
             inputs.drop(columns=facts.columns, errors="ignore").reset_index(drop=True)
         )
@@ -154,12 +160,13 @@ def _described(name: str, values: pd.Series, columns: list[np.ndarray]) -> Itera
 
 def _model(scores: Scores) -> Iterator[str]:
     task, model = scores.outcome.task, scores.outcome.model
+    sources = [source_title(scores.outcome, name, _MOST_VARIABLES) for name in model.sources_]
     yield task.methods
     beside = ", stacked with linear models," * (len(model.stack_weights_) > 1)
     yield (
         f"We estimated {task.target} with {counted(model.n_members, 'network')} "
         f"({method_title(task, OURS).lower()}, {model.preset} preset, seed {task.seed}){beside} "
-        f"from the sources {joined(model.sources_, len(model.sources_))}."
+        f"from the sources {joined(sources, len(sources))}."
     )
     yield (
         "Features, scaling, the stopping epoch and calibration were learnt from each split's "

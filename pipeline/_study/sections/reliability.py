@@ -14,8 +14,8 @@ def add_reliability(report: Report, table: pd.DataFrame) -> None:
         return
     icc = table["icc"]
     finding = (
-        f"Of {counted(len(table), 'measure')}, {(icc >= _GOOD).sum():,} repeat well and "
-        f"{(icc < _POOR).sum():,} repeat poorly when a person does the task again. The median ICC "
+        f"Of {counted(len(table), 'measure')} that people repeated, repeatability is good for "
+        f"{(icc >= _GOOD).sum():,} and poor for {(icc < _POOR).sum():,}. The median ICC "
         f"is {number(icc.median(), '.2f')}."
     )
     report.finding(finding)

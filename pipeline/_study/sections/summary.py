@@ -5,8 +5,8 @@ import numpy as np
 from evaluation.baselines import baselines
 from evaluation.comparison import Comparison
 from evaluation.outcome import OURS, Outcome
-from evaluation.scores import Scores
-from evaluation.verdict import CARRY_FORWARD, Verdict
+from evaluation.scores import CARRY_FORWARD, Scores
+from evaluation.verdict import Verdict
 from pipeline._report import Report, joined, number, span
 from pipeline._run import Run
 from pipeline._study.sections.wording import SPECS, TITLES, score_name, shown
@@ -22,10 +22,18 @@ def add_summary(run: Run, report: Report, scores: Scores, verdict: Verdict | Non
     outcome, comparison = scores.outcome, scores.comparison
     if comparison and verdict:
         key = comparison.error
-        others = (_scored(comparison, name) for name in comparison.tests)
+        others = (_scored(comparison, name) for name in comparison.tests if name != CARRY_FORWARD)
         line = f"The {score_name(key)} is {shown(key, comparison.scores[OURS][key])}"
         run.say(f"{line}{', against ' * bool(comparison.tests)}{joined(others, 9)}.")
-        report.finding(*_comparisons(scores, comparison, verdict))
+        report.finding(*_comparisons(comparison, verdict))
+        if carried := verdict.standings.get(CARRY_FORWARD):
+            later = scores.by_visit["later_visits"]
+            finding = (
+                f"At later visits the {score_name(key)} is {shown(key, later.scores[OURS][key])}, "
+                f"and the model {carried} {_scored(later, CARRY_FORWARD)}."
+            )
+            run.say(finding)
+            report.finding(finding)
         held, what = (
             comparison.intervals["coverage90"],
             "sets" if outcome.has_classes else "intervals",
@@ -48,7 +56,7 @@ def add_summary(run: Run, report: Report, scores: Scores, verdict: Verdict | Non
     _add_figures(report, outcome, comparison)
 
 
-def _comparisons(scores: Scores, comparison: Comparison, verdict: Verdict) -> list[str]:
+def _comparisons(comparison: Comparison, verdict: Verdict) -> list[str]:
     key, guess = comparison.error, comparison.guess
     line = f"The {score_name(key)} is {shown(key, comparison.intervals[key][OURS])}"
     if verdict.is_too_little:
@@ -63,14 +71,7 @@ def _comparisons(scores: Scores, comparison: Comparison, verdict: Verdict) -> li
     for name, standing in verdict.standings.items():
         if name != CARRY_FORWARD:
             rivals.setdefault(standing, []).append(_scored(comparison, name))
-    lines = [f"{line}.", *(f"It {how} {joined(names)}." for how, names in rivals.items())]
-    if carried := verdict.standings.get(CARRY_FORWARD):
-        later = scores.by_visit["later_visits"]
-        lines.append(
-            f"At later visits the {score_name(key)} is {shown(key, later.scores[OURS][key])}, and "
-            f"the model {carried} {_scored(later, CARRY_FORWARD)}."
-        )
-    return lines
+    return [f"{line}.", *(f"It {how} {joined(names)}." for how, names in rivals.items())]
 
 
 def _scored(comparison: Comparison, name: str) -> str:

@@ -5,18 +5,20 @@ import pandas as pd
 from evaluation.case_rules import CaseRule
 from evaluation.outcome import Outcome
 from evaluation.plots.estimates import plot_courses
-from evaluation.visits import courses
-from features.names import label
+from evaluation.visits import class_courses, courses
 from pipeline._report import Report, counted, with_interval
 from pipeline._run import Run
+from pipeline._study.sections.wording import visit_name
 
 _MOST_DRAWN = 6
 
 
 def add_visits(run: Run, report: Report, outcome: Outcome, rule: CaseRule) -> None:
-    if not len(visits := courses(outcome)):
+    if outcome.rows.visits is None:
         return
-    visits["visit"] = visits["visit"].map(label).str.removesuffix(" 00:00:00")
+    if not len(visits := class_courses(outcome) if outcome.has_classes else courses(outcome)):
+        return
+    visits["visit"] = visits["visit"].map(visit_name)
     run.write_csv("visits.csv", visits)
     people, column = visits["participant"].unique(), "mean"
     what, who = f"Estimated {outcome.task.target}", counted(len(people), outcome.task.person)

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
 from evaluation.baselines import baselines
 from evaluation.outcome import OURS, Outcome
 from evaluation.task import Task
-from features.names import fold
+from features.names import fold, label
 from models.registry import find_methods
-from pipeline._report import counted, number, span, with_interval
+from pipeline._report import counted, joined, number, span, with_interval
 
 _SCORES = {
     "rmse": ("RMSE", ""),
@@ -42,6 +43,16 @@ def method_title(task: Task, name: str) -> str:
     return title[0].upper() + title[1:]
 
 
+def source_title(outcome: Outcome, name: str, most: int = 3) -> str:
+    """A cluster's number means nothing to a reader, so its columns follow it."""
+    columns = outcome.model.sources_.get(name)
+    return f"{name} ({joined(columns, most)})" if columns and name.startswith("cluster_") else name
+
+
+def visit_name(visit: Any) -> str:
+    return "" if pd.isna(visit) else label(visit).removesuffix(" 00:00:00")
+
+
 def score_name(key: str) -> str:
     """As it reads within a sentence."""
     return TITLES[key] if TITLES[key].isupper() else TITLES[key].lower()
@@ -67,6 +78,9 @@ def in_whom(outcome: Outcome) -> str:
     if task.person == "participant" and people == len(rows):
         who = counted(people, task.person)
     elif 0 < people < len(rows):
+        if rows.visits is not None and not task.inputs:
+            visits = set(zip(rows.participants, rows.visits, strict=True))
+            who = counted(len(rows), "visit") if len(visits) == len(rows) else who
         who += f" of {counted(people, task.person)}"
     known = (name for name in task.covariates if fold(name) == "age" and rows.facts is not None)
     if task.person == "participant" and (name := next(known, None)):

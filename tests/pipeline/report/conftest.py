@@ -56,7 +56,7 @@ def cross_validate(X, y, facts=None, **task):
         train = everyone[folds != fold]
         held_out = out_of_fold(X[train], rows.y[train], train // 3 % 3)
         fits.append(Fit(train, train, held_out, everyone[folds == fold]))
-    head, guess = ("classes", "commonest") if rows.has_classes else ("numbers", "mean")
+    head, guess = ("classes", "commonest") if rows.classes else ("numbers", "mean")
     return Outcome(
         Task("score", head=head, folds=3, **task),
         MODEL,

@@ -12,8 +12,9 @@ import pytest
 from configs.errors import InputError, InputWarning
 from evaluation.dataset import Dataset
 from evaluation.task import Task
-from pipeline._options import Forecasting, StudyOptions
+from pipeline._options import Forecasting
 from pipeline._study.cases import new_rule, saved_rule
+from pipeline._table.options import TableOptions
 
 RNG = np.random.default_rng(3)
 IS_ILL = RNG.permutation(900) < 75
@@ -23,8 +24,8 @@ LABELS = np.where(IS_ILL, "faulty", "sound")
 
 def rule_for(y, task=None, case=None, **flags):
     rows = Dataset(None, np.arange(len(y)), list(y), facts=case and pd.DataFrame({"case": case}))
-    task = task or Task(head="classes" if rows.has_classes else "numbers")
-    return new_rule(StudyOptions(**flags), task, rows)
+    task = task or Task(head="classes" if rows.classes else "numbers")
+    return new_rule(TableOptions(demo=True, **flags), task, rows)
 
 
 @pytest.mark.parametrize(
@@ -72,7 +73,8 @@ def test_where_names_do_not_tell_the_report_says_which_it_took(outcome_of, repor
     ("y", "flags", "message"),
     [
         ("abc", {"positive": "d"}, "'d' is not a class"),
-        ("abc", {"cutoff": 1}, "Name the cases with --positive"),
+        ("abc", {"cutoff": 1}, "no --cutoff. .* --positive names"),
+        ("abc", {"bounds": "0 1"}, "has no --bounds"),
         ("abc", {"sensitivity": 0.9}, "--sensitivity needs --positive"),
         ([1.0, 2], {"positive": "1"}, "Train with --classes"),
         ([1.0, 2], {"cases": "above"}, "--cases needs --cutoff"),

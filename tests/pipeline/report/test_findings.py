@@ -29,9 +29,9 @@ def outcome(outcome_of):
 @pytest.mark.parametrize(
     ("error", "sigma", "tone", "words"),
     [
-        (0.2, 0.2, "good", "It beat the simpler methods too"),
+        (0.2, 0.2, "good", "It beat simpler models"),
         (0.2, 0.1, "neutral", "short of the 90% promised"),
-        (0.7, 0.7, "neutral", "something simpler: ridge regression"),
+        (0.7, 0.7, "neutral", "something simpler (ridge regression)"),
         (1.0, 1.0, "bad", "did not clearly beat always guessing"),
         (3.0, 3.0, "bad", "The model failed"),
     ],
@@ -66,7 +66,7 @@ def test_carrying_forward_is_judged_at_later_visits(outcome, report_on, error, w
     run = report_on(
         replace(
             outcome,
-            rows=replace(outcome.rows, facts=pd.DataFrame({"last": last})),
+            rows=replace(outcome.rows, tables={"history": pd.DataFrame({"last score": last})}),
             baselines=outcome.baselines | {"carry_forward": carried},
         )
     )
@@ -198,7 +198,7 @@ def test_the_most_repeatable_measure_comes_first():
     report = Report("Features")
     add_reliability(report, table.assign(source="voice", low=0.1, high=0.95, mdc=12.0))
     page = report.render("features")
-    assert "Of 2 measures, 1 repeat well and 1 repeat poorly" in page
+    assert "is good for 1 and poor for 1." in page
     assert page.index("pitch") < page.index("0.90 (0.10 to 0.95)") < page.index("jitter")
 
 

@@ -30,6 +30,8 @@ def sides(found, owners=WHO):
         ("RID", "0{}", {}),
         ("ID", "{}", {}),
         ("cow_id", "c-{}", {}),
+        ("Study No", "AB{}", {}),
+        ("Name", "Ann {}", {}),
         ("speaker", "s{}", {"ignore": ("speaker",)}),
         ("tag", "t{}", {"group": "Tag"}),
     ],
@@ -51,11 +53,40 @@ def test_a_repeated_id_groups_the_split(ready, frame):
 
 def test_a_second_name_for_the_person_is_no_input_either(ready, frame):
     names = [f"{'abcdef'[n // 5]}{'uvwxy'[n % 5]}" for n in WHO]
-    assert list(ready(frame.assign(patient_no=WHO, patient_name=names)).train.X) == ["grip", "pace"]
+    with pytest.warns(InputWarning, match="names people.*'patient_name'"):
+        found = ready(frame.assign(patient_no=WHO, patient_name=names))
+    assert list(found.train.X) == ["grip", "pace"]
+
+
+@pytest.mark.parametrize("flags", [{"time": "hour"}, {"group": "none"}, {"group": "lot"}])
+def test_peoples_names_are_no_input_whatever_the_split(ready, frame, flags):
+    frame = frame.assign(patient=[f"p{n}" for n in WHO], hour=np.arange(120) // 2)
+    with pytest.warns(InputWarning, match="names people.*'patient'"):
+        found = ready(frame.assign(lot=np.tile(range(4), PEOPLE)), **flags)
+    assert "patient" not in found.train.X
+    is_ungrouped = flags == {"group": "none"}
+    assert len({*found.train.people}) == (
+        len(found.train) if is_ungrouped else len(sides(found)[0])
+    )
+
+
+@pytest.mark.parametrize(("name", "people"), [("site", 90), ("machine", 90), ("family", 3)])
+def test_rows_of_a_site_or_a_machine_are_not_one_persons(ready, frame, name, people):
+    assert (
+        len({*ready(frame.assign(**{name: np.arange(120) // 30}), group=name).train.people})
+        == people
+    )
+
+
+def test_history_follows_each_person_within_their_site(ready, frame):
+    frame = frame.assign(ID=WHO, site=WHO % 5, month=np.tile(range(EACH), PEOPLE))
+    found = ready(frame, group="site", visit="month", history=True, folds=3)
+    assert found.train.tables["history"]["last score"][5] == frame["yield"][4]
+    assert len({*found.train.groups}) == 5
 
 
 def test_group_none_takes_the_rows_for_independent(ready, frame):
-    found = ready(frame.assign(subject=WHO, age=50 + WHO * 7 % 31), group="None")
+    found = ready(frame.assign(ID=WHO, age=50 + WHO * 7 % 31), group="None")
     assert set.intersection(*sides(found))
     assert found.train.groups is None
 
@@ -64,6 +95,9 @@ def test_group_none_takes_the_rows_for_independent(ready, frame):
     "column",
     [
         {"site_id": WHO % 10},
+        {"colour_id": WHO % 4},
+        {"title": [f"t{n % 10}" for n in WHO], "sex": WHO % 2},
+        {"age_band": [f"{n // 2}0s" for n in WHO], "age": WHO * 5},
         {"zip": [f"AB{n % 12}" for n in WHO]},
         {"patient": np.array(["in", "out", "day"])[WHO % 3]},
         {"town": [f"t{n % 12}" for n in WHO], "age": WHO % 12 * 7 % 31},
@@ -83,6 +117,8 @@ def test_places_kinds_and_measures_stay_inputs(ready, frame, column):
     [
         {"Age (years)": 50 + WHO * 7 % 31},
         {"yield": WHO * 7 % 31 + np.tile([0, 0.1], 60)},
+        {"age": 50 + WHO * 7 % 31 + np.tile(range(EACH), PEOPLE)},
+        {"Sex": np.where(WHO * 7 % 31 < 15, "F", "M")},
         {"yield": np.where(WHO < 15, "ill", "well")},
     ],
 )
@@ -124,10 +160,9 @@ def test_a_machines_later_rows_are_scored_under_time(ready, frame):
 def test_the_last_score_is_that_of_the_visit_before_in_time(ready, frame):
     visit = np.tile(["1 year", "baseline", "3 months", "3 months"], PEOPLE)
     found = ready(frame.assign(patient=WHO, when=visit), visit="when", history=True, folds=3)
-    y, last = found.train.y.reshape(-1, EACH), found.train.facts["last"].to_numpy()
+    y, last = found.train.y.reshape(-1, EACH), found.train.tables["history"]["last score"]
     expected = np.c_[y[:, 2:].mean(axis=1), np.full(PEOPLE, np.nan), y[:, 1], y[:, 1]]
     np.testing.assert_allclose(last, expected.ravel())
-    np.testing.assert_allclose(found.train.tables["history"]["last score"], last)
     assert "history" in found.task.sources and "when" not in found.train.X
 
 

@@ -180,7 +180,6 @@ def with_cell(column, value):
         (with_cell("site", "North"), {"target": "site"}, "only by case or spaces: '[Nn]orth'"),
         (None, {"bounds": ["0", "none"]}, r"row \d+: -.* lies outside --bounds 0 inf"),
         (None, {"bounds": ["9,-9"]}, "give the floor first"),
-        (None, {"bounds": ["0", "1"], "target": "site"}, "have no --bounds"),
         (None, {"id": "yield"}, "both --target and --id"),
         (None, {"sources": "a: [ph, acd]"}, r"sources\.yaml: .*Did you mean 'acid'"),
         (None, {"sources": "a: [ph]\nb: [ph]"}, "'ph' is in two sources"),
