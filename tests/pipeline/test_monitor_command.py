@@ -69,7 +69,7 @@ def test_a_log_in_two_parts_gives_what_the_whole_does(home, tmp_path):
     assert metrics["test"]["rmse"] < 0.4 * metrics["uncorrected"]["rmse"]
     last = pd.read_csv(tmp_path / "whole" / "alarms.csv").iloc[-1]
     assert list(last[["column", "kind", "began"]]) == ["b", "frozen", "2024-04-11 04:00:00"]
-    assert "Check b in b: frozen" in (tmp_path / "whole" / "report.html").read_text("utf-8")
+    assert "Check b: frozen" in (tmp_path / "whole" / "report.html").read_text("utf-8")
 
 
 def test_bad_input_is_named_and_the_state_stays_whole(home, log, tmp_path, capsys):
