@@ -26,6 +26,8 @@ class Comparison:
     """The baseline that sees no input."""
     alarms: list[str]
     """What follows from baselines that beat guessing and should not."""
+    negligible: float
+    """A difference in `error` that is too small to matter."""
 
     def as_metrics(self) -> dict[str, Any]:
         return {
@@ -70,7 +72,7 @@ def compare(outcome: Outcome) -> Comparison | None:
     ]
     ranked = sorted(outcome.baselines, key=lambda name: scores[name][keys[0]])
     tests = {name: test(name, OURS, keys[0]) for name in ranked}
-    return Comparison(keys[0], scores, intervals, tests, guess, alarms)
+    return Comparison(keys[0], scores, intervals, tests, guess, alarms, scoring.negligible)
 
 
 def holm(p_values: ArrayLike) -> np.ndarray:

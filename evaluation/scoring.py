@@ -23,6 +23,8 @@ _LEAST_PROBABILITY = 1e-6
 class NumberScoring:
     compared = ("rmse", "nll")
     """The scores that methods are tested on. The first decides."""
+    negligible = 0.0
+    """A difference in that score that is no difference, however near both are to perfect."""
     transfer_methods: tuple[str, ...] = ("deep_ensemble", "deep_split")
     """Those that the audit trains on one group, to see whether their sigmas notice another."""
     has_sigma = True
@@ -110,6 +112,7 @@ class ClassScoring:
     """The same methods, for classes."""
 
     compared = ("log_loss", "accuracy")
+    negligible = 0.005
     transfer_methods: tuple[str, ...] = ()
     has_sigma = False
 

@@ -79,7 +79,7 @@ def standing(comparison: Comparison | None, name: str) -> Standing | None:
         return None
     test = comparison.tests[name]
     ours, theirs = (comparison.scores[each][comparison.error] for each in (OURS, name))
-    if max(abs(test.low), abs(test.high)) < _NEGLIGIBLE * theirs:
+    if max(abs(test.low), abs(test.high)) < max(_NEGLIGIBLE * theirs, comparison.negligible):
         return "is level with"
     if test.low > 0 or test.high < 0:
         return "beats" if test.low > 0 else "loses to"

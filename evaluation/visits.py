@@ -27,10 +27,12 @@ _LATER_STAGES = (
     "mid|during",
     "post|post ?(test|op|treatment)|after",
     "follow ?up|fu",
-    "end|final|last|exit",
+    "end|final|last|exit|end of (study|treatment)|eos|eot",
 )
+_POST = 2  # the place of "post" among those
 _ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth".split()  # noqa: SIM905
 _TOKEN = re.compile(r"(?<![^\s])-?\d+(?:[.,]\d+)?|\d+(?:[.,]\d+)?|[^\W\d_]+")
+_REDCAP_ARM = re.compile(r"_arm_\d+$")
 _FEWEST_CHANGES = 20
 
 
@@ -41,18 +43,24 @@ def visit_times(visits: pd.Series) -> np.ndarray:
     if visits.dtype.kind in "iuf":
         return visits.to_numpy(float)
     codes, names = pd.factorize(visits)
-    words = [_TOKEN.findall(fold(name)) for name in names]
+    words = [_TOKEN.findall(_REDCAP_ARM.sub("", fold(name))) for name in names]
     stages = np.array([_stage(" ".join(each)) for each in words])
-    counted = [_counted(each) for each, stage in zip(words, stages, strict=True) if np.isnan(stage)]
+    numbered = [each for each, stage in zip(words, stages, strict=True) if np.isnan(stage)]
+    counted = list(map(_counted, numbered))
     scales = {scale for scale, _ in counted}
-    if None in scales or len(scales) > 1:
+    # Beside "post", "6 weeks" may lie on either side, but "6-week follow-up" comes after.
+    is_early = (stages > 0) & (stages <= _POST) & bool(numbered)
+    are_later = all({"follow", "followup", "fu", "post", "after"} & {*each} for each in numbered)
+    if None in scales or len(scales) > 1 or (is_early.any() and not are_later):
         raise InputError(
             f"the visits {listing(names)} cannot be put in order. Write them all as numbers, "
             "as dates like 2024-01-31, or like 'baseline', '6 months' and '1 year'."
         )
     numbers = [number for _, number in counted]
     first, last = min(numbers, default=1), max(numbers, default=0)
-    times = np.where(stages <= 0, stages + (0 if first > 0 else first - 1), stages + last)
+    start = 0 if first > 0 else first - 1
+    times = np.where(stages <= 0, stages + start, stages + last)
+    times[is_early] = start + (first - start) * stages[is_early] / (_POST + 1)
     times[np.isnan(stages)] = numbers
     return np.append(times, np.nan)[codes]
 

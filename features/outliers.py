@@ -24,6 +24,10 @@ _MOST_FAR_VALUES = 5  # distinct ones, at each end
 _MOST_WARNINGS = 5
 
 
+class FarValueWarning(InputWarning):
+    """A study tells of these once, for the whole table, and not again for each fit."""
+
+
 class FarValue(NamedTuple):
     """`stand_in` replaces it: a number just outside the others, or None (missing) if it is lone."""
 
@@ -149,4 +153,4 @@ def _warn(
         if (more := len(messages) - _MOST_WARNINGS) > 0:
             messages[_MOST_WARNINGS - 1] += f" There are {more:,} more like it."
         for message in messages[:_MOST_WARNINGS]:
-            warnings.warn(message, InputWarning, stacklevel=3)
+            warnings.warn(message, FarValueWarning, stacklevel=3)

@@ -102,7 +102,7 @@ class Forecasting(Options):
     cutoff: float | None = None
     """For a number: give each row's chance of lying beyond this. 24 for MMSE."""
     cases: Literal["below", "above"] | None = None
-    """Which side of --cutoff the cases lie on; below by default."""
+    """Which side of --cutoff the cases lie on; below, unless the data show otherwise."""
     positive: str | None = None
     """For classes: the label of the cases."""
     prevalence: float | None = Field(None, gt=0, lt=1)
@@ -180,7 +180,7 @@ class PredictOptions(Parallel, Forecasting):
     id: str | None = None
     """A table's column that names each row; by default the one used in training."""
     target: str | None = None
-    """A table's column to score against; by default the one used in training, if present."""
+    """The column to score against; by default the one used in training, if present."""
     labels: Path | None = None
     """For recordings: a table of their IDs and scores."""
     speaker: str | None = None

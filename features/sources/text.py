@@ -33,6 +33,9 @@ _PERSONAL_COLUMN = regex.compile(
     r"(?i)(?<!(product|item|book|job)[\W_]?)(name|nombre|nome?)s?(?![a-z])|(^|[\W_])id$"
     r"|addr|adres|street|direcci|姓名|氏名|名前|地址|住所|имя|фио|адрес"
 )
+_HEADING = regex.compile(
+    "(?i)title|headline|summary|description"
+)  # often in capitals, as names are
 _STREET = regex.compile(
     r"(?i)\b(st|street|rd|road|ave|avenue|lane|ln|drive|dr|blvd|way|court|close|place|apt|flat"
     r"|suite|rue|calle|rua|via|ул)\b|(stra(ss|ß)e|str|weg|straat|gatan)\b|[路街号丁]"
@@ -87,7 +90,7 @@ class TextSource(Source):
         numbered = np.mean([bool(regex.search(r"\d", text)) for text in texts])
         on_street = np.mean([bool(_STREET.search(text)) for text in texts])
         is_address = numbered > 0.8 and (is_capitalised or on_street > 0.6)
-        is_name = is_capitalised and length < 4.5
+        is_name = is_capitalised and length < 4.5 and not _HEADING.search(str(cells.name))
         return not (is_name or is_address or _PERSONAL_COLUMN.search(str(cells.name)))
 
     def prepare(self, rows: Sequence[Any]) -> None:

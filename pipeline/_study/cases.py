@@ -24,7 +24,8 @@ _Options = TypeVar("_Options", bound=Forecasting)
 
 _MOST_CASES = 2 / 3
 _HEALTHY = re.compile(
-    r"(?:c|k)ontrol\w*|health\w*|norma(?:l\w*|ux)|typical|volunteers?|well|fine|intact"
+    r"(?:c|k)ontrol\w*|health\w*|norma(?:l\w*|ux)|(?:neuro)?typical|volunteers?|well|fine|intact"
+    r"|comparisons?|euthymic|surviv\w*|sham|hv|wnl|nein"
     r"|hcs?|cc|cn|cu|nc|nd|nl|td|ctl|ctrl|ctr|con|none|neg|negativ\w*|false|n|0|-1|absent|benign"
     r"|un(?:impaired|affected|diagnosed|demented)|asymptomatic"
     r"|ok|good|pass(?:ed)?|stable|safe|alive|clean|legit\w*|genuine|ham"
@@ -33,7 +34,7 @@ _HEALTHY = re.compile(
 )
 _ILL = re.compile(
     r"cases?|patients?|ill|sick|disease\w*|impair\w*|dement\w*|alzheimer\w*|ad|mci|pd|malignant"
-    r"|yes|y|true|pos|positiv\w*|present|bad|poor|fault\w*|fail\w*|fraud\w*|dead"
+    r"|yes|y|true|pos|positiv\w*|present|bad|poor|fault\w*|fail\w*|fraud\w*|dead|died|death|defect\w*"
 )
 _NOT = re.compile(r"non|not|no|never|without|free|sin|sem|sans|não|nicht|kein\w*|ohne")
 _PREFIXES = ("un", "in", "ab", "a", "非", "不")

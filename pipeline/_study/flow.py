@@ -1,6 +1,7 @@
 """The one way through a study: read, roles, split, measure, fit, score and report."""
 
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,7 @@ from evaluation.outcome import Outcome
 from evaluation.study import Study
 from evaluation.task import Task
 from features.names import fold
+from features.outliers import FarValueWarning
 from features.sources.history import HISTORY
 from models.registry import find_methods
 from pipeline._check_rows import save_check_rows
@@ -109,7 +111,7 @@ def fit_and_report(
 
     trials = study.trials(estimators, {"label": rule.positive} if arguments.explain else None)
     transfer = audit.trials(estimators) if audit else []
-    with run.stage("fit"):
+    with run.stage("fit"), warnings.catch_warnings(action="ignore", category=FarValueWarning):
         at_once = max(1, _CELLS_AT_ONCE // max(1, study.train.cells))
         measured = run.fit([*trials, *transfer], "Fitting", at_once)
     outcome = study.outcome(measured[: len(trials)])

@@ -168,8 +168,9 @@ def cluster_columns(
 
 def _method(named: tuple[str, Source]) -> str:
     name, source = named
-    makers = ", ".join(f"{maker} {version}" for maker, version in source.made_with().items())
-    return f"The source {name} was read as {source.kind}{f', with {makers}' * bool(makers)}."
+    model = getattr(source, "model", None)
+    encoder = f", with the encoder {model}" if model else ""
+    return f"The source {name} was read as {source.kind}{encoder}."
 
 
 def _leave_out(names: list[str], reason: str) -> dict[str, str]:

@@ -23,9 +23,10 @@ class TableOptions(StudyOptions):
     """Forecast a column of a table, a number or a class, from its other columns, with an
     uncertainty for each source of input.
 
-    Rows without a target are forecast too. A column that names a person keeps that person's rows
-    on one side of the split. The columns given to --id, --group, --time, --visit, --leave-out and
-    --audit are not inputs, unless a sources file lists them.
+    Columns of free text, and of paths to photos or signals, become sources of their own. Rows
+    without a target are forecast too. A column that names a person keeps that person's rows on one
+    side of the split. The columns given to --id, --group, --time, --visit, --leave-out and --audit
+    are not inputs, unless a sources file lists them.
     """
 
     data: Path | None = None

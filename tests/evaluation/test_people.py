@@ -8,6 +8,7 @@ from evaluation.explanations import learn_norms, unusual_measures
 from evaluation.outcome import Outcome
 from evaluation.participants import averaged, occasions
 from evaluation.periods import period_starts
+from evaluation.scoring import scoring_of
 from evaluation.task import Task
 from models.forecast.classes import ClassForecast
 from models.forecast.numbers import Forecast
@@ -60,3 +61,9 @@ def test_periods_are_calendar_ones_where_those_fit():
     assert period_starts(hours).dt.strftime("%d %H").unique().tolist() == ["01 00"]
     assert period_starts(hours).nunique() == 8
     assert period_starts(pd.Series(np.arange(120.0))).value_counts().eq(10).all()
+
+
+def test_an_averaged_interval_crosses_no_bound():
+    forecast = Forecast.from_members([0.1, 0.3, 5, 6], 1.0, (0, np.inf))
+    lower, _ = scoring_of(forecast).average(forecast, np.array([0, 0, 1, 1])).interval()
+    assert lower[0] == 0 and lower[1] > 3

@@ -22,6 +22,8 @@ from models.forecast.numbers import Forecast
         "pre|post|follow-up",
         "2 weeks before|day -3|day 0|12-month follow-up",
         "Baseline|0|2|11",
+        "pre|mid|post|3-month follow-up|1 year FU|End of study",
+        "baseline_arm_1|month_6_arm_2|month_12_arm_1",
     ],
 )
 def test_visits_go_by_time_and_not_by_spelling(in_order):
@@ -30,7 +32,9 @@ def test_visits_go_by_time_and_not_by_spelling(in_order):
     assert (np.diff(times[:-1]) < 0).all() and np.isnan(times[-1])
 
 
-@pytest.mark.parametrize("names", ["home|clinic", "V1|6 months", "1a|1b", "wave 1.2|3 4"])
+@pytest.mark.parametrize(
+    "names", ["home|clinic", "V1|6 months", "1a|1b", "wave 1.2|3 4", "pre|post|6 weeks"]
+)
 def test_visits_with_no_one_order_are_refused(names):
     with pytest.raises(InputError, match="cannot be put in order"):
         visit_times(pd.Series(names.split("|")))

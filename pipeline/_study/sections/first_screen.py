@@ -10,6 +10,7 @@ from evaluation.comparison import Comparison
 from evaluation.outcome import OURS
 from evaluation.scores import CARRY_FORWARD, Scores
 from evaluation.verdict import LOSSES, Verdict
+from features.people import covariate_of
 from pipeline._report import Report, counted, joined, number, span
 from pipeline._report.numbers import spec_for
 from pipeline._run import Run
@@ -18,6 +19,7 @@ from pipeline._study.sections.wording import count_of, in_whom, source_title
 
 _SMALL_STUDY = 100  # independent rows
 _FAIR_SLOPES = (0.8, 1.25)
+_FAIR_SHIFT = 0.2  # in log odds
 _PROMISE = {"too low": "short of", "right": "in line with", "too high": "more than"}
 
 
@@ -91,14 +93,15 @@ def _reliance(scores: Scores, comparison: Comparison, verdict: Verdict) -> str:
         return f"{tested}, {what} held the true class {held}"
     assert scores.calibration
     (slope, _, shift), how = scores.calibration, "were about right, as far as this study can tell"
-    if slope.high < 1 and slope.value < _FAIR_SLOPES[0]:
+    if np.isnan(slope.low):
+        is_parted = scores.screen and scores.screen.auroc.value == 1
+        how = "ranked every case above every other" if is_parted else "could not be checked"
+    elif slope.high < 1 and slope.value < _FAIR_SLOPES[0]:
         how = "were surer than they should be"
     elif slope.low > 1 and slope.value > _FAIR_SLOPES[1]:
         how = "were more timid than they need be"
-    elif shift.low > 0 or shift.high < 0:
+    elif (shift.low > 0 or shift.high < 0) and abs(shift.value) > _FAIR_SHIFT:
         how = f"of being a case were too {'low' if shift.low > 0 else 'high'} on average"
-    elif np.isnan(slope.low):
-        how = "could not be checked"
     return f"{tested}, its stated chances {how}"
 
 
@@ -154,7 +157,8 @@ def _simpler(verdict: Verdict) -> dict[str, str]:
 def _added_value(scores: Scores, verdict: Verdict) -> str:
     if (added := scores.added_value) is None or verdict.is_too_little:
         return ""
-    task, known = scores.outcome.task, f"what {joined(added.covariates)} alone can tell"
+    names = dict.fromkeys(covariate_of(name) or name for name in added.covariates)
+    task, known = scores.outcome.task, f"what {joined(names)} alone can tell"
     subject = task.inputs if task.inputs and not task.history else "the model"
     if added.low > 0:
         return f"{subject.capitalize()} adds to {known}"
@@ -228,7 +232,7 @@ def _next_step(scores: Scores, verdict: Verdict | None, drifted: Sequence[str]) 
     if drifted:
         return "find out what has changed, then retrain, or adapt it with deepsplit calibrate"
     if verdict is None:
-        return f"read each {task.noun}'s card below, beginning with any that are marked"
+        return f"read each {task.noun}'s card in the report, beginning with any that are marked"
     if verdict.is_too_little and not verdict.has_failed:
         cure = ", as --folds 5 would" if outcome.fits and not task.folds else ""
         return f"test it on more {_units(scores)}, with a spread of true values{cure}"
@@ -254,7 +258,7 @@ def _next_step(scores: Scores, verdict: Verdict | None, drifted: Sequence[str]) 
     if len(np.unique(outcome.units[outcome.known])) < _SMALL_STUDY:
         return "confirm this in a larger study, since one so small shows only large differences"
     if task.leave_out:
-        return f"check each {task.leave_out} below, since an average can hide a poor one"
+        return f"check each {task.leave_out} in the report, since an average can hide a poor one"
     return "check it on data from another place or time before you rely on it"
 
 

@@ -43,7 +43,7 @@ def add_kinds(report: Report, outcome: Outcome) -> None:
         if not fitted.reduction:
             continue
         if isinstance(fitted.source, TextSource):
-            _add_terms(section, fitted, fitted.source)
+            _add_terms(section, fitted, fitted.source, outcome)
         elif isinstance(fitted.source, ImageSource):
             _add_photos(section, name, cells, outcome)
         elif isinstance(fitted.source, WindowSource):
@@ -63,7 +63,9 @@ def _how_read(fitted: FittedSource) -> dict[str, str]:
     }
 
 
-def _add_terms(section: Section, fitted: FittedSource, source: TextSource) -> None:
+def _add_terms(
+    section: Section, fitted: FittedSource, source: TextSource, outcome: Outcome
+) -> None:
     words, slopes = np.array(source.words_), fitted.reduction["slopes"][: len(source.words_)]
     if not slopes.any():
         return
@@ -71,7 +73,7 @@ def _add_terms(section: Section, fitted: FittedSource, source: TextSource) -> No
     if len(labels) > 1:
         sides = dict(zip(labels, slopes.T, strict=True))
     else:
-        up, down = (labels[0], f"Not {labels[0]}") if labels[0] else ("Higher", "Lower")
+        down, up = outcome.forecast.classes if outcome.has_classes else ("Lower", "Higher")
         sides = {up: slopes[:, 0], down: -slopes[:, 0]}
     lines = {
         side: ", ".join(f"“{words[i]}”" for i in np.argsort(-pull)[:_TERMS] if pull[i] > 0)

@@ -100,6 +100,15 @@ def test_names_ids_addresses_and_categories_are_no_kind(column, cells):
     assert find_kinds(pd.DataFrame({column: cells}), Path()) == {}
 
 
+def test_titles_are_text_though_they_have_capitals():
+    titles = [
+        f"{a} {b} Coat" for a in ("Very", "Too", "Not", "So") for b in ("Warm", "Thin", "Red")
+    ]
+    assert list(find_kinds(pd.DataFrame({"Review Title": titles, "contact": titles}))) == [
+        "Review Title"
+    ]
+
+
 def test_a_list_of_text_columns_is_one_text_source_unless_they_are_categorical():
     X, y = notes("latin", 80)
     X["title"] = X["note"][::-1].to_numpy()

@@ -41,6 +41,8 @@ def rule_for(y, task=None, case=None, **flags):
         "cancer-free|cancer",
         "HIV-|HIV+",
         "HC|ALS",
+        "neurotypical|ASD",
+        "survived|died",
         "normal|abnormal",
         "healthy|not healthy",
         "stable|unstable",

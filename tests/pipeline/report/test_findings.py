@@ -11,6 +11,7 @@ from scipy import stats
 
 from evaluation.added_value import added_value
 from evaluation.audit import score_groups
+from models.forecast.classes import ClassForecast
 from models.forecast.numbers import Forecast
 from pipeline._report import Report
 from pipeline._study.sections.audit import _unequal_service
@@ -71,6 +72,8 @@ def test_carrying_forward_is_judged_at_later_visits(outcome, report_on, error, w
         )
     )
     assert words in " ".join(run.sentences) and (run.tone == "good") == (error > 1)
+    tests = run.metrics["comparisons"], run.metrics["later_visits"]["comparisons"]
+    assert tests[0]["carry_forward"] == tests[1]["carry_forward"]
     later = run.metrics["later_visits"]["baselines"]["carry_forward"]
     assert (later["n"], later["rmse"]) == pytest.approx(
         (60, error * np.mean(OTHER[240:] ** 2) ** 0.5)
@@ -161,7 +164,7 @@ def test_the_flow_accounts_for_every_row(outcome, report_on):
     rows, task = replace(outcome.rows, y=y), replace(outcome.task, folds=0)
     tested = replace(
         outcome[np.arange(200, 300)],
-        task=replace(task, exclusions=(("unreadable", 4),)),
+        task=replace(task, exclusions=(("unreadable", 4),), withheld=3),
         rows=rows[200:],
         forecast=Forecast.from_members(np.r_[np.nan, Y[201:]], 1),
         train=rows[:200],
@@ -172,7 +175,8 @@ def test_the_flow_accounts_for_every_row(outcome, report_on):
     )
     run = report_on(tested, cutoff=0)
     flow = pd.read_csv(run.folder / "tables/flow.csv")
-    assert list(flow["Rows"]) == [304, 4, 10, 290, 200, 90, 1, 89]
+    assert list(flow["Rows"]) == [304, 4, 7, 3, 290, 200, 90, 1, 89]
+    assert "is in training" in flow["Step"][3]
     assert run.lines["flagged"].dtype == bool and len(run.lines) == 300
 
 
@@ -220,3 +224,14 @@ def test_a_class_that_is_mostly_missed_is_named_and_spoils_the_verdict(outcome_o
     missed = np.sum((run.lines["target"] == "middle") & (run.lines["predicted"] != "middle"))
     assert f"It missed “middle” most often: {missed} of " in " ".join(run.sentences)
     assert run.tone == "neutral" and "--positive" in run.sentences[-1]
+
+
+def test_two_all_but_perfect_classifiers_are_level(outcome_of, report_on):
+    outcome = outcome_of(Y, np.where(Y > 0, "ill", "well"))
+    ours, theirs = (
+        ClassForecast.from_proba(np.abs(np.c_[Y > 0, Y <= 0] - doubt), np.array(["ill", "well"]))
+        for doubt in (0.003, 0.0001)
+    )
+    rivals = outcome.baselines | {"logistic": theirs}
+    run = report_on(replace(outcome, forecast=ours, baselines=rivals))
+    assert run.tone == "good" and "ranked every case above every other" in run.sentences[1]

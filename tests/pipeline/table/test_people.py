@@ -196,3 +196,17 @@ def test_a_study_that_cannot_be_made_is_refused_with_the_cure(
 ):
     with pytest.raises(InputError, match=message):
         ready(frame.assign(**columns), **flags)
+
+
+def test_a_tables_mmse_has_its_usual_range_and_cutoff(ready, frame):
+    scores = np.arange(len(frame)) * 7 % 13 + 18
+    task = ready(frame.assign(mmse=scores), target="mmse").task
+    assert (task.bounds, task.cutoff) == ((0, 30), 24)
+    task = ready(frame.assign(mmse=scores * 3), target="mmse").task
+    assert (task.bounds, task.cutoff) == (None, None)
+
+
+def test_a_source_called_covariates_holds_more_of_them(ready, frame):
+    sources = "covariates: [grip]\nothers: [pace, age]"
+    found = ready(frame.assign(age=40 + frame["pace"]), sources=sources)
+    assert found.task.covariates == ("grip", "age")

@@ -51,6 +51,12 @@ def test_history_is_a_source_at_later_visits(followed):
     assert not {*rows["participant"]} & {*followed.train["participant"]}
 
 
+def test_each_measure_that_people_repeat_gets_its_repeatability(followed):
+    table = pd.read_csv(followed.folder / "reliability.csv")
+    assert sorted(table["measure"]) == ["gait", "grip"]
+    assert table["icc"].abs().max() < 0.2  # each is drawn anew at every visit
+
+
 def test_later_scores_change_no_earlier_forecast(predict):
     new = cohort(1, "N")[:40]
     before = predict(new).test["mean"].to_numpy()
@@ -89,6 +95,7 @@ def sites(tmp_path_factory, command):
     frame = clinic(0, 200).assign(site=np.tile(["Oslo", "Lyon"], 100))
     frame["a/b"] = frame["score"] + 6 * frame["site"].eq("Oslo")
     flags = ("--data", saved(frame, folder / "sites.csv"), "--leave-out", "site", "--no-explain")
+    flags += ("--cutoff", 19)
     return command("tabular", folder / "run", *flags, "--target", "score", "--target", "a/b")
 
 
@@ -128,6 +135,25 @@ def test_calibrate_adapts_a_copy_of_the_model_to_a_new_site(sites, tmp_path, com
     scores = command("predict", tmp_path / "later", *flags, "--no-explain").metrics["test"]
     assert scores["rmse"] < 1.7 and 0.8 < scores["coverage90"] < 0.98
     assert {path: path.read_bytes() for path in model.rglob("*.*")} == before
+
+
+def test_calibrate_still_finds_the_cases_where_they_are_rarer(sites, tmp_path, command):
+    new = clinic(1, 1200, level=2.5, noise=2)
+    flags = ("--model", sites.folder / "targets" / "score", "--no-explain")
+    adapted = command(
+        "calibrate", tmp_path / "a", *flags, "--data", saved(new[:200], tmp_path / "a.csv")
+    )
+    flags = ("--model", adapted.folder, "--data", saved(new[200:], tmp_path / "b.csv"))
+    screen = command("predict", tmp_path / "b", *flags, "--no-explain").metrics["screening"]
+    assert min(screen["score"]["sensitivity"], screen["score"]["specificity"]) > 0.65
+
+
+def test_a_flag_for_one_kind_of_target_passes_over_the_other(tmp_path, command):
+    frame = clinic(0, 60).assign(state=["ill", "well"] * 30)
+    flags = ("--data", saved(frame, tmp_path / "both.csv"), "--target", "score", "state")
+    run = command("tabular", tmp_path / "run", *flags, "--cutoff", 19, "--positive", "well")
+    score, state = (command.read(run.folder / "targets" / name) for name in ("score", "state"))
+    assert score.metrics["screening"]["cutoff"] == 19 and state.metrics["positive"] == "well"
 
 
 def test_text_and_signals_are_found_and_read_from_each_tables_own_folder(tmp_path, command, capsys):
