@@ -7,24 +7,28 @@ import chardet
 from configs.errors import InputError
 from features.files import reading
 
-# CHAT's time bullets and its old end-of-file mark are control codes, which would pass for binary.
-_CHAT_MARKS = bytes.maketrans(b"\x15\x1a", b"  ")
+# A table has too few words to tell code pages apart: "Temp °C" would pass for Thai.
+_UNICODE_OR_WESTERN = (
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
+    *("utf-32", "utf-32-le", "utf-32-be", "ascii", "cp1252"),
+)
 
 
-def read_text(path: Path, limit: int, cure: str = "") -> str:
+def read_text(path: Path, limit: int, cure: str = "", is_prose: bool = False) -> str:
     """A file of at most `limit` bytes, with newlines for line ends. `cure` ends that error."""
     with reading(path), path.open("rb") as file:
         size = path.stat().st_size  # zero for a pipe
         content = file.read(size or limit + 1) if size <= limit else b""
     if max(size, len(content)) > limit:
         raise InputError(f"{path} has over {limit:,} bytes, the limit. {cure}".strip())
-    return decode(content, path)
+    return decode(content, path, is_prose)
 
 
-def decode(content: bytes, name: str | Path) -> str:
+def decode(content: bytes, name: str | Path, is_prose: bool = False) -> str:
     encoding = chardet.detect(
-        content.translate(_CHAT_MARKS),
+        content.replace(b"\x15", b" "),  # CHAT's time bullets would pass for binary
         encoding_era=chardet.EncodingEra.MODERN_WEB,
+        include_encodings=None if is_prose else _UNICODE_OR_WESTERN,
         prefer_superset=True,
         max_bytes=len(content) + 1,
     )["encoding"]

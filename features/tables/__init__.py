@@ -1,3 +1,1 @@
 """The one table reader: files as people save them, to typed columns or a clear refusal."""
-
-__all__: list[str] = []

@@ -77,7 +77,8 @@ def _agreement(lines: list[str], separator: str) -> int:
     except csv.Error:
         pass  # reading proper says where
     uncut = widths.pop(1, 0)
-    return max(widths.values()) if widths.total() >= max(uncut, 1) else 0
+    is_table = widths.total() >= max(uncut, min(2, len(lines)), 1)
+    return max(widths.values()) if is_table else 0
 
 
 def _lines(path: Path, content: bytes) -> Iterator[str]:

@@ -74,9 +74,11 @@ def _notes(grid: Grid, kept: np.ndarray) -> np.ndarray:
     remarks, usual = first.take(alone), first.take(data)
     is_note = numbers.matches(remarks, _FENCE)
     if len(data) and not numbers.matches(usual, remark).any():
-        is_footer = alone > data[-1]
-        is_footer &= grid.rows[alone[is_footer.argmax()]] > grid.rows[data[-1]] + 1  # after a blank
-        is_note = is_note | is_footer | numbers.matches(remarks, _MARKED)
+        is_last = alone > data[-1]
+        is_apart = grid.rows[alone[is_last.argmax()]] > grid.rows[data[-1]] + 1  # by a blank row
+        is_short = np.isin(grid.rows[alone], grid.short_rows)
+        is_marked = (is_last | is_short) & numbers.matches(remarks, _MARKED)
+        is_note = is_note | is_marked | (is_last & is_apart)
         is_note |= numbers.matches(usual, _CODE).all()
     return alone[is_note]
 

@@ -59,6 +59,10 @@ class _Sheet:
     def holds_table(self) -> bool:
         return sum(count_filled(cells) > 1 for _, cells in islice(self.rows(), HEAD_ROWS)) > 1
 
+    def names(self) -> set[str]:
+        fullest = max((cells for _, cells in islice(self.rows(), HEAD_ROWS)), key=count_filled)
+        return {fold(cell) for cell in fullest if cell.strip()}
+
 
 def read_workbook(path: Path, sheet: str = "") -> Grid:
     """This sheet, or the first visible one with a table. Formulas give their saved results."""
@@ -87,6 +91,11 @@ def _choose_sheet(
     visible = (each.name for each in listed if each.visible == SheetVisibleEnum.Visible)
     sheets = [_Sheet.load(book, archive, name) for name in visible]
     tables = [sheet for sheet in sheets if sheet.holds_table()]
+    if alike := [each.name for each in tables[1:] if each.names() == tables[0].names()]:
+        raise InputError(
+            f"{path} has the same columns on the sheets {listing([tables[0].name, *alike])}. "
+            "Put all the rows on one sheet, or hide the sheets that are not to be read."
+        )
     if len(tables) > 1:
         warnings.warn(
             f"{path} has tables on the sheets {listing(sheet.name for sheet in tables)}. "

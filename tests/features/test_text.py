@@ -21,7 +21,14 @@ TABLE = "größe;straße\n" + "1,5;2,5\n" * 30_000 + "2,5;Müller\n"
 )
 def test_text_comes_back(tmp_path, text, encoding):
     (tmp_path / "a.txt").write_bytes(text.replace("\n", "\r\n").encode(encoding))
-    assert read_text(tmp_path / "a.txt", 10**6) == text
+    assert read_text(tmp_path / "a.txt", 10**6, is_prose=True) == text
+
+
+@pytest.mark.parametrize("name", ["Temp °C", "price in £", "año", "Größe", "µg/m³"])
+def test_one_western_letter_among_numbers_comes_back(tmp_path, name):
+    text = f"id,{name}\n" + "".join(f"{n},{n / 7:.3f}\n" for n in range(200))
+    (tmp_path / "a.csv").write_bytes(text.encode("cp1252"))
+    assert read_text(tmp_path / "a.csv", 10**6) == text
 
 
 def test_what_is_refused(tmp_path):

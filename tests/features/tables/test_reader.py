@@ -109,10 +109,18 @@ def test_a_workbook_gives_the_clean_result(tmp_path):
 def test_of_several_sheets_the_named_one_is_read_or_else_the_first(tmp_path):
     with pd.ExcelWriter(tmp_path / "table.xlsx") as book:
         for name, value in (("notes", 1), ("Data", 2)):
-            pd.DataFrame({"a": [value], "b": [0]}).to_excel(book, sheet_name=name, index=False)
+            pd.DataFrame({"a": [value], name: [0]}).to_excel(book, sheet_name=name, index=False)
     assert contents(read_table(tmp_path / "table.xlsx", sheet="data"))["a"] == [2]
     with pytest.warns(InputWarning, match="sheets 'notes', 'Data'"):
         assert contents(read_table(tmp_path / "table.xlsx"))["a"] == [1]
+
+
+def test_sheets_of_the_same_columns_are_not_chosen_between(tmp_path):
+    with pd.ExcelWriter(tmp_path / "table.xlsx") as book:
+        for name in ("raw", "cleaned"):
+            pd.DataFrame({"a": [1], "b": [0]}).to_excel(book, sheet_name=name, index=False)
+    with pytest.raises(InputError, match="same columns on the sheets 'raw', 'cleaned'"):
+        read_table(tmp_path / "table.xlsx")
 
 
 def test_a_workbooks_numbers_are_never_taken_for_thousands(tmp_path):
@@ -250,6 +258,7 @@ def test_rows_that_are_not_data_are_left_out_aloud(read, content, message):
         ["it broke in a week", "would buy it again any day", "Note: runs small", "# of stars: few"],
         ["Anna", "Maria de la Cruz", "Bo", "Ida van der Berg"],
         ["poor", "good", "fair", "average"],
+        ["sunny", "#blessed", "*wet*", "dry"],
     ],
 )
 @pytest.mark.parametrize("blank", [[], [1, 3], [3]])
@@ -266,6 +275,10 @@ def test_notes_and_totals_under_a_column_of_words_are_still_found(read):
 
 def test_the_first_row_under_pandas_unnamed_index_is_data(read):
     assert list(read(",text,label\na,good,yes\nb,bad,no\n")["text"].text()) == ["good", "bad"]
+
+
+def test_a_semicolon_in_the_last_of_a_column_of_texts_is_no_separator(read):
+    assert list(read("text\nit fits\nsoft; too long\n")["text"].text())[1] == "soft; too long"
 
 
 def test_quoted_text_keeps_its_line_ends(read):
