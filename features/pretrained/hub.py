@@ -78,6 +78,11 @@ class Checkpoint:
                 f"The model {self.name!r} cannot be loaded ({_gist(error)}). Choose one that "
                 "`transformers` supports with no code of its own, or fetch it again."
             ) from error
+        # Without its files, a tokenizer is made with no words, and all texts come out alike.
+        if hasattr(loaded, "get_vocab") and len(loaded) <= len(loaded.added_tokens_decoder):
+            raise InputError(
+                f"The model {self.name!r} lacks its tokenizer. Add its base model's tokenizer.json."
+            )
         if not is_network:
             return loaded
         network, found = loaded

@@ -109,6 +109,8 @@ class TextEncoder:
         if strange := set(self._modes).difference(_MODES):
             raise _unknown(checkpoint, f"the pooling mode {min(strange)!r}")
         about = checkpoint.settings("config_sentence_transformers.json")
+        if width := about.get("truncate_dim"):
+            self._head.append(lambda x: x[..., :width])
         self._prompt = (about.get("prompts") or {}).get(about.get("default_prompt_name")) or ""
         if self._prompt and not pooling.get("include_prompt", True):
             tokens = self._tokens([self._prompt])["input_ids"][0].tolist()

@@ -140,6 +140,13 @@ def test_only_unused_weights_may_be_lacking(bert):
         TextEncoder(str(lacking))
 
 
+def test_a_model_without_its_tokenizer_is_refused(bert):
+    for file in bert.glob("tokenizer*"):
+        file.unlink()
+    with pytest.raises(InputError, match="lacks its tokenizer"):
+        TextEncoder(str(bert))
+
+
 def test_a_models_own_code_is_never_run(bert):
     config = find(bert).settings() | {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
     (bert / "config.json").write_text(json.dumps(config))

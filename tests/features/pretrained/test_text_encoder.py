@@ -78,6 +78,11 @@ def test_dense_layers_and_normalisation_follow_and_an_unknown_module_is_refused(
     assert_encodes(bert, dense / np.linalg.norm(dense, axis=1, keepdims=True))
 
 
+def test_an_embedding_is_cut_to_its_published_width(bert):
+    publish(bert, "config_sentence_transformers.json", {"truncate_dim": 3})
+    assert_encodes(bert, [x.mean(axis=0)[:3] for x in states(bert)])
+
+
 def test_a_model_of_format_2_keeps_the_plain_mean(bert):
     publish(bert, "config_sentence_transformers.json", PROMPT)
     publish(bert, "1_Pooling/config.json", {"pooling_mode_max_tokens": True})
