@@ -1,3 +1,1 @@
 """Finding a corpus, and joining its audio, transcripts and labels by ID."""
-
-__all__: list[str] = []

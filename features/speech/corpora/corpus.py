@@ -52,4 +52,5 @@ def as_typed(name: str) -> str:
 def id_key(name: str) -> str:
     """What the spellings of one ID share, in a table or as a file's name."""
     key = fold(as_typed(name))
-    return key.rpartition(".")[0].strip() if key.endswith(RECORDING_SUFFIXES) else key
+    key = key.rpartition(".")[0].strip() if key.endswith(RECORDING_SUFFIXES) else key
+    return key.removesuffix(".transcript")  # as Zoom names it

@@ -106,7 +106,8 @@ def _scan(data: Path, labels: Path | None = None) -> Tree:
     """A text file named after a recording is its transcript. Others may be anything."""
     tree = scan(data)
     ids = {id_key(path.stem) for path in tree.recordings}
-    paired = [path for path in tree.texts if id_key(path.stem) in ids and _is_recording(path)]
+    named = (path for path in tree.texts if id_key(path.stem) in ids)
+    paired = [path for path in named if path.suffix.lower() == ".docx" or _is_recording(path)]
     tree.recordings += paired
     tree.texts = sorted(set(tree.texts).difference(paired))
     tree.tables = sorted([*tree.tables, *(p for p in tree.texts if p.suffix.lower() == ".txt")])
@@ -125,12 +126,12 @@ def _is_recording(path: Path) -> bool:
 
 
 def _plain_folder(data: Path, tree: Tree, problems: Problems, split: Split = "test") -> Corpus:
-    texts = list(filter(_is_recording, tree.texts))
+    texts = set(filter(_is_recording, tree.texts))
     usual = {path.suffix.lower() for path in tree.recordings}
-    for path in texts:  # among recordings that have no such transcripts, it is more likely a note
-        if not usual or path.suffix.lower() in usual:
+    for path in tree.texts:  # among recordings with no such transcripts, it is more likely a note
+        if path in texts and (not usual or path.suffix.lower() in usual):
             tree.recordings.append(path)
-        else:
+        elif path in texts or path.suffix.lower() == ".docx":
             problems.note(path, _NO_SUCH_NAME)
     tree.tables = sorted(set(tree.tables).difference(texts))
     if not tree.recordings:

@@ -100,7 +100,7 @@ def _sides(table: Table, ids: pd.Series, problems: Problems) -> dict[int, tuple[
     splits = _filled(table, "split")
     column = _person_column(table)
     people = table[column].categories().dropna().to_dict() if column else {}
-    sides = {}
+    is_named_once, sides = len(set(people.values())) == len(people), {}
     for row, name in ids.items():
         split = _SPLITS.get(fold(splits.get(row, ""))) if splits else "train"
         if split is None:
@@ -108,7 +108,12 @@ def _sides(table: Table, ids: pd.Series, problems: Problems) -> dict[int, tuple[
                 f"{table.path}, row {row}: the split is {splits.get(row, '')!r}. "
                 "Write 'train' or 'test'."
             )
-        if people and row not in people:
+        if people and row not in people and is_named_once:
+            problems.faults.append(
+                f"{table.path}, row {row}: {column!r} is empty, which may mean the person of the "
+                "row above. Name the participant in every row."
+            )
+        elif people and row not in people:
             problems.note(name, "No participant is named, so it counts as a person of its own.")
         sides[row] = (people.get(row, name), split or "train")
     return sides

@@ -1,3 +1,1 @@
 """Pretrained speech and text models. PyTorch is imported only when one has work to do."""
-
-__all__: list[str] = []

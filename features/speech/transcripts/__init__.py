@@ -1,3 +1,1 @@
-"""Who speaks when, and how fluently: CHAT files and what is counted in them."""
-
-__all__: list[str] = []
+"""Transcripts in any format: who speaks when, what they say, and how fluently."""

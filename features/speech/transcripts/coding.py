@@ -8,7 +8,8 @@ import numpy as np
 
 from features.names import label
 from features.speech.language import UNSPACED, fillers, split_words
-from features.speech.transcripts.labels import refuse_stray_times, with_labels, with_overlaps
+from features.speech.transcripts.labels import with_labels, with_overlaps
+from features.speech.transcripts.leftovers import refuse_leftovers
 from features.speech.transcripts.tokens import tokenise
 from features.speech.transcripts.transcript import SENTENCE_ENDS, Passage, Transcript, Utterance
 from features.speech.transcripts.turns import Span
@@ -18,10 +19,12 @@ SIGNATURE = re.compile(
     r"|.{0,60} (?:started|stopped) transcription|.{0,60} hat die Transkription \w++"
     r"|end of (?:the )?(?:transcript|recording|interview|audio|file)"
     r"|(?:meeting|transcription) ended after \S++.{0,3}|this \w*+ ?transcript was .{0,150}"
-    r"|AI-generated content may be incorrect)\W*+",
+    r"|AI-generated content may be incorrect|user avatar|transcript(?:\. Use arrow keys .*)?"
+    r"|.{1,30} \(auto-generated\))\W*+",
     re.IGNORECASE,
 )
 """A line that a tool adds to a transcript, and that nobody said."""
+_CLOSING_SIGNATURE = re.compile(r"Transcribed by https?://\S++\s*+$")
 
 _LONGEST_REPEAT = 3  # words
 _BREATH = 300  # milliseconds between words that are aligned one by one, and belong together
@@ -86,13 +89,17 @@ def coded(passages: Iterable[Passage], language: str) -> list[Passage]:
                 sentences[-1][1].append((edges[position], edges[position + 1]))
             sentences[-1][2].append(piece)
             is_open = piece not in _ENDS
-    return [Passage(who, _extent(spans), _sentence(said)) for who, spans, said in sentences]
+    return [
+        Passage(who, _extent(spans), _sentence(said))
+        for who, spans, said in sentences
+        if any(piece[0] not in "(.?!,+" for piece in said)  # a pause between turns is no turn
+    ]
 
 
 def transcript_of(passages: Sequence[Passage], language: str, **details: Any) -> Transcript:
     """Passages that all have one speaker, or none, may still name several in their text."""
-    passages = [p._replace(text=as_typed(p.text)) for p in passages if p.text.strip()]
-    passages = [passage for passage in passages if not SIGNATURE.fullmatch(passage.text)]
+    passages = [p._replace(text=_CLOSING_SIGNATURE.sub("", as_typed(p.text))) for p in passages]
+    passages = [p for p in passages if p.text.strip() and not SIGNATURE.fullmatch(p.text)]
     if len({passage.speaker for passage in passages}) == 1:
         named = with_labels(passages)
         if not passages[0].speaker or len({passage.speaker for passage in named}) > 1:
@@ -103,7 +110,7 @@ def transcript_of(passages: Sequence[Passage], language: str, **details: Any) ->
         Passage(label(as_typed(who)).upper(), span if is_timed else None, " ".join(text.split()))
         for who, span, text in with_overlaps(passages)
     ]
-    refuse_stray_times(passages)
+    refuse_leftovers(passages)
     sentences = coded(passages, language)
     return Transcript(
         tuple(Utterance(who, span, tokens=tokenise(text)) for who, span, text in sentences),

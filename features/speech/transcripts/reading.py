@@ -10,6 +10,7 @@ from features.discovery import modules_of
 from features.names import fold
 from features.speech.language import LanguageChoice
 from features.speech.transcripts.formats import plain
+from features.speech.transcripts.tokens import spoken_words
 from features.speech.transcripts.transcript import (
     INTERVIEWER_ROLES,
     PARTICIPANT_ROLES,
@@ -18,7 +19,6 @@ from features.speech.transcripts.transcript import (
     bare_name,
 )
 from features.speech.transcripts.turns import INTERVIEWER, PARTICIPANT
-from features.speech.transcripts.words import spoken_words
 from features.text import read_text
 
 MAX_BYTES = 5_000_000
@@ -36,9 +36,9 @@ def read_transcript(path: Path, language: LanguageChoice) -> Transcript:
     """The transcript with its own speakers' names, and each utterance's words."""
     module = _BY_SUFFIX.get(path.suffix.lower(), plain)
     if hasattr(module, "read"):
-        text = module.read(path)
+        text, module = module.read(path), plain
     else:
-        text = read_text(path, MAX_BYTES, "Keep one interview to a file.")
+        text = read_text(path, MAX_BYTES, "Keep one interview to a file.", is_prose=True)
     if not text.strip():
         raise _empty(path)
     try:

@@ -1,9 +1,11 @@
 """The words, codes and groups of one CHAT utterance."""
 
 import re
+from collections.abc import Sequence
 from typing import Literal, NamedTuple, cast
 
 from configs.errors import InputError
+from features.speech.language import fillers, split_words
 
 MAX_NESTING = 32
 MAX_REPETITIONS = 999
@@ -28,6 +30,9 @@ _OVERLAP_CORNER = re.compile(r"[⌈⌉⌊⌋]\d?")
 _FILLER = re.compile(r"&(?![=*{}]).")
 _NOT_TRANSCRIBED = {"xxx", "yyy", "www", "xx", "yy"}
 _REPETITIONS = re.compile(r"\[x\s*+(\d++)\s*+\]")
+_MARKS = re.compile(r"↫[^↫]*+↫|@.*|[():^ˈˌ↑↓≠]")
+_JOINERS = re.compile(r"[+_]")
+_MOST_WRITTEN_OUT = 50  # words, for one `[x N]`
 
 
 class Token(NamedTuple):
@@ -64,6 +69,24 @@ def tokenise(text: str) -> tuple[Token, ...]:
     if depth:
         raise InputError("a '<' is never closed. Add its '>' or remove it.")
     return tuple(tokens)
+
+
+def spoken_words(tokens: Sequence[Token], language: str) -> tuple[str, ...]:
+    """Retraced words count, as said and not as corrected. Fillers and fragments do not."""
+    said: list[str] = []
+    opened: list[int] = []
+    scope = 0  # where the word or group starts that a code here would apply to
+    for kind, text in tokens:
+        if kind == "open":
+            opened.append(len(said))
+        elif kind == "code":
+            again = said[scope : scope + _MOST_WRITTEN_OUT] * ((repetitions(text) or 1) - 1)
+            said += again[:_MOST_WRITTEN_OUT]
+        else:
+            scope = opened.pop() if kind == "close" else len(said)
+            said += [_JOINERS.sub(" ", _MARKS.sub("", text))] * (kind == "word")
+    hesitations = fillers(language)
+    return tuple(word for word in split_words(" ".join(said), language) if word not in hesitations)
 
 
 def repetitions(code: str) -> int | None:

@@ -16,6 +16,8 @@ PARTICIPANT_ROLES |= {"target_adult", "target_child"}
 INTERVIEWER_ROLES = {"inv", "int", "i", "investigator", "interviewer", "examiner", "clinician"}
 INTERVIEWER_ROLES |= {"researcher", "interviewerin", "entrevistador", "entrevistadora"}
 
+NAME_THEM = "Export it as WebVTT with speakers' names, or start each turn with a name and a colon."
+
 _AFTER_NAME = re.compile(r"[ _#]?\d*+ ?(?:\(.*)?$")
 
 

@@ -6,7 +6,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from configs.errors import InputError
+from configs.errors import InputError, InputWarning
 from features.problems import Problems
 from features.speech.corpora import tree
 from features.speech.corpora.finding import find_corpus, find_recordings
@@ -15,6 +15,8 @@ from features.speech.corpora.table import corpus_table, read_corpus
 from features.speech.reading import read_recordings
 from features.speech.stored import Reading
 from features.speech.transcripts.disfluency import COUNTS, participant_counts
+from pipeline._run.formats import write_csv
+from tests.features.speech.transcripts.tools import word
 
 
 def cha(age="", sex="", mmse=""):
@@ -383,3 +385,26 @@ def test_a_manifests_person_column_is_known_by_its_name(tmp_path, column, values
     rows = "".join(f"r{n},{n}.wav,{value}\n" for n, value in enumerate(values.split() * 2))
     write(tmp_path, {f"{n}.wav": "" for n in range(16)} | {"m.csv": f"id,audio,{column}\n{rows}"})
     assert read_corpus(tmp_path / "m.csv")["participant"].nunique() == people
+
+
+def test_a_person_named_only_on_their_first_row_is_not_split_in_two(tmp_path):
+    manifest = "id,transcript,participant\na,a.txt,Ann\nb,b.txt,\nc,c.txt,Bo\n"
+    write(tmp_path, {"manifest.csv": manifest} | {f"{name}.txt": name for name in "abc"})
+    with pytest.raises(InputError, match="row 3: 'participant' is empty"):
+        read_corpus(tmp_path)
+
+
+def test_zooms_names_and_a_monologue_in_word_pair_with_their_audio(tmp_path):
+    write(tmp_path, {"a.m4a": "a", "a.transcript.vtt": "WEBVTT", "b.wav": "b"})
+    for name in ("b.docx", "protocol.docx"):
+        (tmp_path / name).write_bytes(word(["We went home."]))
+    with pytest.warns(InputWarning, match=r"protocol\.docx.*Skipped"):
+        found = read_corpus(tmp_path)["transcript"]
+    assert [path.name for path in found] == ["a.transcript.vtt", "b.docx"]
+
+
+def test_an_id_like_a_formula_comes_back_from_a_manifest_that_we_wrote(tmp_path):
+    write(tmp_path, {"=1+1.txt": "so"})
+    write_csv(tmp_path / "m.csv", pd.DataFrame({"id": ["=1+1"], "transcript": ["./=1+1.txt"]}))
+    assert "'=1+1" in (tmp_path / "m.csv").read_text()
+    assert list(read_corpus(tmp_path / "m.csv").index) == ["=1+1"]

@@ -13,7 +13,7 @@ SUFFIXES = (".html", ".htm")
 RANK = 5
 IS_SHARED = True
 
-_SEGMENT = re.compile(r"""<a\s[^<>]*?name=["']ts_(\d{1,10})_(\d{1,10})_?([^"']*+)["'][^<>]*+>""")
+_SEGMENT = re.compile(r"""<a\s[^<>]*?=["']ts_(\d{1,10})_(\d{1,10})_?([^"']*+)["'][^<>]*+>""")
 _TAG = re.compile(r"<[^<>]*+>|\[\d\d:\d\d:\d\d\]")  # and the times that it shows
 _BREAK = re.compile(r"<(?:/p|br)\b[^<>]*+>")
 

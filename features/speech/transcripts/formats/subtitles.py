@@ -10,7 +10,7 @@ from typing import NamedTuple
 from configs.errors import InputError
 from features.speech.language import LanguageChoice
 from features.speech.transcripts.coding import transcript_of
-from features.speech.transcripts.times import CLOCK, clock_time
+from features.speech.transcripts.times import CLOCK, are_padded, clock_time
 from features.speech.transcripts.transcript import Passage, Transcript
 from features.speech.transcripts.turns import Span
 
@@ -23,21 +23,23 @@ _TIMING = re.compile(
 _START = re.compile(rf"\s*+(?:WEBVTT|\d++\s*\n{CLOCK} -->|{CLOCK},{CLOCK}\n)")
 _COMMENT = re.compile(r"\n[ \t]*+\n(?:NOTE|STYLE|REGION)(?!\S).*(?:\n.+)*")
 _VOICE = re.compile(r"<v(?:\.[^\s>]*+)?\s++([^>]*+)>")
+_BREAK = re.compile(r"\n|<br ?/?>|(?=<v)")
 _TAG = re.compile(r"<[^<>]*+>")
 _HIGHLIGHT = re.compile(r"<(?:u|b|font|mark)\b")
-_LONE_LABEL = re.compile(r"^(\([^\n]{1,60}\))\n(?=.)", re.MULTILINE)  # Google Meet's
+_LONE_LABEL = re.compile(r"^(\([^\n]{1,100}\))\n(?=.)", re.MULTILINE)  # Google Meet's
 _LANGUAGE = re.compile(r"\AWEBVTT.*(?:\n.+)*?\nLanguage:(.*)")
 _MOST_LINES = 10
 _FLASH = 50  # milliseconds; YouTube holds each finished line for 10
 
 
+_Line = tuple[str, str]
+"""A voice and its words."""
+
+
 class _Cue(NamedTuple):
     span: Span
     markup: str
-
-    @property
-    def lines(self) -> list[str]:
-        return [line.strip() for line in _TAG.sub("", self.markup).split("\n") if line.strip()]
+    lines: list[_Line]
 
 
 def recognises(text: str) -> bool:
@@ -48,30 +50,36 @@ def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
     cues = list(_cues(path, text))
     if not cues and not text.lstrip().startswith("WEBVTT"):
         raise InputError(f"{path} has no timed cues. If it is plain text, end its name in .txt.")
-    passages, speaker = [], ""
-    for cue in _unrolled(_without_highlights(cues)):
-        for line in _LONE_LABEL.sub(r"\1 ", cue.markup).replace("<v", "\n<v").split("\n"):
-            speaker = html.unescape(voice[1]) if (voice := _VOICE.match(line)) else speaker
-            passages.append(Passage(speaker, cue.span, html.unescape(_TAG.sub("", line))))
+    passages = [
+        Passage(voice, cue.span, html.unescape(words))
+        for cue in _unrolled(_without_highlights(cues))
+        for voice, words in cue.lines
+    ]
     stated = _LANGUAGE.match(text)
     return transcript_of(passages, language.given(stated[1] if stated else ""))
 
 
 def _cues(path: Path, text: str) -> Iterator[_Cue]:
     timings = list(_TIMING.finditer(text))
-    # Teams drops the zeros before its milliseconds, and keeps those after them.
-    is_padded = not any(re.search(r"[.,]\d{3}", timing[0]) for timing in timings)
+    is_padded = are_padded([timing[0] for timing in timings])
     ends = [*(timing.start() for timing in timings[1:]), len(text)]
+    voice = ""
     for number, (timing, end) in enumerate(zip(timings, ends, strict=False), 1):
         body = _COMMENT.sub("", text[timing.end() : end])
         if "-->" in body:
-            line = text.count("\n", 0, text.index("-->", timing.end())) + 1
-            raise InputError(f"{path}, line {line}: write the cue's times like 00:01:02.500.")
+            faulty = text.count("\n", 0, text.index("-->", timing.end())) + 1
+            raise InputError(f"{path}, line {faulty}: write the cue's times like 00:01:02.500.")
         *lines, last = body.removesuffix("\n").split("\n")
         names_next = len(lines) > 1 and (not lines[-1].strip() or last.strip() == str(number + 1))
         said = lines if names_next and end < len(text) else [*lines, last]
         span = clock_time(timing[1], is_padded), clock_time(timing[2], is_padded)
-        yield _Cue(span, "\n".join(said).strip())
+        markup, voiced = _LONE_LABEL.sub(r"\1 ", "\n".join(said).strip()), []
+        for line in _BREAK.split(markup):
+            if found := _VOICE.match(line):
+                voice = html.unescape(found[1]).removeprefix("//")  # noScribe's, for an overlap
+            if words := _TAG.sub("", line).strip():
+                voiced.append((voice, words))
+        yield _Cue(span, markup, voiced)
 
 
 def _without_highlights(cues: list[_Cue]) -> list[_Cue]:
@@ -91,26 +99,23 @@ def _without_highlights(cues: list[_Cue]) -> list[_Cue]:
 
 def _unrolled(cues: list[_Cue]) -> list[_Cue]:
     """Live captions show again what came before. A person's own repeats are no such habit."""
-    fresh = [_fresh(last.lines, cue) for last, cue in pairwise(cues)]
+    fresh = [_fresh(last.lines, cue.lines) for last, cue in pairwise(cues)]
     rolled = sum(
         new != cue.lines and (bool(new) or cue.span[1] - cue.span[0] < _FLASH)
         for new, cue in zip(fresh, cues[1:], strict=True)
     )
     if rolled < max(2, len(cues) / 3) and not (rolled and "<c>" in cues[0].markup):
         return cues
-    kept = cues[:1]
-    for new, cue in zip(fresh, cues[1:], strict=True):
-        voice = _VOICE.search(cue.markup)
-        if new:
-            kept.append(_Cue(cue.span, (voice[0] if voice else "") + "\n".join(new)))
-    return kept
+    later = (cue._replace(lines=new) for new, cue in zip(fresh, cues[1:], strict=True) if new)
+    return [cues[0], *later]
 
 
-def _fresh(before: list[str], cue: _Cue) -> list[str]:
-    """The cue without the lines that ended the one before, or the words that it has added to."""
-    lines = cue.lines
-    if before and lines[:-1] == before[:-1] and lines and lines[-1].startswith(f"{before[-1]} "):
-        return [lines[-1][len(before[-1]) + 1 :]]
+def _fresh(before: list[_Line], lines: list[_Line]) -> list[_Line]:
+    """A cue's lines without those that ended the one before, or the words that it has added to."""
+    if before and lines and lines[:-1] == before[:-1]:
+        (voice, words), grown = lines[-1], f"{before[-1][1]} "
+        if voice == before[-1][0] and words.startswith(grown):
+            return [(voice, words.removeprefix(grown))]
     for size in range(min(len(before), max(1, len(lines) - 1), _MOST_LINES), 0, -1):
         if lines[:size] == before[-size:]:
             return lines[size:]

@@ -7,10 +7,16 @@ from pathlib import Path
 
 from features.speech.language import LanguageChoice
 from features.speech.transcripts.coding import transcript_of
-from features.speech.transcripts.labels import NAME_THEM, clean
+from features.speech.transcripts.labels import clean
 from features.speech.transcripts.tiers import Tier, in_order, speech_tiers
 from features.speech.transcripts.times import CLOCK, clock_time
-from features.speech.transcripts.transcript import LayoutError, Passage, Transcript, is_role
+from features.speech.transcripts.transcript import (
+    NAME_THEM,
+    LayoutError,
+    Passage,
+    Transcript,
+    is_role,
+)
 from features.speech.transcripts.turns import Span
 
 SUFFIXES = ()  # in a folder, tables are labels and segmentations
@@ -18,7 +24,7 @@ RANK = 6
 
 _TIME = re.compile(rf"{CLOCK}|\d{{1,10}}(?:[.,]\d+)?")
 _HEADERS = {
-    "text": re.compile(r"(?i)text|transcript(ion)?|content|utterance|annotation|sentence"),
+    "text": re.compile(r"(?i)text|transcript(ion)?|content|utterance|annotation|sentence|value"),
     "speaker": re.compile(r"(?i)speaker([ _]?(name|id|label))?|tier|name|who|role|participant"),
     "start": re.compile(r"(?i)(start|begin|onset|tmin)([ _-].*|time)?"),
     "end": re.compile(r"(?i)(end|stop|offset|tmax)([ _-].*|time)?"),
@@ -51,12 +57,17 @@ def _passages(rows: list[list[str]]) -> tuple[list[Passage], dict[str, str]]:
     header = rows.pop(0) if _is_header(rows[0]) else []
     columns = list(zip(*rows, strict=True))
     roles = [_role(name) for name in header] or _roles_by_content(columns)
+    if "start" in roles and all(map(_TIME.fullmatch, columns[first := roles.index("start")])):
+        rows.sort(key=lambda row: clock_time(row[first]))  # ELAN writes one tier after another
+        columns = list(zip(*rows, strict=True))
 
     def cells(role: str, which: int = 0) -> list[str]:
         found = [list(column) for column, its in zip(columns, roles, strict=True) if its == role]
         return found[which] if found[which:] else [""] * len(rows)
 
     spans, names = _spans(cells("start"), cells("end")), list(map(clean, cells("speaker")))
+    if not header and any(span and span[1] < span[0] for span in spans):  # those are durations
+        spans = [span and (span[0], span[0] + span[1]) for span in spans]
     if "text" in roles:
         people = dict(zip(names, cells("speaker", 1), strict=True))
         return list(map(Passage, names, spans, cells("text"))), people
@@ -101,14 +112,16 @@ def _roles_by_content(columns: list[tuple[str, ...]]) -> list[str]:
     timed = [at for at, cells in enumerate(columns) if all(map(_TIME.fullmatch, cells))]
     others = [at for at in range(len(columns)) if at not in timed]
     roles = dict.fromkeys(others, "speaker")
-    if others:
-        roles[max(others, key=lambda at: (len(set(columns[at])), at))] = "text"
+    if later := [at for at in others if timed and at > timed[0]] or others:
+        roles[max(later, key=lambda at: (len(set(columns[at])), at))] = "text"
     for first in timed:
         form = re.sub(r"\d+", "0", columns[first][-1])
         alike = [at for at in timed if at > first and re.sub(r"\d+", "0", columns[at][-1]) == form]
         if alike:
             roles |= {first: "start", alike[0]: "end"}
             break
+    else:
+        roles |= dict.fromkeys(timed[:1], "start")
     return [roles.get(at, "other") for at in range(len(columns))]
 
 

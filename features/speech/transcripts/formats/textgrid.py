@@ -16,11 +16,11 @@ RANK = 1
 
 # Praat reads only the texts in quotes and the numbers that stand free. The rest is for people.
 _VALUE = re.compile(r'"((?:[^"]|"")*+)"|(?<![^\s=])([-+.]?\d[\d.eE+-]*+)(?!\S)|!.*')
-_SILENCES = {"sil", "sp", "spn", "silent", "silence"}  # as aligners label them
+_SILENCES = {"sil", "SIL", "sp", "spn", "silent", "silence"}  # as aligners label them
 
 
 def recognises(text: str) -> bool:
-    return text.startswith('File type = "ooTextFile')
+    return text.startswith(('File type = "ooTextFile', '"Praat chronological'))
 
 
 def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
@@ -29,7 +29,7 @@ def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
         tiers = _tiers(values)
     except (StopIteration, ValueError, OverflowError) as error:
         raise InputError(
-            f"{path} cannot be read as a TextGrid. Save it again from Praat, as a text file."
+            f"{path} cannot be read as a TextGrid. In Praat, choose 'Save as text file'."
         ) from error
     passages, aliases = in_order(speech_tiers(tiers))
     return transcript_of(passages, language.given(), aliases=aliases)

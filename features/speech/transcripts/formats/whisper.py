@@ -2,16 +2,17 @@
 
 import json
 import re
-from itertools import groupby, pairwise
+from difflib import SequenceMatcher
+from itertools import accumulate, groupby, pairwise
 from pathlib import Path
 from typing import Any
 
 from configs.errors import InputError
+from features.names import fold
 from features.speech.language import LanguageChoice
 from features.speech.transcripts.coding import transcript_of
-from features.speech.transcripts.labels import NAME_THEM
 from features.speech.transcripts.times import milliseconds
-from features.speech.transcripts.transcript import LayoutError, Passage, Transcript
+from features.speech.transcripts.transcript import NAME_THEM, LayoutError, Passage, Transcript
 from features.speech.transcripts.turns import Span
 
 SUFFIXES = (".json",)
@@ -19,10 +20,8 @@ RANK = 3
 IS_SHARED = True
 
 _LISTS = ("speakers", "segments", "chunks", "transcription")  # the first says most
-_SPEAKER_KEYS = ("speaker", "speaker_id", "speaker_label", "speaker_name")
-_SOME_SPEAKER = re.compile(
-    r'(?i)"speaker_?(id|label|name|tag|turn_next)?"\s*:\s*(true|"[^"]|\d|\{)'
-)
+_SPEAKER_KEY = re.compile(r"(?i)speaker_?(id|label|name)?|spk|role")
+_SOME_SPEAKER = re.compile(r'(?i)"speaker[a-z_]{0,20}"\s*+:\s*+(true|"[^"]|\d|\{|\[\s*+[^]])')
 
 
 def recognises(text: str) -> bool:
@@ -42,6 +41,8 @@ def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
         )
         passages = [passage for segment in segments for passage in _passages(segment)]
         stated = str(content.get("language") or content.get("result", {}).get("language") or "")
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}, line {error.lineno} is not valid JSON. Correct it.") from None
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise InputError(
             f"{path} is not Whisper's JSON, which has 'segments' that each have a 'text'. "
@@ -55,19 +56,13 @@ def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
 
 
 def _passages(segment: dict[str, Any]) -> list[Passage]:
-    """A segment in which the speaker changes is cut there, unless a person has corrected it."""
+    """A segment in which the speaker changes is cut there, unless a person has renamed it."""
     whole = Passage(_speaker(segment), _span(segment), segment["text"].strip())
     words = [word for word in segment.get("words") or () if isinstance(word, dict)]
     names = _filled([_speaker(word) for word in words])
     if not any(names) or (whole.speaker and (len(set(names)) < 2 or whole.speaker not in names)):
         return [whole]
-    starts, end = [], 0
-    for word in words:
-        said = str(word.get("word") or word.get("text") or "").strip()
-        if (start := whole.text.find(said, end)) < 0:
-            return [whole]
-        starts.append(start)
-        end = start + len(said)
+    starts = _starts([str(w.get("word") or w.get("text") or "").strip() for w in words], whole.text)
     runs = [list(run) for _, run in groupby(range(len(words)), names.__getitem__)]
     cuts = pairwise([0, *(starts[run[0]] for run in runs[1:]), len(whole.text)])
     passages = []
@@ -78,8 +73,24 @@ def _passages(segment: dict[str, Any]) -> list[Passage]:
     return passages
 
 
+def _starts(words: list[str], text: str) -> list[int]:
+    """Where each word begins in the text, which a person may have corrected since."""
+    if "".join(words) == "".join(text.split()):
+        places = [at for at, character in enumerate(f"{text}.") if not character.isspace()]
+        return [places[at] for at in accumulate(map(len, words[:-1]), initial=0)]
+    places = [*(token.start() for token in re.finditer(r"\S+", text)), len(text)]
+    old, new = ([re.sub(r"\W", "", fold(w)) for w in each] for each in (words, text.split()))
+    return [
+        places[min(first + step, last)]
+        for _, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes()
+        for step in range(end - start)
+    ]
+
+
 def _speaker(part: dict[str, Any]) -> str:
-    return next((str(part[key]) for key in _SPEAKER_KEYS if part.get(key) is not None), "")
+    named = (who for key, who in part.items() if who is not None and _SPEAKER_KEY.fullmatch(key))
+    who = next(named, "")
+    return str(who.get("name") or who["id"]) if isinstance(who, dict) else str(who)
 
 
 def _span(part: dict[str, Any]) -> Span | None:

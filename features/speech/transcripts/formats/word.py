@@ -1,4 +1,4 @@
-"""Word documents, as Teams, Otter and f4 export them. Their text is laid out as plain text is."""
+"""Word documents, as Teams, Otter and f4 export them."""
 
 from pathlib import Path
 from xml.etree import ElementTree
@@ -6,9 +6,6 @@ from zipfile import BadZipFile, ZipFile
 
 from configs.errors import InputError
 from features.files import reading
-from features.speech.language import LanguageChoice
-from features.speech.transcripts.formats import plain, table
-from features.speech.transcripts.transcript import Transcript
 
 SUFFIXES = (".docx",)
 RANK = 8
@@ -25,10 +22,6 @@ def read(path: Path) -> str:
             return _text(ElementTree.fromstring(part.read(_MAX_BYTES)))
     except (BadZipFile, KeyError, ElementTree.ParseError, RuntimeError):
         raise InputError(f"{path} cannot be read as a Word file. Save it as plain text.") from None
-
-
-def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
-    return (table if table.recognises(text) else plain).parse(path, text, language)
 
 
 def _text(element: ElementTree.Element) -> str:

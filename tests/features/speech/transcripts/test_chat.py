@@ -14,6 +14,7 @@ from features.speech.transcripts import reading
 from features.speech.transcripts.authors import authors_counts, authors_dialogue
 from features.speech.transcripts.disfluency import COUNTS, participant_counts, rates
 from features.speech.transcripts.segmentation import read_segmentation
+from features.speech.transcripts.tokens import spoken_words
 from features.speech.transcripts.turns import (
     Turn,
     dialogue,
@@ -21,7 +22,6 @@ from features.speech.transcripts.turns import (
     one_hot,
     participant_spans,
 )
-from features.speech.transcripts.words import spoken_words
 
 INTERVIEW = (
     "@UTF8\n@Begin\n@ID:\teng|Own|PAR|81;03.|male|MCI||Participant|22||\n"

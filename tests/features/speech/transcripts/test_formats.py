@@ -88,6 +88,9 @@ def test_every_tool_gives_the_same_turns_words_and_counts(tmp_path, name):
 
 NAMES = ["Roe, Kim", "Kim Roe (they/them)", "2207", "Dr. K. van der Roe", "kim's tablet", "S01"]
 NAMES += [
+    "Kim Roe (she/her), Research Nurse, Institute of Ageing and Health",
+    "Roe, Kim [NHS]",
+    "Kim Coughlan",
     "Ольга Ким",
     "李华",
     "مريم",
@@ -154,6 +157,16 @@ def test_text_as_people_save_it(write, content):
             "the boy fell/the girl ran/the boy cried/the girl came",
         ),
         ("AND SO ON\nTHE END\nAND YET\nTHE DOG", "en", "and so on/the end/and yet/the dog"),
+        ("Monday: we went.\nTuesday: it shut.", "en", "monday we went/tuesday it shut"),
+        ("Yes.  We went.\nNo.  So.\nYes.  Oh.\nNo.  Tea.", "en", "yes/we went/no/so/yes/oh/no/tea"),
+        ("Code: P14\nDate: 3 May\n\nWe went.\nIt shut.", "en", "we went/it shut"),
+        ("I\nran\nIt\nshut\nI\nleft\nIt\nrained", "en", "i/ran/it/shut/i/left/it/rained"),
+        ("We went. Transcribed by https://otter.ai", "en", "we went"),
+        (
+            "We took the train to see Ann\nRoe.\n\nIt rained all day long in Old\nBay.",
+            "en",
+            "we took the train to see ann roe/it rained all day long in old bay",
+        ),
         ("- cat\n- dog\n- cow", "en", "cat/dog/cow"),
         ("Yes.\nWe went.\nNo.\nIt shut.\nYes.\nNo.", "en", "yes/we went/no/it shut/yes/no"),
         ("Well - we went.\nWell - it shut.", "en", "well we went/well it shut"),
@@ -179,6 +192,23 @@ def test_one_persons_text_is_not_taken_for_a_dialogue(spoken, text, language, ex
         ("S00: We went.\n//S01: Yes,\nright.// So.", "S00|we went/S01|yes right/S00|so"),
         ("1. Ann: Hi.\n2. Bo: Yes.\n3. Ann: So?", "ANN|hi/BO|yes/ANN|so"),
         ("INV\nSo?\nPAR\nNo\nINV\nNow?\nPAR\nNo\nINV\nOh.", "INV|so/PAR|no/INV|now/PAR|no/INV|oh"),
+        (
+            "Ann Roe\nSo?\n\nBo\nWe went.\nIt shut.\n\nCy\nOh no.\n\nBo\nTea time.",
+            "ANN ROE|so/BO|we went/BO|it shut/CY|oh no/BO|tea time",
+        ),
+        (
+            "Care team: So?\niPad: We went.\nIt shut.\nTea.",
+            "CARE TEAM|so/IPAD|we went/IPAD|it shut/IPAD|tea",
+        ),
+        ("Ann: So?\nbo lee: We went.\nIt shut.", "ANN|so/BO LEE|we went/BO LEE|it shut"),
+        ("Room 3: Al: So?\nBo: Yes.\nRoom 3: Al: Oh.", "ROOM 3: AL|so/BO|yes/ROOM 3: AL|oh"),
+        ("- [Ann] So?\n- [Bo] We went.\nIt shut.\nTea.", "ANN|so/BO|we went/BO|it shut/BO|tea"),
+        ("S00: So? (12 seconds pause)\nS01: We went.", "S00|so/S01|we went"),
+        ("Al Roe  0:01\nSo?\nBo  0:04\nYes.\nAl Roe a arrêté la transcription", "AL ROE|so/BO|yes"),
+        (
+            "Al\n0:01\nSo?\nBo\n0:04\nYes.\n0:06\nNo.\n0:07\nOh.\n0:08\nTea.\nAl\n0:09\nSo.",
+            "AL|so/BO|yes/BO|no/BO|oh/BO|tea/AL|so",
+        ),
         ("Q. Who?\nA. Me.\nQ. Why?\nA. So.", "Q|who/A|me/Q|why/A|so"),
         (
             "Ann  0:01\nHi.\n\n0:09\nSo.\n\nBo  0:12\nI left at 9:30",
@@ -243,10 +273,43 @@ def test_a_wrapped_line_and_a_signature_in_captions_name_no_speaker(spoken):
     assert spoken(content, "a.srt") == ["ANN|so", "BO|it was sunday we left"]
 
 
-def test_a_diarisers_words_do_not_undo_a_correction(spoken):
-    words = [{"word": "we", "speaker": 0}, {"word": "sent", "speaker": 1}]
-    assert spoken([{"text": "we sent", "words": words}], "a.json") == ["0|we", "1|sent"]
-    assert spoken([{"text": "we went", "words": words, "speaker": 1}], "a.json") == ["1|we went"]
+@pytest.mark.parametrize(
+    ("cues", "expected"),
+    [
+        (["<v A>So?", "<v A>So?\n<v B>Yes.", "<v B>Yes.\n<v A>Oh."], "A|so/B|yes/A|oh"),
+        (
+            ["<v S01>We<br>went.", "<v //S00>//S00: Oh.", "<v S01>// So."],
+            "S01|we went/S00|oh/S01|so",
+        ),
+        (
+            ["Al: So?", "Room on the top floor: Yes.", "Al: Oh."],
+            "AL|so/ROOM ON THE TOP FLOOR|yes/AL|oh",
+        ),
+    ],
+)
+def test_who_speaks_in_captions(spoken, cues, expected):
+    assert spoken(timed(*cues), "a.vtt") == expected.split("/")
+
+
+@pytest.mark.parametrize(
+    ("text", "speaker", "expected"),
+    [
+        ("why we sent it", 1, "0|why/1|we sent it"),
+        ("But why? We went in.", 1, "0|but why/1|we went in"),
+        ("why we went", "Ann", "ANN|why we went"),
+    ],
+)
+def test_a_corrected_segment_keeps_the_corrections_and_its_speakers(
+    spoken, text, speaker, expected
+):
+    words = [{"word": w, "speaker": min(n, 1)} for n, w in enumerate(["why", "we", "sent", "it"])]
+    segment = {"text": text, "words": words, "speaker": speaker}
+    assert spoken([segment], "a.json") == expected.split("/")
+
+
+@pytest.mark.parametrize("field", [{"speakerId": "Bo"}, {"spk": "Bo"}, {"speaker": {"name": "Bo"}}])
+def test_a_segments_speaker_goes_by_several_names(spoken, field):
+    assert spoken([{"text": "So.", **field}], "a.json") == ["BO|so"]
 
 
 def grid(path, **tiers):
@@ -270,6 +333,12 @@ GERMAN = [(*span, "Wir gingen.") for *span, _ in SAID]
         ({"Ann": SAID[1:], "ann": SAID[:1]}, "ANN|we went/ANN|home"),
         ({"German": GERMAN, "PAR": SAID}, "PAR|we went/PAR|home"),
         ({"GE": SAID, "MB": [(1, 1.5, "Yes.")]}, "GE|we went/MB|yes/GE|home"),
+        ({"PAR": SAID, "Deutsch": [(0.1, 1.9, "Wir gingen.")]}, "PAR|we went/PAR|home"),
+        ({"PAR": SAID[1:], "phase": [(0, 4, "free speech")]}, "PAR|home"),
+        ({"Ann": SAID, "vowel": [(1, 1.1, "E"), (3, 3.1, "O")]}, "ANN|we went/ANN|home"),
+        ({"INV": [(1, 1.5, "Yes.")], "Ann": SAID}, "ANN|we went/INV|yes/ANN|home"),
+        ({"Ann": SAID[:1], "Bo": [(2, 3, "100"), (3, 4, "93")]}, "ANN|we went/BO|100/BO|93"),
+        ({"ORT-MAU": ALIGNED[:2], "KAN-MAU": [(0, 1, "w i:"), (1, 2, "w E n t")]}, "|we went"),
         ({"speaker": [(0, 2, "Ann"), (2, 4, "Bo")], "text": SAID}, "ANN|we went/BO|home"),
     ],
 )
@@ -280,6 +349,15 @@ def test_which_tiers_are_speech(tmp_path, spoken, tiers, expected):
 def test_twin_tiers_that_could_each_be_the_speech_are_refused(tmp_path):
     with pytest.raises(InputError, match=r"a\.TextGrid has several tiers for the same speech"):
         read(grid(tmp_path / "a.TextGrid", one=SAID, two=GERMAN))
+
+
+def test_tiers_that_all_name_one_participant_stay_two_speakers(tmp_path, spoken):
+    document = pympi.Eaf()
+    for start, tier in ((0, "Ann"), (900, "Bo")):
+        document.add_tier(tier, part="visit 3")
+        document.add_annotation(tier, start, start + 900, "So.")
+    document.to_file(str(tmp_path / "a.eaf"))
+    assert spoken(None, tmp_path / "a.eaf") == ["ANN|so", "BO|so"]
 
 
 def test_the_language_is_the_users_else_the_files(tmp_path, write):
@@ -334,7 +412,16 @@ UNREAD = "layout that deepsplit cannot read. Export it as WebVTT"
         ("a.vtt", timed("we") + "2s --> 3s\ngo", "line 6: write the cue's times"),
         ("a.json", {"text": "Who? Me.", "utterances": [{"speaker": "A"}]}, UNREAD),
         ("a.json", [1], "not Whisper's JSON"),
-        ("a.TextGrid", "so", "Save it again from Praat"),
+        ("a.TextGrid", "so", "Save as text file"),
+        ("a.txt", '"Praat chronological TextGrid text file"\n0 2', "Save as text file"),
+        ("a.txt", "Al Who?\nBo Me.\nAl Why?\nBo So.", UNREAD),
+        ("a.txt", "v 1 Al 0.50 1.20 Who?\nv 1 Bo 2.50 3.20 Me.", UNREAD),
+        ("a.xml", '<talk><u who="Al">Who?</u></talk>', "not plain text"),
+        ("a.json", '{"text": "so",\n}', "line 2 is not valid JSON"),
+        ("a.vtt", timed("Who? &gt;&gt; Me.", "So."), UNREAD),
+        ("a.vtt", timed(">> AL: Who?", ">> BO: Me.", ">> Why?"), UNREAD),
+        ("a.vtt", timed('{"speakerName": "Al", "spokenText": "So."}'), UNREAD),
+        ("a.txt", "a b c d\nb c d e\nc d e f\nd e f g", "repeated captions"),
         ("a.eaf", "<a>", "Save it again from ELAN"),
         ("a.srt", "so", "no timed cues"),
         ("a.html", "<p>so</p>", "not noScribe's"),

@@ -96,17 +96,22 @@ def elan(talk, path):
     document.to_file(str(path))
 
 
-def teams_word(talk):
-    def paragraph(*lines):
-        runs = "<w:br/>".join(f"<w:t>{escape(line)}</w:t>" for line in lines)
+def word(paragraphs):
+    def paragraph(text):
+        runs = "<w:br/>".join(f"<w:t>{escape(line)}</w:t>" for line in text.split("\n"))
         return f"<w:p><w:r>{runs}</w:r><w:del><w:r><w:t>struck</w:t></w:r></w:del></w:p>"
 
-    body = paragraph("Weekly call", "3 June 2025, 04:00pm", f"{talk[0][0]} started transcription")
-    body += "".join(paragraph(f"{name}   {minutes(start)}", text) for name, start, _, text in talk)
-    body += paragraph(f"{talk[0][0]} stopped transcription")
+    body = "".join(map(paragraph, paragraphs))
     with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
         archive.writestr("word/document.xml", f'<w:document xmlns:w="w">{body}</w:document>')
     return file.getvalue()
+
+
+def teams_word(talk):
+    host = talk[0][0]
+    head = ["Weekly call", "June 3, 2025, 4:00PM", "4m 42s", f"{host} started transcription"]
+    turns = [f"{name}   {minutes(start)}\n{text}" for name, start, _, text in talk]
+    return word([*head, *turns, f"{host} stopped transcription"])
 
 
 NOSCRIBE = "visit 3\nTranscribed with noScribe vers. 0.6\nAudio file: /a.wav\n(Language: en)\n\n"
@@ -122,7 +127,13 @@ TIMED = {
         lambda n, s, e, t: f"{unpadded(s)} --> {unpadded(e)}\n<v {n}>{t}</v>\n\nNOTE 0.93\n",
         "WEBVTT\n\n",
     ),
-    "old_teams.txt": each(lambda n, s, e, t: f"{clock(s)} --> {clock(e)}\n{n}\n{t}"),
+    "old_teams.txt": each(lambda n, s, e, t: f"{unpadded(s)} --> {unpadded(e)}\n{n}\n{t}"),
+    "pasted_captions.docx": lambda talk: word(cues("{}: {}")(talk).split("\n")),
+    "whisperx.aud": each(lambda n, s, e, t: f"{s / 1000}\t{e / 1000}\t[[{n}]]{t}"),
+    "seconds.txt": each(lambda n, s, e, t: f"[{s / 1000:.3f} → {e / 1000:.3f}] {n}: {t}"),
+    "elan_durations.txt": lambda talk: each(lambda n, s, e, t: f"{n}\t{s}\t{e - s}\t{t}")(
+        sorted(talk)
+    ),
     "meet.srt": cues("({})\n{}", ",", ""),
     "youtube.sbv": each(lambda n, s, e, t: f"{clock(s)},{clock(e)}\n>> {n}: {t}\n"),
     "whisperx.srt": cues("[{}]: {}", ",", ""),
@@ -148,7 +159,11 @@ TIMED = {
         )
     ),
     "elan_traditional.txt": each(
-        lambda n, s, e, t: f"{n:30}{t}\n{'TC':30}{clock(s)} - {clock(e)}\n\n{'SD':30}(0.12)\n"
+        lambda n, s, e, t: (
+            f"{n:66}{t}\n{'translation':66}Quelque chose.\n{'TC':66}{clock(s)} - {clock(e)}\n\n"
+            f"{'SD':66}(0.12)\n"
+        ),
+        "file:///C:/visits/3.eaf\nMonday, June 2, 2025 3:00 PM\n\n",
     ),
     "praat.txt": each(
         lambda n, s, e, t: f"{s / 1000:f}\t{n}\t{t}\t{e / 1000:f}", "tmin\ttier\ttext\ttmax\n"
@@ -168,8 +183,10 @@ UNTIMED = {
     "otter.txt": each(
         lambda n, s, e, t: f"{n}  {minutes(s)}  \n{t}\n", OTTER, "\nTranscribed by https://otter.ai"
     ),
+    "name_then_time.txt": each(lambda n, s, e, t: f"{n}   {minutes(s)} {t}"),
+    "elan_starts.txt": lambda talk: each(lambda n, s, e, t: f"{n}\t{clock(s)}\t{t}")(sorted(talk)),
     "word_online.txt": each(lambda n, s, e, t: f"{clock(s)[:8]} {n}\n{t}", "Transcript\n"),
-    "noscribe.txt": each(lambda n, s, e, t: f"{n}: [{clock(s)[:8]}] {t}\n", NOSCRIBE),
+    "noscribe.txt": each(lambda n, s, e, t: f"{n}: [{clock(s)[:8]}] {t} (..)\n", NOSCRIBE),
     "f4.txt": each(lambda n, s, e, t: f"{n}: {t} #{clock(e, '-')[:10]}#\n"),
     "typed.txt": each(lambda n, s, e, t: f"{n}: {t}", "Date: 3 May\nRoom: B 12\n\n"),
     "stamped.txt": each(lambda n, s, e, t: f"{n} ({minutes(s)}):\n{t}\n"),
