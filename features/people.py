@@ -32,11 +32,11 @@ _COVARIATES = {
     "education": re.compile("(years|yrs)?(of)?(educ?|education|schooling)(years|yrs|level)?"),
 }
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+|#")
-_ROW_NAMES = re.compile(
-    "(row|record|case|sample|specimen|obs|observation|serial)(names?|number|num)?"
-)
+_ROW_NAMES = re.compile("row(names?|num(ber)?)?")
+_SERIALS = re.compile("record|case|sample|specimen|obs|observation|serial")
 
 _FEWEST_NUMBERED, _FEWEST_NAMED = 3, 8
+_WORDS_OF_A_NAME, _MOST_READ = 2.5, 1000
 _CHANCE_OF_A_TWIN, _BEYOND_CHANCE = 0.05, 3
 _MOST_COPIES, _LARGEST_SHARE_OF_COPIES = 10, 0.02
 
@@ -77,10 +77,15 @@ def is_personal(name: str) -> bool:
 
 
 def are_names(values: pd.Series) -> bool:
-    """With only a few values, a column holds a kind: a patient in or out, or a colour_id."""
+    """Whether a column that is called like one of names holds them, and no measure or prose."""
     names, title = pd.Series(values.dropna().unique(), dtype=object).astype(str), str(values.name)
     if 2 * names.str.fullmatch(r"-?\d*\.\d*[1-9]\d*").sum() > values.count():
         return False  # a measure, such as SID
+    words = names[:_MOST_READ].str.split().explode().dropna()
+    is_wordy = len(words) > _WORDS_OF_A_NAME * len(names[:_MOST_READ])
+    if is_wordy and "name" not in _words(title) and words.str.islower().mean() > 0.5:
+        return False  # an email, or its subject
+    # With only a few values it holds a kind: a patient who is in or out, or a colour_id.
     is_vague = names_a_unit(title) and not (names_a_person(title) or names_a_thing(title))
     is_numbered = names.str.contains(r"\d").all() and not (is_vague and _stem(title))
     return len(names) >= (_FEWEST_NUMBERED if is_numbered else _FEWEST_NAMED)
@@ -100,6 +105,11 @@ def is_id_name(name: str) -> bool:
     words = _words(name) or [""]
     is_id = words[0] == "id" or re.fullmatch("id|idx|index|key|no|nr|uuid", words[-1])
     return bool(is_id or name == "#" or _ROW_NAMES.fullmatch("".join(words)))
+
+
+def is_serial_name(name: str) -> bool:
+    """Such as Sample or Record No, whose whole numbers are no measure if they never repeat."""
+    return bool(_SERIALS.fullmatch(_stem(name)))
 
 
 def covariate_of(name: str) -> str | None:

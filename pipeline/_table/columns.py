@@ -8,7 +8,7 @@ import pandas as pd
 
 from configs.errors import InputError, InputWarning, suggestion
 from features.outliers import usable_targets
-from features.people import is_id_name, names_a_person
+from features.people import is_id_name, is_serial_name, names_a_person
 from features.tables.column import RawColumn
 from features.tables.grid import UNNAMED
 from features.tables.reader import Table
@@ -92,7 +92,8 @@ def only_names_rows(values: pd.Series) -> bool:
     name = str(values.name)
     if kind_of(values) == "category":
         return values.nunique() >= max(_FEWEST_ROWS, 0.9 * values.count())
-    return (is_like_an_id(name) or name.startswith(UNNAMED)) and _distinct_integers(values)
+    is_a_label = is_like_an_id(name) or is_serial_name(name) or name.startswith(UNNAMED)
+    return is_a_label and _distinct_integers(values)
 
 
 def counts_rows(values: pd.Series) -> bool:

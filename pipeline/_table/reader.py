@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from configs.errors import InputError
+from configs.settings import Regime
 from evaluation.outcome import Outcome
 from evaluation.reliability import reliability_table
 from features.division import columns_of
@@ -36,7 +37,8 @@ _DEMO_NAMES |= {"s4": "cholesterol_to_hdl", "s5": "log_triglycerides", "s6": "gl
 
 
 class TableReader(Reader):
-    forecasts_all, regime = True, "usual"
+    forecasts_all = True
+    regime: Regime = "usual"
     fewest_rows, fewest_people = 10, 2
 
     def __init__(self, run: Run, arguments: TableOptions) -> None:

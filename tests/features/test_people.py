@@ -54,6 +54,8 @@ def test_rows_that_are_equal_by_chance_are_no_copies(levels):
         ("colour_id", [1, 2, 3], False),
         ("cow_id", range(8), True),
         ("patient", ["in", "out", "day"], False),
+        ("Subject", [f"Order {n} has not come" for n in range(9)], False),
+        ("Subject", [f"Ana de Souza {letter}" for letter in "ABCDEFGH"], True),
         ("SID", [38.2, 41.5, 39.9, 40.0], False),
     ],
 )

@@ -210,3 +210,9 @@ def test_a_source_called_covariates_holds_more_of_them(ready, frame):
     sources = "covariates: [grip]\nothers: [pace, age]"
     found = ready(frame.assign(age=40 + frame["pace"]), sources=sources)
     assert found.task.covariates == ("grip", "age")
+
+
+def test_a_serial_number_is_no_input(ready, frame):
+    """In a file that is sorted by class, it would give the answer away."""
+    with pytest.warns(InputWarning, match="Left out .*'Sample'"):
+        assert "Sample" not in ready(frame.assign(Sample=np.arange(len(frame)) + 1)).train.X
