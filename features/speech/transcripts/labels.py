@@ -36,7 +36,7 @@ _COLON = re.compile(rf"{_LEAD}{_NAME}[*_]*+ ?(?:(?<!\d):|:(?!\d)|：)(?!//)[*_]*
 _SET_APART = (
     re.compile(rf"{_LEAD}\[\[?+(?P<name>(?:[^\[\]]|\[[^\[\]]{{0,40}}+\]){{1,100}}+)\]++(?=.*\w)"),
     re.compile(rf"{_LEAD}\((?P<name>(?:[^()]|\([^()]{{0,40}}+\)){{1,100}}+)\)(?=.*\w)"),
-    re.compile(r"\s*+<(?P<name>[^<>]{1,100}+)>"),
+    re.compile(r"\s*+[<【](?P<name>[^<>【】=]{1,100}+)[>】]"),
     re.compile(r"\s*+\*\*(?P<name>[^*]{1,100}+)\*\*"),
     re.compile(r" *+(?P<name>[^\t]{1,100}+)\t"),
 )
@@ -116,7 +116,7 @@ def with_overlaps(passages: Sequence[Passage]) -> Iterator[Passage]:
 
 
 def clean(name: str) -> str:
-    name = name.strip(" \t*_#:：")
+    name = name.strip(" \t*_#:：,")
     pair = name[:1] + name[-1:]
     is_bracketed = pair in ("[]", "<>", "()") and name.find(pair[1]) > name.rfind(pair[0])
     return name[1:-1].strip() if is_bracketed else name

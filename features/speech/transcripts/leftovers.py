@@ -20,12 +20,13 @@ def refuse_leftovers(passages: Sequence[Passage]) -> None:
     lines = [each.text.strip() for each in passages if each.text.strip()]
     whole = [f"{each.speaker}: {each.text}" for each in passages if each.text.strip()]
     is_unnamed = not any(each.speaker for each in passages)
+    echoes = list(filter(_echoes, pairwise(lines)))
     for what, is_found in (
         ("times", sum(bool(_TIME_CODE.search(line)) for line in whole) >= max(2, len(lines) / 4)),
         ("fields", 2 * sum(bool(_FIELDS.search(line)) for line in whole) > len(lines)),
         ("turns", _UNNAMED_TURN.search(" ".join(lines)[2:-1])),  # at either end it parts nothing
         ("turns", is_unnamed and _is_dialogue(lines)),
-        ("repeated captions", sum(map(_echoes, pairwise(lines))) >= max(3, len(lines) / 2)),
+        ("repeated captions", len(set(echoes)) > 2 and 2 * len(echoes) >= len(lines)),
     ):
         if is_found:
             raise LayoutError(f"has {what} in a layout that deepsplit cannot read. {NAME_THEM}")

@@ -23,11 +23,13 @@ _RANGE = (
     rf"(?:{_TO}(?P<end>{_POINT}|{_SECONDS})| ?[ap]m\b)?"
 )
 # Teams and YouTube spell a time out for screen readers, and it is copied with the rest.
-_UNIT = r"hours?|heures?|horas?|stunden?|minut(?:en|[eo]s?)|se[ckg][ou]nd(?:en|[eo]?s?)|[分秒분초]"
-_SPELT = rf"(?:\d{{1,2}} ?(?:{_UNIT}),? ?){{1,3}}"
-_TIME = (
-    rf"(?P<open>[\[(] ?)?(?:{_RANGE}(?P<spelt> ?{_SPELT})?|{_SPELT}(?:{CLOCK})?)(?(open) ?[\])])"
+_UNIT = (
+    r"hours?|heures?|horas?|stunden?|minut(?:en|[eo]s?|[iy]\b|er\b)|минут[аы]?|секунд[аы]?|[分秒분초]"
+    r"|se[ckg][ou]nd(?:en|[iy]\b|er\b|[eo]?s?)"
 )
+_DAY = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4},?[ T])?"
+_SPELT = rf"(?:\d{{1,2}} ?(?:{_UNIT}),? ?){{1,3}}"
+_TIME = rf"(?P<open>[\[(] ?)?(?:{_DAY}{_RANGE}(?P<spelt> ?{_SPELT})?|{_SPELT}(?:{CLOCK})?)(?(open) ?[\])])"
 # Where a time may stand in a line. What is left of the line is `before` and `after`.
 _PLACES = {
     "alone": rf"(?P<before>)\W??{_TIME}(?P<after>)\W?",

@@ -25,7 +25,7 @@ _COMMENT = re.compile(r"\n[ \t]*+\n(?:NOTE|STYLE|REGION)(?!\S).*(?:\n.+)*")
 _VOICE = re.compile(r"<v(?:\.[^\s>]*+)?\s++([^>]*+)>")
 _BREAK = re.compile(r"\n|<br ?/?>|(?=<v)")
 _TAG = re.compile(r"<[^<>]*+>")
-_HIGHLIGHT = re.compile(r"<(?:u|b|font|mark)\b")
+_HIGHLIGHT = re.compile(r"<(?:[ubi]\b|font|mark|c\.)")
 _LONE_LABEL = re.compile(r"^(\([^\n]{1,100}\))\n(?=.)", re.MULTILINE)  # Google Meet's
 _LANGUAGE = re.compile(r"\AWEBVTT.*(?:\n.+)*?\nLanguage:(.*)")
 _MOST_LINES = 10
@@ -47,6 +47,8 @@ def recognises(text: str) -> bool:
 
 
 def parse(path: Path, text: str, language: LanguageChoice) -> Transcript:
+    if not re.search(r"\n.+\n.", text):  # line ends that were converted twice
+        text = text.replace("\n\n", "\n")
     cues = list(_cues(path, text))
     if not cues and not text.lstrip().startswith("WEBVTT"):
         raise InputError(f"{path} has no timed cues. If it is plain text, end its name in .txt.")

@@ -209,6 +209,9 @@ def test_one_persons_text_is_not_taken_for_a_dialogue(spoken, text, language, ex
             "Al\n0:01\nSo?\nBo\n0:04\nYes.\n0:06\nNo.\n0:07\nOh.\n0:08\nTea.\nAl\n0:09\nSo.",
             "AL|so/BO|yes/BO|no/BO|oh/BO|tea/AL|so",
         ),
+        ("2024-05-03 10:02:11 Al: So?\n2024-05-03 10:02:15 Bo: Yes.", "AL|so/BO|yes"),
+        ("【李华】So?\n【王明】Yes.", "李华|so/王明|yes"),
+        ("Al\n0 minuti 3 secondi\nSo?\nBo\n0 minuti 5 secondi\nYes.", "AL|so/BO|yes"),
         ("Q. Who?\nA. Me.\nQ. Why?\nA. So.", "Q|who/A|me/Q|why/A|so"),
         (
             "Ann  0:01\nHi.\n\n0:09\nSo.\n\nBo  0:12\nI left at 9:30",
@@ -249,6 +252,8 @@ def timed(*texts, lengths=(2000,)):
         (timed("<u>no</u>", "<u>no</u>", "<u>we</u> go", "we <u>go</u>"), "no no we go"),
         (timed('<font color="#0f0">we</font> go', 'we <font color="#0f0">go</font>'), "we go"),
         (timed("no", "no", "no", "I went", "I went home"), "no no no i went i went home"),
+        (timed(*["I can not"] * 4, "no"), "i can not " * 4 + "no"),
+        ("1\n\n0:01,000 --> 0:02,000\n\nwe\n\n\n\n2\n\n0:02,000 --> 0:03,000\n\ngo\n\n", "we go"),
         (timed("I was\n2", "and then\n84"), "i was 2 and then 84"),
         ("1\n00:00:01,000 --> 00:00:02,000\nwe\n2\n00:00:02,000 --> 00:00:03,000\ngo", "we go"),
     ],
@@ -260,12 +265,19 @@ def timed(*texts, lengths=(2000,)):
         "said twice",
         "colour",
         "own",
+        "own phrase",
+        "double spaced",
         "number",
         "tight",
     ],
 )
 def test_what_captions_repeat_is_read_once(spoken, content, expected):
     assert " ".join(spoken(content, "a.vtt")).replace("|", "") == expected
+
+
+def test_teams_drops_the_zeros_before_its_milliseconds(write):
+    transcript = read(write("WEBVTT\n\n0:0:1.70 --> 0:0:2.890\nSo.\n", "a.vtt"))
+    assert transcript.utterances[0].span == (1070, 2890)
 
 
 def test_a_wrapped_line_and_a_signature_in_captions_name_no_speaker(spoken):
@@ -336,6 +348,7 @@ GERMAN = [(*span, "Wir gingen.") for *span, _ in SAID]
         ({"PAR": SAID, "Deutsch": [(0.1, 1.9, "Wir gingen.")]}, "PAR|we went/PAR|home"),
         ({"PAR": SAID[1:], "phase": [(0, 4, "free speech")]}, "PAR|home"),
         ({"Ann": SAID, "vowel": [(1, 1.1, "E"), (3, 3.1, "O")]}, "ANN|we went/ANN|home"),
+        ({"Ann": ALIGNED, "x": [(0, 4, "a b")]}, "ANN|we/X|a b/ANN|went/ANN|home"),
         ({"INV": [(1, 1.5, "Yes.")], "Ann": SAID}, "ANN|we went/INV|yes/ANN|home"),
         ({"Ann": SAID[:1], "Bo": [(2, 3, "100"), (3, 4, "93")]}, "ANN|we went/BO|100/BO|93"),
         ({"ORT-MAU": ALIGNED[:2], "KAN-MAU": [(0, 1, "w i:"), (1, 2, "w E n t")]}, "|we went"),
