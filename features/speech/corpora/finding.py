@@ -15,6 +15,7 @@ from features.speech.corpora.manifest import is_manifest, read_manifest, with_la
 from features.speech.corpora.pairing import pair
 from features.speech.corpora.releases import RELEASES, Place
 from features.speech.corpora.tree import Tree, scan, squash
+from features.speech.transcripts.formats.word import SUFFIXES as DOCUMENT_SUFFIXES
 from features.speech.transcripts.reading import SHARED_SUFFIXES, is_transcript
 from features.speech.transcripts.reading import SUFFIXES as TRANSCRIPT_SUFFIXES
 from features.speech.transcripts.segmentation import read_segmentation
@@ -107,7 +108,9 @@ def _scan(data: Path, labels: Path | None = None) -> Tree:
     tree = scan(data)
     ids = {id_key(path.stem) for path in tree.recordings}
     named = (path for path in tree.texts if id_key(path.stem) in ids)
-    paired = [path for path in named if path.suffix.lower() == ".docx" or _is_recording(path)]
+    paired = [
+        path for path in named if path.suffix.lower() in DOCUMENT_SUFFIXES or _is_recording(path)
+    ]
     tree.recordings += paired
     tree.texts = sorted(set(tree.texts).difference(paired))
     tree.tables = sorted([*tree.tables, *(p for p in tree.texts if p.suffix.lower() == ".txt")])
@@ -131,7 +134,7 @@ def _plain_folder(data: Path, tree: Tree, problems: Problems, split: Split = "te
     for path in tree.texts:  # among recordings with no such transcripts, it is more likely a note
         if path in texts and (not usual or path.suffix.lower() in usual):
             tree.recordings.append(path)
-        elif path in texts or path.suffix.lower() == ".docx":
+        elif path in texts or path.suffix.lower() in DOCUMENT_SUFFIXES:
             problems.note(path, _NO_SUCH_NAME)
     tree.tables = sorted(set(tree.tables).difference(texts))
     if not tree.recordings:

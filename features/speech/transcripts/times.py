@@ -29,7 +29,8 @@ _UNIT = (
 )
 _DAY = r"(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4},?[ T])?"
 _SPELT = rf"(?:\d{{1,2}} ?(?:{_UNIT}),? ?){{1,3}}"
-_TIME = rf"(?P<open>[\[(] ?)?(?:{_DAY}{_RANGE}(?P<spelt> ?{_SPELT})?|{_SPELT}(?:{CLOCK})?)(?(open) ?[\])])"
+_STAMP = rf"{_DAY}{_RANGE}(?P<spelt> ?{_SPELT})?|{_SPELT}(?:{CLOCK})?"
+_TIME = rf"(?P<open>[\[(] ?)?(?:{_STAMP})(?(open) ?[\])])"
 # Where a time may stand in a line. What is left of the line is `before` and `after`.
 _PLACES = {
     "alone": rf"(?P<before>)\W??{_TIME}(?P<after>)\W?",

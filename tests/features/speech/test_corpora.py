@@ -359,6 +359,7 @@ SRT = "1\n00:00:00,000 --> 00:00:02,000\n{}\n"
         ({"a.srt": SRT.format("Why? Cold."), "a.txt": "INV: Why?\nPAR: Cold.\n"}, "a.txt"),
         ({"a.srt": SRT.format("The tide was out."), "a.txt": "The tie was out."}, None),
         ({"a.srt": SRT.format("The tide was out."), "a.txt": "The, um, tide was out."}, None),
+        ({"a.rtf": r"{\rtf1 The tide was out.}", "a.txt": "The tie was out."}, None),
         ({"a.cha": "*INV:\twhy ?\n*PAR:\tso cold .\n", "a.txt": "INV: Why so\nPAR: cold\n"}, None),
     ],
 )

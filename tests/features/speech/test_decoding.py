@@ -64,6 +64,11 @@ def test_a_gap_in_the_timestamps_stays_a_gap(tmp_path, name, codec):
     assert read_sound(path, rate, decoder="ffmpeg").seconds == pytest.approx(5, abs=0.15)
 
 
+def test_a_clock_that_does_not_start_at_zero_adds_no_silence(tmp_path):
+    path = write(tmp_path / "a.mkv", "pcm_s16le", track(3, [61], start=60))
+    assert loud(read_sound(path, RATE).samples) == [1]
+
+
 def test_too_many_tracks_are_refused(tmp_path):
     path = write(tmp_path / "a.mkv", "pcm_s16le", *[track(1, [0], channels=2)] * 9)
     with pytest.raises(InputError, match="18 channel"):

@@ -7,7 +7,7 @@ from zipfile import BadZipFile, ZipFile
 from configs.errors import InputError
 from features.files import reading
 
-SUFFIXES = (".docx",)
+SUFFIXES = (".docx", ".rtf", ".doc", ".odt")  # the others are refused, and so not passed over
 RANK = 8
 IS_SHARED = True
 
@@ -21,7 +21,7 @@ def read(path: Path) -> str:
         with reading(path), ZipFile(path) as archive, archive.open("word/document.xml") as part:
             return _text(ElementTree.fromstring(part.read(_MAX_BYTES)))
     except (BadZipFile, KeyError, ElementTree.ParseError, RuntimeError):
-        raise InputError(f"{path} cannot be read as a Word file. Save it as plain text.") from None
+        raise InputError(f"{path} cannot be read. Save it as plain text or as .docx.") from None
 
 
 def _text(element: ElementTree.Element) -> str:
