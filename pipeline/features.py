@@ -19,10 +19,21 @@ class Arguments(MeasuringOptions):
 
 
 def execute(arguments: Arguments, run: Run) -> None:
+    from features.speech.caveats import warn_of_mixed_audio
+    from features.speech.corpora.finding import find_recordings
+    from features.speech.fitting import SourceTables
+    from pipeline._features.files import write_features
     from pipeline._features.report import report_measures
-    from pipeline._speech.measures import measure_folder
+    from pipeline._speech.corpus import open_corpus, sources_asked
 
-    report_measures(run, measure_folder(run, arguments))
+    corpus = open_corpus(run, arguments, arguments.data, find_recordings)
+    extraction = corpus.extraction
+    extraction.is_survey = True
+    with run.stage("features"):
+        fitter = SourceTables(extraction.choose(**sources_asked(arguments)))
+        tables = fitter.fit_transform(corpus.measure(fitter.sources))
+    warn_of_mixed_audio(extraction.recordings, fitter.sources)
+    report_measures(run, extraction, write_features(run, fitter.sources_, tables, corpus.rows))
 
 
 if __name__ == "__main__":

@@ -35,7 +35,7 @@ def made_with(sources: Sequence[SpeechSource], recogniser: str | None) -> dict[s
     return makers | {name: v for source in sources for name, v in source.made_with().items()}
 
 
-def note_absent_files(
+def note_omissions(
     recordings: Sequence[Recording], sources: Sequence[SpeechSource], problems: Problems
 ) -> None:
     needs, names = {need for s in sources for need in s.needs}, {s.name for s in sources}
@@ -47,6 +47,9 @@ def note_absent_files(
         if "disfluency" in names and each.transcript and not each.audio and each.seconds > 0:
             remark = "With no audio, disfluency rates take their length from the last time mark."
             problems.note(each.id, remark)
+    for source in sources:
+        for name in source.left_out if isinstance(source, AddedTable) else ():
+            problems.note(name, f"This column of {source.name!r} is no measure, and was left out.")
 
 
 def note_words(
@@ -57,8 +60,8 @@ def note_words(
         if each.has("words") and each.language not in NAMES:
             problems.note(
                 each.id,
-                "There are no word frequencies for its language, so those measures were left "
-                "out. If it is one of the usual languages, give --language.",
+                "Its words are in a language that has no word frequencies here, so the measures of "
+                "frequency were left out.",
             )
     if len({*trained_on, *transcribers(recordings)}) > 1:
         by_machine = [r for r in recordings if r.transcript and r.transcript.recogniser]
@@ -92,8 +95,8 @@ def in_trained_languages(
             then = " and ".join(NAMES.get(code, code) for code in languages)
             problems.bad_file(
                 each.id,
-                f"{each.file('transcript')} is in {NAMES.get(each.language, each.language)}, but "
-                f"the model knows only the words of {then}. Train one on that language.",
+                f"{each.file('transcript')} is in {NAMES.get(each.language, 'another language')}, "
+                f"but the model knows only the words of {then}. Train one on that language.",
                 each.file("transcript"),
             )
             usable[row] = replace(each, transcript=None)

@@ -63,11 +63,6 @@ def fitted_sources(
     ]
 
 
-def uses_audio(given: Sequence[Any], sources: Sequence[SpeechSource]) -> bool:
-    """Whether voices must be told apart. Which sources are the default depends on that."""
-    return bool({DEFAULT, PAPER} & asked_for(given)) or any(each.uses_audio for each in sources)
-
-
 def asked_for(given: Sequence[Any]) -> set[str]:
     """The names that were given, as against those of the sources that are there by default."""
     names = spelt(entry for entry in given if isinstance(entry, str))

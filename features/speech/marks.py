@@ -10,7 +10,7 @@ from features.names import fold, label
 from features.problems import Problems
 from features.speech.recording import Recording
 from features.speech.sound_check import runs_past
-from features.speech.speakers.voices import ORDINALS, Voices
+from features.speech.speakers.voices import ALL, LABELS, SIDES, Voices
 from features.speech.stored import Reading
 from features.speech.transcripts.reading import (
     marked_participant,
@@ -20,12 +20,8 @@ from features.speech.transcripts.reading import (
     with_speakers,
 )
 from features.speech.transcripts.segmentation import read_segmentation
-from features.speech.transcripts.transcript import Transcript, Utterance
+from features.speech.transcripts.transcript import Transcript, Utterance, bare_name
 from features.speech.transcripts.turns import PARTICIPANT, Turn
-
-ALL, SIDES = "all", ("left", "right")
-LABELS = (*ORDINALS, *SIDES, "most", ALL)
-"""What --speaker takes besides a name."""
 
 _UNNAMED = "UNNAMED"
 _T = TypeVar("_T")
@@ -80,10 +76,13 @@ class Marks:
     """That or the segmentation, whichever says who spoke when."""
 
     @property
+    def is_audible(self) -> bool:
+        return bool(self.recording.audio) and not self.recording.checks.get("silent")
+
+    @property
     def needs_sound(self) -> bool:
-        each, is_known = self.recording, self.times and self.times.participant
-        is_audible = bool(each.audio) and not each.checks.get("silent")
-        return is_audible and fold(self.named) != ALL and not is_known
+        is_known = self.times and self.times.participant
+        return self.is_audible and fold(self.named) != ALL and not is_known
 
     @property
     def words_need_sound(self) -> bool:
@@ -152,6 +151,7 @@ def _speakers(
     origin: Literal["transcript", "segmentation"], turns: Transcript, path: Path, named: str | None
 ) -> Speakers:
     names = {fold(name) for code in turns.speakers for name in (code, *turns.aliases.get(code, ()))}
+    names |= set(map(bare_name, names)) - {""}
     is_label = named is not None and fold(named) in LABELS and fold(named) not in names
     if is_label and fold(named) not in SIDES and len(turns.speakers) > 1:
         return Speakers(origin, path, turns, None)

@@ -14,20 +14,24 @@ import numpy as np
 from configs.errors import InputError
 from features.names import fold
 from features.problems import Problems
-from features.speech.marks import ALL, LABELS, Marks, marks_of
+from features.speech.marks import Marks, marks_of
 from features.speech.measuring import Measurer
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource
 from features.speech.speakers import diarization
 from features.speech.speakers.interviewers import Interviewers
-from features.speech.speakers.participant import Choice, choose_participants
-from features.speech.speakers.voices import Voices
+from features.speech.speakers.participant import Choice, choose_participants, says_clearly_more
+from features.speech.speakers.voices import ALL, LABELS, Voices
 from features.speech.stored import Reading
 from features.speech.transcripts.reading import with_speakers
 from features.speech.transcripts.transcript import Transcript
-from features.speech.transcripts.turns import PARTICIPANT, Turn
+from features.speech.transcripts.turns import PARTICIPANT, Turn, participant_spans
 
-_CLEARLY_MORE = 2  # times the other speaker's words
+_WHERE_TO_LOOK = "\n`deepsplit features` shows who spoke when."
+_NEVER_ALONE = (
+    "Its time marks give the participant no turn in which nobody else speaks. Correct them, or "
+    "give --speaker all if only the participant speaks."
+)
 
 
 class Diarization(SpeechSource):
@@ -65,41 +69,73 @@ def find_participants(
 
     A recording loses the audio or the transcript in which its participant is unclear.
     """
-    marks = [marks_of(each, reading, problems) for each in recordings]
+    marks = _checked_names(
+        [marks_of(each, reading, problems) for each in recordings], reading, problems
+    )
     wanted = [
-        reading.finds_voices and (uses_audio or each.words_need_sound) and each.needs_sound
-        for each in marks
+        row
+        for row, each in enumerate(marks)
+        if reading.finds_voices and (uses_audio or each.words_need_sound) and each.needs_sound
     ]
     found = _diarize(marks, wanted, measurer, problems)
-    # A voice has no name. Where no file could have it, a name is a mistake that must be told.
-    has_files = any(each.file("transcript") or each.file("segmentation") for each in recordings)
+    if any(len(voices.seconds) > 1 for voices in found.values()):
+        # The recordings whose marks name the participant show how the interviewers sound.
+        marked = [
+            row for row, m in enumerate(marks) if m.times and m.is_audible and row not in found
+        ]
+        found |= _diarize(marks, marked, measurer, problems)
     questions = {
         f"{about} {row}": question
         for row, each in enumerate(marks)
-        for about, question in _questions(each, found.get(row), bool(known or has_files)).items()
+        for about, question in _questions(each, found.get(row)).items()
     }
     choices, interviewers = _choose(questions, known)
     settled = []
     for row, each in enumerate(marks):
-        name, keys = each.recording.id, (f"text {row}", f"times {row}")
-        for key in filter(choices.__contains__, keys):
-            if doubt := choices[key].doubt:
-                problems.note(name, doubt)
-            if not (problem := choices[key].problem):
-                continue
-            if allow_unclear and not questions[key].named:
-                problems.note(name, problem)
+        in_text, in_time = choices.get(f"text {row}"), choices.get(f"times {row}")
+        recording, made = _settled(each, in_text, in_time), list(filter(None, (in_text, in_time)))
+        name, faults = recording.id, [choice.problem for choice in made if choice.problem]
+        if uses_audio and reading.finds_voices and _is_never_alone(recording):
+            recording, faults = recording.without_audio(), [_NEVER_ALONE]
+        for doubt in (choice.doubt for choice in made if choice.doubt):
+            problems.note(name, doubt)
+        for fault in faults:
+            if allow_unclear and not each.named:
+                problems.note(name, fault)
             else:
-                problems.bad_file(name, f"{name}: {problem}", shared_by=problem)
-        settled.append(_settled(each, *map(choices.get, keys)))
+                problems.bad_file(name, f"{name}: {fault}{_WHERE_TO_LOOK}", shared_by=fault)
+        settled.append(recording)
     return settled, interviewers
 
 
+def _checked_names(marks: list[Marks], reading: Reading, problems: Problems) -> list[Marks]:
+    """Refuses a --speaker whom no file names. A name that some file has is not asked of a voice."""
+    names = {fold(m.named) for m in marks for file in (m.text, m.times) if file and file.is_named}
+    names |= {fold(reading.trained_speaker)} if reading.trained_speaker else set()
+    asked = reading.speaker
+    if asked and fold(asked) not in {*names, *LABELS} and any(m.named == asked for m in marks):
+        problems.stop_on_faults()  # a file that lacks the name has listed its own speakers
+        raise InputError(
+            f"No transcript or segmentation has a speaker {asked!r}. Correct --speaker: give a "
+            "name from those files, or first, second, left, right, most or all."
+        )
+    return [
+        replace(m, named=None)
+        if fold(m.named) not in LABELS and (fold(m.named) in names or m.text)
+        else m
+        for m in marks
+    ]
+
+
+def _is_never_alone(each: Recording) -> bool:
+    is_timed = any(turn.span for turn in each.segments)
+    return bool(each.audio) and is_timed and not participant_spans(each.segments)
+
+
 def _diarize(
-    marks: Sequence[Marks], wanted: Sequence[bool], measurer: Measurer, problems: Problems
+    marks: Sequence[Marks], rows: Sequence[int], measurer: Measurer, problems: Problems
 ) -> dict[int, Voices]:
     """Where marks give the turns, only a print of each voice is made. No name is sent or cached."""
-    rows = [row for row, is_wanted in enumerate(wanted) if is_wanted]
     asked = [
         replace(each.recording, segments=each.times.nameless if each.times else ())
         for each in (marks[row] for row in rows)
@@ -124,7 +160,7 @@ class _Question:
     named: str | None
     is_of_sound: bool = False
 
-    def as_transcribed(self, by_order: bool) -> str | None:
+    def as_transcribed(self, choice: Choice) -> str | None:
         """The voice that says as much as an untimed dialogue's participant, or speaks as early."""
         text, seconds = self.marks.text, self.voices.seconds
         if self.named or not (self.is_of_sound and text and text.participant):
@@ -132,26 +168,27 @@ class _Question:
         words = text.voices.seconds
         if len(words) != 2 or len(seconds) != 2:
             return None
-        if max(words.values()) > _CLEARLY_MORE * min(words.values()):
-            pick = max if words[text.participant] == max(words.values()) else min
-            return pick(seconds, key=seconds.__getitem__)
-        return list(seconds)[list(words).index(text.participant)] if by_order else None
+        # Both amounts must be clear, since a patient may take long over few words.
+        if (wordier := says_clearly_more(words)) and (longer := says_clearly_more(seconds)):
+            return next(v for v in seconds if (v == longer) == (text.participant == wordier))
+        if choice.chosen_by == "interviewer":
+            return None
+        return list(seconds)[list(words).index(text.participant)]
 
 
-def _questions(marks: Marks, found: Voices | None, ignore_name: bool) -> dict[str, _Question]:
+def _questions(marks: Marks, found: Voices | None) -> dict[str, _Question]:
     """Who the participant is in the "text", and in the "times" or the sound, where that is open."""
     text, times, questions = marks.text, marks.times, {}
     if text and text is not times and not text.participant:
         questions["text"] = _Question(marks, text.voices, marks.named)
-    if times and not times.participant:
+    if times:
         voices = replace(times.voices, prints=times.by_name(found.prints if found else {}))
-        questions["times"] = _Question(marks, voices, marks.named)
+        if not times.participant:
+            questions["times"] = _Question(marks, voices, marks.named)
+        elif len(voices.seconds) > 1:  # it shows whether participants say most, and who interviews
+            questions["known"] = _Question(marks, voices, times.participant)
     elif found:
-        named = None if ignore_name and fold(marks.named) not in LABELS else marks.named
-        questions["times"] = _Question(marks, found, named, is_of_sound=True)
-    elif times and len(times.transcript.speakers) > 1:
-        # It shows whether participants say most, which a model needs for unmarked recordings.
-        questions["known"] = _Question(marks, times.voices, times.participant)
+        questions["times"] = _Question(marks, found, marks.named, is_of_sound=True)
     return questions
 
 
@@ -165,7 +202,7 @@ def _choose(
     hints = {
         key: hint
         for key, each in questions.items()
-        if (hint := each.as_transcribed(by_order=not choices[key].speaker))
+        if (hint := each.as_transcribed(choices[key]))
         if hint != choices[key].speaker != ALL
     }
     if hints:

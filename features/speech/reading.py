@@ -82,19 +82,15 @@ def in_their_languages(
         pooled = [word for _, words in texts for word in words]
         pooled = pooled[:: 1 + len(pooled) // (10 * _ENOUGH_TO_TELL)]
         usual = evident_language(pooled, assumed)
-        is_unknown = not (is_named or reading.languages) and is_unknown_to(pooled, usual)
         for row, words in texts:
             each, found = recordings[row], evident_language(words, usual)
-            judged = pooled if len(words) < FEWEST_TO_JUDGE else words
-            if is_unknown and found == usual and is_unknown_to(judged, found):
+            if is_unknown_to(pooled if len(words) < FEWEST_TO_JUDGE else words, found):
                 found = UNKNOWN
-            if found != assumed and is_named:
+            if is_named and found not in (assumed, UNKNOWN):
                 problems.bad_file(each.id, _misnamed(each, assumed, found), each.file("transcript"))
                 settled[row] = replace(each, transcript=None)
             elif found != assumed:
                 settled[row] = with_transcript(each, LanguageChoice(found), problems)
-            elif is_unknown_to(words, found):
-                problems.note(each.id, f"Most of the words are unknown in {NAMES[found]}.")
     return settled
 
 

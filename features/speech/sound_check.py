@@ -8,15 +8,14 @@ import numpy as np
 
 from configs.errors import InputError
 from features.problems import Problems
+from features.speech.audio import activity
 from features.speech.audio.reading import FLAWS
 from features.speech.measuring import Measurer
-from features.speech.quality import signal_to_noise
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource
 from features.speech.transcripts.turns import Turn, last_time_mark
 
 _SLACK_SECONDS = 2
-_CLIPPED = 0.999
 _FEWEST_WORDS = 20  # to judge a pace
 _FASTEST, _FAST = 7, 5  # words a second, pauses included; ordinary speech has under 3.5
 _FASTER_THAN_USUAL = 1.75
@@ -27,18 +26,28 @@ class SoundCheck(SpeechSource):
 
     name = "sound check"
     needs = ("audio",)
-    version = 2
+    version = 3
 
     def measure(self, recording: Recording) -> dict[str, float]:
         sound = recording.sound
-        clipped = sum(np.count_nonzero(sign * sound.samples >= _CLIPPED) for sign in (1, -1))
         return {flaw: float(flaw in sound.flaws) for flaw in FLAWS} | {
             "seconds": sound.seconds,
             "snr_db": signal_to_noise(sound.samples, sound.rate),
-            "clipped_share": clipped / len(sound.samples),
+            "clipped_share": sound.clipped,
             # As much of a digest as a float holds. Copies share it, whatever their files' tags.
             "content": int(hashlib.sha256(sound.samples.data).hexdigest()[:13], 16),
         }
+
+
+def signal_to_noise(samples: np.ndarray, rate: int) -> float:
+    """Decibels of speech above the noise, or NaN if it never pauses, as in a held vowel."""
+    hop = rate // activity.FRAMES_PER_SECOND
+    level = activity.level(samples, hop)
+    noise = activity.noise_level(samples, hop, level)
+    speech = level[level > noise + 3]
+    if not len(speech):
+        return np.nan
+    return float(10 * np.log10(np.mean(10 ** ((speech - noise) / 10)) - 1))
 
 
 def check_sounds(

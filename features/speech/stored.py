@@ -13,6 +13,7 @@ from features.files import atomic_file, reading
 from features.speech import SPEECH_FILE
 from features.speech.added import AddedTable
 from features.speech.audio.reading import MAX_RATE, MIN_RATE, Decoder
+from features.speech.language import checked_language
 from features.speech.migrations import migrated
 from features.speech.recording import Voice
 from features.speech.source import SpeechSource, TaskSource
@@ -61,6 +62,7 @@ class Reading(_Part):
     decoder: Decoder = "all_tracks"
     language: str | None = None  # as the user named it
     speaker: str | None = None
+    trained_speaker: str | None = Field(default=None, exclude=True)  # new files need not have it
     asr_model: str | None = None  # set if recordings with no transcript are transcribed
 
     languages: tuple[str, ...] = ()  # of the training texts, the commonest first
@@ -72,6 +74,11 @@ class Reading(_Part):
     @property
     def finds_voices(self) -> bool:
         return self.revision > 1 and self.voice == "participant"
+
+    def for_new(self, speaker: str | None, language: str | None, **changes: Any) -> Self:
+        """A trained model's, with the speaker and the language of new recordings."""
+        changes |= {"speaker": speaker, "language": checked_language(language)}
+        return self.model_copy(update=changes | {"trained_speaker": self.speaker})
 
 
 class Study(_Part):

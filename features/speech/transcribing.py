@@ -60,7 +60,8 @@ class Transcriber:
                 found[row] = each.without_audio()
                 with self.problems.collecting(each.id):
                     path, stamp = self.folder.find(each, self.checkpoint.revision)
-                    found[row] = self._read(each, path) if stamp and stamp.is_corrected else each
+                    is_corrected = stamp and stamp.is_corrected
+                    found[row] = _by_its_codes(self._read(each, path)) if is_corrected else each
         return found
 
     def transcribe(self, recordings: Sequence[Recording]) -> list[Recording]:
@@ -137,6 +138,13 @@ class Transcriber:
             turns = tuple(Turn(turn.speaker, turn.span) for turn in transcript.utterances)
             return replace(each, segments=turns or each.segments)
         return each
+
+
+def _by_its_codes(each: Recording) -> Recording:
+    """In a corrected dialogue `PAR` is the participant, whichever voice --speaker names."""
+    speakers = each.transcript.speakers if each.transcript else []
+    is_dialogue = len(speakers) > 1 and PARTICIPANT in speakers
+    return replace(each, facts={**each.facts, "speaker": PARTICIPANT}) if is_dialogue else each
 
 
 def _lacks_one(recording: Recording) -> bool:

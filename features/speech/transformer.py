@@ -15,10 +15,9 @@ from features.cache import FeatureCache, process_folder
 from features.pretrained.hub import WHISPER
 from features.problems import Problems
 from features.speech.added import AddedTable, Given
-from features.speech.choosing import DEFAULT, asked_for, choose_sources, fitted_sources, uses_audio
+from features.speech.choosing import DEFAULT, asked_for, fitted_sources
 from features.speech.extraction import Extraction, model_name, new_reading
 from features.speech.fitting import SourceTables, source_tables
-from features.speech.language import checked_language
 from features.speech.measuring import Measurer
 from features.speech.recording import Voice
 from features.speech.source import SpeechSource
@@ -93,19 +92,14 @@ class SpeechFeatures(TransformerMixin, BaseEstimator):
         """
         asr_model = (self.asr_model or WHISPER) if self.transcribe else None
         reading = new_reading(
-            self.preset, self.voice, self.sample_rate, self.language, self.speaker, asr_model
+            asr_model, self.language, self.speaker, self.preset, self.voice, self.sample_rate
         )
         listed = DEFAULT if self.sources is None else self.sources
         given: list[Any] = [listed] if isinstance(listed, str | SpeechSource) else list(listed)
         given += [AddedTable(name, table) for name, table in (self.add or {}).items()]
-        options = (self.preset, model_name(self.text_model), model_name(self.audio_model))
-
-        extraction = self._extraction(reading)
-        recordings = extraction.read(_recordings(X))
-        extraction.prepare(recordings, sources := choose_sources(given, [], *options))
-        recordings = extraction.listen(recordings, uses_audio(given, sources))
-        sources = choose_sources(given, recordings, *options)
-        rows = with_measurements(X, extraction.measure(recordings, sources))
+        extraction = self._extraction(X, reading)
+        sources = extraction.choose(given, self.preset, self.text_model, self.audio_model)
+        rows = with_measurements(X, extraction.measure(sources))
         extraction.problems.warn()
 
         asked = asked_for(given)
@@ -117,28 +111,29 @@ class SpeechFeatures(TransformerMixin, BaseEstimator):
             warnings.warn(message, InputWarning, stacklevel=2)
         if not tables:
             raise InputError("The recordings give none of the sources. Add audio or transcripts.")
-        self.sources_, self._reading = fitter.sources_, extraction.learnt(recordings, fitted)
+        self.sources_, self._reading = fitter.sources_, extraction.learnt(fitted)
         self._interviewers = extraction.interviewers
         return tables
 
     def transform(self, X: pd.DataFrame) -> dict[str, Any]:
         """By source, a DataFrame with the index of `X`, or an array for a sequence."""
         check_is_fitted(self, "sources_")
-        changes = {"speaker": self.speaker, "language": checked_language(self.language)}
-        changes |= {"voice": self.voice or self._reading.voice}
+        changes: dict[str, Any] = {"voice": self.voice or self._reading.voice}
         if self.transcribe:
             trained = self._reading.asr_model or WHISPER
             is_other = self.asr_model and not trained.startswith(f"{model_name(self.asr_model)}@")
             changes["asr_model"] = model_name(self.asr_model) if is_other else trained
-        extraction = self._extraction(self._reading.model_copy(update=changes), self._interviewers)
-        sources = fitted_sources(self.sources_, self.add)
-        recordings = extraction.listen(extraction.read(_recordings(X)), uses_audio([], sources))
-        rows = with_measurements(X, extraction.measure(recordings, sources))
+        reading = self._reading.for_new(self.speaker, self.language, **changes)
+        extraction = self._extraction(X, reading, self._interviewers)
+        rows = with_measurements(X, extraction.measure(fitted_sources(self.sources_, self.add)))
         extraction.problems.warn()
         return source_tables(self.sources_, rows)
 
     def save(self, folder: _PathLike) -> None:
-        """Write speech.json. In an estimator's folder, it lets `deepsplit predict` use the two."""
+        """Writes speech.json. In an estimator's folder, it lets `deepsplit predict` use the two.
+
+        The interviewers' voice prints identify people, and are not saved.
+        """
         check_is_fitted(self, "sources_")
         sources = tuple(StoredSource.of(*each) for each in self.sources_.values())
         stored = StoredSpeech(preset=self.preset, sources=sources, reading=self._reading)
@@ -165,12 +160,14 @@ class SpeechFeatures(TransformerMixin, BaseEstimator):
         features._interviewers = Interviewers.read(run_folder(path), reading.interviewers)
         return features.set_params(**changes)
 
-    def _extraction(self, reading: Reading, interviewers: Interviewers | None = None) -> Extraction:
+    def _extraction(
+        self, X: pd.DataFrame, reading: Reading, interviewers: Interviewers | None = None
+    ) -> Extraction:
         cache = FeatureCache(None if self.cache is None else Path(self.cache).expanduser())
         folder = process_folder() / "transcripts" if self.transcribe is True else self.transcribe
         transcripts = Path(folder).expanduser() if folder else None
         measurer = Measurer(cache, Workers(jobs=self.n_jobs))
-        return Extraction(reading, measurer, Problems(), interviewers, transcripts)
+        return Extraction(_recordings(X), reading, measurer, Problems(), transcripts, interviewers)
 
 
 def _recordings(X: Any) -> pd.DataFrame:

@@ -1,1 +1,1 @@
-"""The report of the `features` command."""
+"""What `features`, `adress` and `predict` write about the recordings themselves."""

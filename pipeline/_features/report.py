@@ -4,11 +4,12 @@ import numpy as np
 import pandas as pd
 
 from evaluation.plots.speakers import Timeline, plot_quality, plot_timelines
-from features.speech.quality import NOISY_DB
+from features.speech.extraction import Extraction
+from features.speech.recording import Recording
 from features.speech.transcripts.turns import PARTICIPANT
+from pipeline._features.files import NOISY_DB, write_quality
 from pipeline._report import Report, counted, joined
 from pipeline._run import Run
-from pipeline._speech.measures import MeasuredCorpus
 from pipeline._study.sections.reliability import add_reliability
 
 _IN_A_PICTURE = 25
@@ -17,7 +18,7 @@ _CHOSEN_BY = {
     "name": "you named the participant",
     "transcript": "the transcript names the participant",
     "segmentation": "the segmentation names the participant",
-    "interviewer": "the participant is the voice beside an interviewer who recurs",
+    "interviewer": "the other voice is an interviewer's, which recurs with different people",
     "amount": "the participant is the one who says most",
     "only voice": "no second speaker was found",
     "all": "every voice was measured",
@@ -35,29 +36,26 @@ _HEADINGS = {
 }
 
 
-def report_measures(run: Run, measured: MeasuredCorpus) -> None:
-    quality = measured.quality
+def report_measures(run: Run, extraction: Extraction, reliability: pd.DataFrame) -> None:
+    """The run's features/ must have been written."""
+    quality = write_quality(run, extraction)
     troubled = quality[quality["problem"] != ""]
+    sources = sorted(path.stem for path in run.folder.glob("features/*.csv"))
     report = Report("Recordings and their measures")
-    headline, details = _summary(quality, troubled, list(measured.tables))
+    headline, details = _summary(quality, troubled, sources)
     report.verdict(headline, *details, tone="bad" if len(troubled) else "good")
     if len(troubled):
         _add_problems(report, troubled)
-    _add_speakers(report, measured, quality)
+    _add_speakers(report, extraction.recordings, quality)
     _add_quality(report, quality)
-    if len(measured.reliability):
-        add_reliability(report, measured.reliability)
-    files = ["quality.csv", *(f"features/{name}.csv" for name in measured.tables)]
+    if len(reliability):
+        add_reliability(report, reliability)
+    files = ["quality.csv", *(f"features/{name}.csv" for name in sources)]
     report.section("Files").links({name: name for name in files})
 
-    run.metrics |= {
-        "recordings": len(quality),
-        "with_a_problem": len(troubled),
-        "sources": list(measured.tables),
-        "notes": [
-            {"note": note, "about": about} for note, about in measured.problems.notes.items()
-        ],
-    }
+    notes = [{"note": note, "about": about} for note, about in extraction.problems.notes.items()]
+    run.metrics |= {"recordings": len(quality), "with_a_problem": len(troubled)}
+    run.metrics |= {"sources": sources, "notes": notes}
     run.write_report(report)
     for line in (headline, *details):
         run.say(line)
@@ -71,18 +69,11 @@ def _summary(
     if len(troubled):
         verb = "needs" if len(troubled) == 1 else "need"
         headline = f"{len(troubled):,} of {total} {verb} a look: {joined(troubled['id'])}."
-    details = [
-        f"The sources measured are {joined(sources, len(sources))}."
-        if sources
-        else "Nothing was measured."
-    ]
-    ways = quality["chosen_by"][quality["chosen_by"].isin(_CHOSEN_BY)].value_counts()
-    details += [f"In {count:,}, {_CHOSEN_BY[str(way)]}." for way, count in ways.items()]
-    if unclear := int((quality["speaker"] == "").sum()):
-        details.append(
-            f"In {unclear:,}, no participant was found, so their voice was not measured."
-        )
-    return headline, details
+    ways = quality["chosen_by"].map(_CHOSEN_BY).astype(object)
+    ways[quality["speaker"] == ""] = "no participant was found, so no voice was measured"
+    details = [f"In {counted(n, 'recording')}, {way}." for way, n in ways.value_counts().items()]
+    measured = f"The measures are in features/: {joined(sources, len(sources))}."
+    return headline, [*details, measured if sources else "Nothing was measured."]
 
 
 def _add_problems(report: Report, troubled: pd.DataFrame) -> None:
@@ -93,9 +84,9 @@ def _add_problems(report: Report, troubled: pd.DataFrame) -> None:
     )
 
 
-def _add_speakers(report: Report, measured: MeasuredCorpus, quality: pd.DataFrame) -> None:
+def _add_speakers(report: Report, recordings: list[Recording], quality: pd.DataFrame) -> None:
     timelines = []
-    for each, problem in zip(measured.recordings, quality["problem"], strict=True):
+    for each, problem in zip(recordings, quality["problem"], strict=True):
         # Where the participant is known, the segments say which speaker they are.
         turns = [turn for turn in each.segments or each.voices if turn.span]
         spans: dict[str, list[tuple[float, float]]] = {}

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,27 +24,28 @@ from features.speech.corpora.releases import FROM_PITT
 from features.speech.corpora.table import corpus_table
 from features.speech.extraction import Extraction
 from features.speech.fitting import FEWEST_WITH_SOURCE, SourceTables, has_values, source_tables
-from features.speech.language import checked_language
 from features.speech.recording import Recording
 from features.speech.source import SpeechSource, TaskSource
 from features.speech.sources.covariates import COVARIATES, Covariates
 from features.speech.speakers.interviewers import Interviewers
+from features.speech.speakers.participant import UNCLEAR
 from features.speech.stored import StoredSource, StoredSpeech, Study, run_folder
 from features.speech.tasks import OWN_COLUMNS, task_name
 from features.speech.transcript_folder import short_digest
+from pipeline._features.section import add_results, describe_corpus, describe_method
 from pipeline._options import PredictOptions
 from pipeline._report import Report, joined
 from pipeline._run import Run
 from pipeline._speech.arguments import AdressOptions
-from pipeline._speech.measures import (
-    MeasuredCorpus,
+from pipeline._speech.corpus import (
+    CorpusRows,
     added_tables,
     column_name,
     measurer_of,
-    new_extraction,
+    open_corpus,
     read_table_of,
+    sources_asked,
 )
-from pipeline._speech.results import add_results, describe_corpus, describe_method
 from pipeline._study.labels import read_target
 from pipeline._study.reader import Inputs, Reader, Target
 
@@ -53,9 +55,11 @@ _FEWEST_TO_BE_A_COPY = 20  # words; different people do give one short answer
 
 class _Recordings(Reader):
     inputs = "speech"
+    _stored: StoredSpeech
 
-    def __init__(self, measured: MeasuredCorpus, labels: Path | None) -> None:
-        self.measured, self.problems, self._labels = measured, measured.problems, labels
+    def __init__(self, measured: CorpusRows, labels: Path | None) -> None:
+        self.measured, self.extraction, self._labels = measured, measured.extraction, labels
+        self.problems = measured.extraction.problems
         corpus, rows = measured.corpus, measured.rows
         self.path, self.ids = corpus.root, rows.index.to_numpy(object)
         self.noun = "participant" if measured.task else "recording"
@@ -67,11 +71,7 @@ class _Recordings(Reader):
         ]
         self.facts = rows[[*COVARIATES]].assign(case=cases(rows["diagnosis"]))
         self.facts = self.facts.dropna(axis="columns", how="all")
-        notes = self.problems.notes.items()
-        strangers = [
-            name for remark, names in notes if remark.startswith(NO_FILE) for name in names
-        ]
-        self.excluded = {"had no recording": list(dict.fromkeys(strangers))}
+        self.excluded = {"had no recording": self._noted(NO_FILE)}
 
     def column(self, name: str, flag: str, as_text: bool = False) -> pd.Series:
         values = self.measured.rows[column_name(self.measured.rows, name, flag)]
@@ -102,27 +102,31 @@ class _Recordings(Reader):
             (row, mark)
             for positions in self.measured.positions
             for row, at in enumerate(positions)
-            for mark in (_fingerprints(self.measured.recordings[at]) if at >= 0 else ())
+            for mark in (_fingerprints(self.extraction.recordings[at]) if at >= 0 else ())
         ]
         return pd.Series([mark for _, mark in marks], [row for row, _ in marks], object)
+
+    def _noted(self, words: str) -> list[str]:
+        """The ids with a note that holds these words."""
+        notes = self.problems.notes.items()
+        return list(dict.fromkeys(name for note, names in notes if words in note for name in names))
+
+    def _add_results(
+        self, run: Run, report: Report, fitted: Mapping[str, TaskSource], X: Any, ids: np.ndarray
+    ) -> None:
+        corpus, rows = self.measured.corpus, self.measured.rows.loc[ids]
+        add_results(run, report, corpus, self.extraction, self._stored, fitted, X, rows)
 
 
 class CorpusReader(_Recordings):
     def __init__(self, run: Run, arguments: AdressOptions, path: Path) -> None:
-        self._arguments, extraction = arguments, new_extraction(run, arguments)
-        low, high = MMSE_RANGE
-        cutoff = arguments.cutoff
+        self._arguments, (low, high), cutoff = arguments, MMSE_RANGE, arguments.cutoff
         if any(map(is_mmse, arguments.target)) and cutoff is not None and not low < cutoff <= high:
             raise InputError(f"--cutoff {cutoff:g} is no MMSE. Give one from 1 to {high}.")
-        with run.stage("read"):
-            corpus = find_corpus(path, extraction.problems, arguments.corpus, arguments.labels)
-            corpus = replace(corpus, missing=arguments.missing)
-            if arguments.demo:
-                corpus = replace(corpus, layout="synthetic", title="synthetic corpus")
-            run.terminal.status(f"Found {describe_corpus(corpus)}")
-            roles = arguments.model_dump(include={"audit", "task", "group", "visit", "leave_out"})
-            table = read_table_of(corpus, extraction.problems, arguments.labels, [*roles.values()])
-            measured = MeasuredCorpus(corpus, table, extraction, arguments.task, arguments.visit)
+        measured = open_corpus(run, arguments, path, find_corpus)
+        if arguments.demo:
+            measured.corpus = replace(measured.corpus, layout="synthetic", title="synthetic corpus")
+        run.terminal.status(f"Found {describe_corpus(measured.corpus)}")
         super().__init__(measured, arguments.labels)
         # A target may go by another name here, such as "Gender" for "sex".
         self._targets = {usual_name(name) for name in arguments.target}
@@ -150,23 +154,24 @@ class CorpusReader(_Recordings):
 
     def measure(self, run: Run, training: np.ndarray, taken: Mapping[str, str]) -> Inputs:
         measured, arguments, targets = self.measured, self._arguments, self._targets
+        extraction, trained_on = self.extraction, measured.recordings_of(training)
         with run.stage("features"):
-            sources = measured.choose(arguments, training, taken)
+            sources = extraction.choose(**sources_asked(arguments, taken), training=trained_on)
             sources = [Covariates(targets) if isinstance(s, Covariates) else s for s in sources]
             rows = measured.measure(sources, baseline_sources(sources))
         sources, fitted, unusable = self._keep_what_training_has(sources, rows, training)
-        self._reading = measured.extraction.learnt(measured.of_rows(training), sources)
+        self._reading = extraction.learnt(sources, trained_on)
         if len(arguments.target) == 1:  # so that a later default cannot change them
             run.record(sources=[each.name for each in sources if not isinstance(each, AddedTable)])
         words = Words()
         has_words = has_values(words.fit_transform(rows[training])).sum() >= FEWEST_WITH_SOURCE
-        lengths = [each.seconds for each in measured.recordings] + [np.nan]
+        lengths = [each.seconds for each in extraction.recordings] + [np.nan]
         covariates = rows[[name for name in COVARIATES if name not in targets]].assign(
             **{f"seconds {n}": np.take(lengths, at) for n, at in enumerate(measured.positions)}
         )
         tables = {"covariates": covariates, "silence": self._silence(rows, training)}
         tables = {name: t.dropna(axis="columns", how="all") for name, t in tables.items()}
-        caveats.warn_of_mixed_audio(measured.recordings, sources)
+        caveats.warn_of_mixed_audio(extraction.recordings, sources)
         self.problems.warn()
         reduced = run.settings(self.regime).pca
         return Inputs(
@@ -175,9 +180,14 @@ class CorpusReader(_Recordings):
             features=SourceTables(sources),
             tables={name: t.reset_index(drop=True) for name, t in tables.items() if t.size},
             baseline_features={"words": words} if has_words and words.tables_.sources_ else {},
-            unusable={"had none of the sources": unusable},
+            unusable={
+                "had an unclear speaker": unusable & np.isin(self.ids, self._noted(UNCLEAR)),
+                "had none of the sources": unusable,
+            },
             readable=_readable(fitted),
-            methods=describe_method(measured, self._reading, sources, arguments.preset),
+            methods=describe_method(
+                measured.corpus, extraction, self._reading, sources, arguments.preset
+            ),
             settings={
                 "pca": {n: reduced[s.name] for n, (_, s) in fitted.items() if s.name in reduced}
             },
@@ -204,13 +214,12 @@ class CorpusReader(_Recordings):
             preset=preset, sources=sources, reading=self._reading, study=study
         )
         self._stored.write(run.folder / "model")
-        assert self.measured.extraction.interviewers is not None
-        self.measured.extraction.interviewers.write(run.folder)
+        assert self.extraction.interviewers is not None
+        self.extraction.interviewers.write(run.folder)
 
     def describe(self, run: Run, report: Report, outcome: Outcome) -> None:
         used = outcome.train.followed_by(outcome.test) if len(outcome.test) else outcome.train
-        fitted = outcome.transformer.sources_
-        add_results(run, report, self.measured, self._stored, fitted, used.X, used.ids)
+        self._add_results(run, report, outcome.transformer.sources_, used.X, used.ids)
 
     def _keep_what_training_has(
         self, sources: Sequence[SpeechSource], rows: pd.DataFrame, training: np.ndarray
@@ -239,7 +248,7 @@ class CorpusReader(_Recordings):
 
     def _silence(self, rows: pd.DataFrame, training: np.ndarray) -> pd.DataFrame:
         """The features of the silence baseline, if most training rows have some."""
-        if not any(Silence.name in values for values in self.measured.values):
+        if not any(Silence.name in values for values in self.extraction.values):
             return pd.DataFrame()
         tables = SourceTables([Silence()]).fit_transform(rows)  # it learns nothing
         table = pd.concat(tables, axis="columns") if tables else rows[[]]
@@ -257,34 +266,31 @@ class NewRecordings(_Recordings):
             raise InputError(
                 "--id is for tables. Recordings are named by their files or a manifest."
             )
-        self._arguments, self._stored = arguments, StoredSpeech.read(folder)
-        self._fitted, study, trained = (
-            self._stored.fitted(),
-            self._stored.study,
-            self._stored.reading,
-        )
+        self._arguments, self._stored = arguments, (stored := StoredSpeech.read(folder))
+        self._fitted, study, trained = stored.fitted(), stored.study, stored.reading
         self.trained_target, self._added = study.target, added_tables(arguments.add)
         if unknown := self._added.keys() - {source.name for _, source in self._fitted.values()}:
             raise InputError(
                 f"--add: the model was trained with no table named {listing(unknown)}."
             )
-        given = {"speaker": arguments.speaker, "language": checked_language(arguments.language)}
-        extraction = Extraction(
-            trained.model_copy(update={name: value for name, value in given.items() if value}),
-            measurer_of(run, arguments.cache),
-            problems := Problems(skip_bad=arguments.skip_bad),
-            Interviewers.read(run_folder(folder), trained.interviewers),
-            run.beside(arguments.transcripts, "transcripts") if trained.asr_model else None,
-        )
+        speaker, language = arguments.speaker, arguments.language
+        reading = trained.for_new(speaker or trained.speaker, language or trained.language)
+        problems = Problems(skip_bad=arguments.skip_bad)
         with run.stage("read"):
             corpus = find_recordings(arguments.data, problems, labels=arguments.labels)
             corpus = replace(corpus, missing=(*study.missing, *arguments.missing))
             table = read_table_of(corpus, problems, arguments.labels, [study.task, study.visit])
-            self._check_tasks(table, problems)
-            visit = (
-                study.visit if study.visit in table and table[study.visit].notna().any() else None
-            )
-            measured = MeasuredCorpus(corpus, table, extraction, study.task, visit)
+        self._check_tasks(table, problems)
+        extraction = Extraction(
+            table,
+            reading,
+            measurer_of(run, arguments.cache),
+            problems,
+            run.beside(arguments.transcripts, "transcripts") if trained.asr_model else None,
+            Interviewers.read(run_folder(folder), trained.interviewers),
+        )
+        has_visits = study.visit in table and table[study.visit].notna().any()
+        measured = CorpusRows(corpus, extraction, study.task, study.visit if has_visits else None)
         super().__init__(measured, arguments.labels)
         if study.layout != corpus.layout and {study.layout, corpus.layout} <= set(FROM_PITT):
             language = measured.rows.get("language", pd.Series("", self.ids))
@@ -307,7 +313,6 @@ class NewRecordings(_Recordings):
         fitted = {name: each for name, each in self._fitted.items() if hidden.find(name) is None}
         sources = fitted_sources(fitted, self._added)
         with run.stage("features"):
-            self.measured.listen(sources)
             self._X = source_tables(fitted, self.measured.measure(sources))
         if not any(has_values(part).any() for part in self._X.values()):
             raise InputError(
@@ -318,7 +323,7 @@ class NewRecordings(_Recordings):
         return Inputs(dict(self._X), dict.fromkeys(self._fitted), readable=_readable(self._fitted))
 
     def describe(self, run: Run, report: Report, outcome: Outcome) -> None:
-        add_results(run, report, self.measured, self._stored, self._fitted, self._X, self.ids)
+        self._add_results(run, report, self._fitted, self._X, self.ids)
 
     def _check_tasks(self, table: pd.DataFrame, problems: Problems) -> None:
         if (column := self._stored.study.task) is None:

@@ -16,7 +16,7 @@ from features.speech.speakers.channels import frame_power, main_channel, split_c
 from features.speech.speakers.clustering import STRONG, WEAK, cluster_voices
 from features.speech.speakers.detector import HOP, RATE, detect_speech
 from features.speech.speakers.resegmentation import resegment
-from features.speech.speakers.voices import ORDINALS, WHOLE, Voices, turns_of
+from features.speech.speakers.voices import ALL, ORDINALS, Voices, turns_of
 from features.speech.transcripts.turns import Turn
 
 LONGEST_UNCHECKED = 30
@@ -65,7 +65,7 @@ def find_voices(path: Path, content: bytes | None = None, marks: Sequence[Turn] 
             'pretrained extra in deepsplit\'s checkout: pip install ".[pretrained]". Or give a '
             "segmentation, or --speaker all if only the participant speaks."
         )
-    return voices if voices.channels or side is None else replace(voices, channels={WHOLE: side})
+    return voices if voices.channels or side is None else replace(voices, channels={ALL: side})
 
 
 def _heard(by_channel: dict[int, np.ndarray], speech: np.ndarray, mel: np.ndarray) -> Voices:

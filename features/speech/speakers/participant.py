@@ -1,6 +1,6 @@
 """Which voice in each recording is the participant's."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,20 +12,29 @@ from features.speech.speakers.interviewers import (
     recognise,
     recurring,
 )
-from features.speech.speakers.voices import ORDINALS, WHOLE, Voices
+from features.speech.speakers.voices import ALL, ORDINALS, SIDES, Voices
 from features.speech.transcripts.turns import INTERVIEWER, PARTICIPANT, Turn
 
-_SIDES = {"left": 0, "right": 1}
+UNCLEAR = "It is unclear which speaker is the participant"
+
 _CLEARLY_MORE = 1.7  # times as long as the next speaker
 _MISLEADING_SHARE = 0.1  # of the participants who are known, and do not say most
-_FEWEST_TO_TELL = 8  # recordings that show what kind of corpus it is
+_NEARLY_ALL = 0.85  # of the recordings
 _ALIKE = (
     "The participant sounds much like an interviewer, so some turns may be mixed up. Listen to "
     "the recording, and correct its RTTM file if they are."
 )
+_COMPANION = (
+    "A third person speaks, and the participant was taken to be the one who says more. If that is "
+    "wrong, name them in a speaker column of the labels or the manifest."
+)
+_ONE_HEARD = (
+    "One voice was heard, where most of this study's recordings have two, so all of it was "
+    "measured. If an interviewer speaks in it, give it a segmentation."
+)
 _CURE = (
-    "Name the participant with --speaker, or in a manifest's `speaker` column: first, second, "
-    "left, right, most, or their name in a transcript. `deepsplit features` shows who spoke when."
+    "Name them in a speaker column of the labels or the manifest, or for all recordings with "
+    "--speaker: first, second, left, right, most, or a name in the transcript."
 )
 
 
@@ -42,7 +51,7 @@ class Choice:
     @property
     def coded_turns(self) -> tuple[Turn, ...]:
         """With CHAT's codes for the participant and the others. Empty if all is measured."""
-        if self.speaker in (WHOLE, ""):
+        if self.speaker in (ALL, ""):
             return ()
         others = dict.fromkeys(t.speaker for t in self.turns if t.speaker != self.speaker)
         codes = {other: f"IN{n}" if n > 1 else INTERVIEWER for n, other in enumerate(others, 1)}
@@ -60,7 +69,8 @@ def choose_participants(
     `named` has the speakers that the user named, and `people` each recording's participant.
     `known` is what a model's training corpus showed, and is None in training.
     """
-    least = (known and known.least_evidence) or _least_evidence(found)
+    are_several = [voices.evidence >= FAIR for voices in found.values()]
+    least = (known and known.least_evidence) or _least_evidence(are_several)
     names = {id_: name.strip() for id_ in found if (name := named.get(id_))}
     found = {
         id_: _believed(voices, min(least, FAIR) if id_ in names else least)
@@ -87,9 +97,12 @@ def choose_participants(
     says_less = [several[i].says_most != choices[i].speaker for i in sure if choices[i].speaker]
     misleads = sum(says_less) > _MISLEADING_SHARE * len(says_less)
     is_reliable = not misleads and (known.amount_is_reliable if known else bool(several))
+    are_interviews = least == WEAK and (known or np.mean(are_several) > _NEARLY_ALL)
     for id_ in found.keys() - choices.keys():
         # Nothing bears out a weak split in which no interviewer was recognised.
         choices[id_] = _by_amount(_believed(found[id_], FAIR), is_reliable, id_ in doubtful)
+        if choices[id_].speaker == ALL and are_interviews:
+            choices[id_] = replace(choices[id_], doubt=_ONE_HEARD)
     return {id_: choices[id_] for id_ in found}, Interviewers(prints, is_reliable, least)
 
 
@@ -97,10 +110,9 @@ def _believed(voices: Voices, least: float) -> Voices:
     return voices if voices.evidence >= least else Voices(channels=voices.channels)
 
 
-def _least_evidence(found: Mapping[str, Voices]) -> float:
+def _least_evidence(are_several: Sequence[bool]) -> float:
     """Most studies are all interviews or all monologues, which settles the doubtful recordings."""
-    are_several = [voices.evidence >= FAIR for voices in found.values()]
-    if len(found) < _FEWEST_TO_TELL:
+    if not are_several:
         return FAIR
     return WEAK if np.mean(are_several) >= 0.5 else FAIR if np.mean(are_several) > 0.2 else STRONG
 
@@ -108,18 +120,18 @@ def _least_evidence(found: Mapping[str, Voices]) -> float:
 def _named(voices: Voices, name: str) -> Choice:
     speakers, word = list(voices.seconds), name.casefold()
     labels = dict(zip(ORDINALS, speakers, strict=False)) | {s.casefold(): s for s in speakers}
-    on_that_side = {
-        each for each, channel in voices.channels.items() if channel == _SIDES.get(word)
-    }
-    if word == WHOLE or (not speakers and (word in ("first", "most") or on_that_side)):
-        return Choice(WHOLE, "name")
+    side = SIDES.index(word) if word in SIDES else None
+    on_that_side = {each for each, channel in voices.channels.items() if channel == side}
+    if word == ALL or (not speakers and (word in ("first", "most") or on_that_side)):
+        return Choice(ALL, "name")
     if word == "most":
         return Choice(voices.says_most, "amount", voices.turns)
     if word in labels:
         return Choice(labels[word], "name", voices.turns)
     if on_that_side.intersection(speakers):
-        return replace(_beside(voices, {*speakers} - on_that_side), chosen_by="name")
-    if word in _SIDES:
+        choice = _beside(voices, {*speakers} - on_that_side)
+        return replace(choice, chosen_by="name") if choice.speaker else choice
+    if word in SIDES:
         reason = "that channel has no voice of its own"
     elif word in ORDINALS:
         reason = f"only {len(speakers)} voices were heard" if speakers else "one voice was heard"
@@ -135,29 +147,31 @@ def _named(voices: Voices, name: str) -> Choice:
 def _beside(voices: Voices, others: set[str]) -> Choice:
     """The speaker who is left, or of a patient and a companion, the one who says clearly more."""
     seconds = {each: said for each, said in voices.seconds.items() if each not in others}
-    if speaker := _says_clearly_more(seconds):
-        return Choice(speaker, "interviewer" if len(seconds) == 1 else "amount", voices.turns)
+    if len(seconds) == 1:
+        return Choice(next(iter(seconds)), "interviewer", voices.turns)
+    if speaker := says_clearly_more(seconds):
+        return Choice(speaker, "amount", voices.turns, doubt=_COMPANION)
     return _unclear(voices, "two people besides the interviewer say about as much")
 
 
 def _by_amount(voices: Voices, is_reliable: bool, may_return: bool) -> Choice:
     if len(voices.seconds) < 2:
-        return Choice(next(iter(voices.seconds), WHOLE), "only voice", voices.turns)
+        return Choice(next(iter(voices.seconds), ALL), "only voice", voices.turns)
     if may_return:
         return _unclear(voices, "a voice that recurs may be an interviewer's or a patient's")
-    if not (speaker := _says_clearly_more(voices.seconds)):
+    if not (speaker := says_clearly_more(voices.seconds)):
         return _unclear(voices, "no interviewer was recognised, and nobody says clearly more")
     if not is_reliable:
-        reason = "no interviewer was recognised, and in this study it need not be whoever says most"
+        reason = "no interviewer was recognised, and participants here may not say most"
         return _unclear(voices, reason)
     return Choice(speaker, "amount", voices.turns)
 
 
-def _says_clearly_more(seconds: Mapping[str, float]) -> str:
+def says_clearly_more(seconds: Mapping[str, float]) -> str:
     first, *rest = sorted(seconds, key=lambda each: -seconds[each])
     return first if not rest or seconds[first] > _CLEARLY_MORE * seconds[rest[0]] else ""
 
 
 def _unclear(voices: Voices, reason: str) -> Choice:
-    problem = f"It is unclear which speaker is the participant: {reason}. {_CURE}"
+    problem = f"{UNCLEAR}: {reason}. {_CURE}"
     return Choice("", turns=voices.turns, problem=problem)

@@ -11,7 +11,9 @@ import numpy as np
 from features.speech.transcripts.turns import Turn
 
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth")
-WHOLE = "all"
+ALL, SIDES = "all", ("left", "right")
+LABELS = (*ORDINALS, *SIDES, "most", ALL)
+"""What --speaker takes besides a name."""
 
 _FRAME_MS = 10
 _LONGEST_PAUSE = 100  # frames of silence that a turn goes on through
@@ -27,7 +29,7 @@ class Voices:
         turns: In order of time. They overlap where two people are known to speak at once.
         prints: By speaker, a vector that stands for their voice, if it could be made.
         channels: By speaker, the channel that they are loudest on, if that tells people apart.
-            Else `WHOLE` may have the channel with most of the sound.
+            Else `ALL` may have the channel with most of the sound.
         evidence: How sure it is that there is more than one voice. It is infinite where marks or
             channels say so.
     """

@@ -12,8 +12,8 @@ from scipy.signal import lfilter
 from configs.errors import InputError
 from features.speech.audio import reading
 from features.speech.audio.reading import read_kind, read_sound
-from features.speech.quality import signal_to_noise
 from features.speech.recording import Recording
+from features.speech.sound_check import signal_to_noise
 from features.speech.source import measurement
 from features.speech.sources import acoustic
 from features.speech.sources.timing import TIMING, Timing, timing_features

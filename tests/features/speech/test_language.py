@@ -62,6 +62,16 @@ def test_a_language_with_no_frequencies_is_not_given_those_of_english(tmp_path):
     assert table["word_count"].item() == len(SWAHILI.split())
 
 
+@pytest.mark.parametrize("language", [None, "en"])
+def test_nor_is_one_such_text_among_english_ones(tmp_path, language):
+    corpus = corpus_of(tmp_path, *[TEXTS["en"]] * 5, SWAHILI)
+    with pytest.warns(InputWarning, match="no word frequencies"):
+        table = lexical(corpus, language=language)
+    assert table["word_frequency_mean"].isna().tolist() == [False] * 5 + [True]
+    with pytest.raises(InputError, match=r"5\.txt is in another language"):
+        SpeechFeatures(["lexical"], language=language).fit(corpus[:5]).transform(corpus)
+
+
 def test_a_language_that_is_named_wrongly_or_is_new_to_the_model_is_refused(tmp_path):
     corpus = corpus_of(tmp_path, TEXTS["de"], TEXTS["es"])
     with pytest.raises(InputError, match=r"1\.txt reads as Spanish.*--language es"):

@@ -133,6 +133,32 @@ def test_an_untimed_dialogue_gives_the_words_and_says_which_voice_is_theirs(fold
     assert diarizer == ["a.wav"]  # and then the cache
 
 
+def test_a_slow_patient_with_few_words_is_not_taken_for_the_interviewer(folder, monkeypatch):
+    """The interviewer has most of the words, in a little less of the time."""
+    turns = [Turn("first", (0, 1000)), Turn("second", (1000, 4000)), Turn("first", (4000, 5000))]
+    monkeypatch.setattr(diarization, "find_voices", lambda *_: Voices.from_turns(turns))
+    monkeypatch.setattr(diarization, "made_with", lambda: {"test": str(folder)})
+    (folder / "a.txt").write_text("INV: tell me all about where you grew up\nPAR: a farm\nINV: and")
+    assert heard(folder) == (1, 2)
+
+
+def test_marked_recordings_teach_the_interviewers_voice(folder, monkeypatch):
+    """In the unmarked one, the interviewer says most. In the marked one, the participant does."""
+
+    def find_voices(path, content, marks):
+        if marks:
+            return Voices(marks, {"0": np.eye(256)[0], "1": np.eye(256)[1]}, evidence=np.inf)
+        turns = (Turn("first", (1000, 4000)), Turn("second", (4000, 5000)))
+        return Voices(turns, {"first": np.eye(256)[0], "second": np.eye(256)[2]}, evidence=5)
+
+    monkeypatch.setattr(diarization, "find_voices", find_voices)
+    monkeypatch.setattr(diarization, "made_with", lambda: {"test": str(folder)})
+    write_marks(folder, "rttm")
+    write_audio(folder / "b.wav", seconds=8)
+    table = SpeechFeatures([Heard()]).fit_transform(read_corpus(folder))["heard"]
+    assert table["guest_share"].to_dict() == {"a": 1, "b": 0}
+
+
 def test_a_segmentation_times_an_untimed_transcript(folder, diarizer):
     write_marks(folder, "txt")
     write_marks(folder, "rttm")
@@ -180,6 +206,16 @@ def test_a_model_of_format_2_goes_on_hearing_unmarked_recordings_whole(folder, d
     assert found.iloc[0].tolist() == [0.7, 4]
 
 
+def test_new_files_need_not_have_trainings_name_but_a_new_name_is_checked(folder):
+    write_marks(folder, "vtt", "Kim", "Client")
+    corpus = read_corpus(folder).iloc[[0] * 5].assign(participant=list("abcde"))
+    features = SpeechFeatures([Heard()], speaker="Client").fit(corpus)
+    write_marks(folder, "vtt", "INV", "PAR")
+    assert features.transform(corpus)["heard"]["guest_share"].eq(1).all()
+    with pytest.raises(InputError, match="has a speaker 'Cleint'"):
+        features.set_params(speaker="Cleint").transform(corpus)
+
+
 def test_one_persons_name_is_not_saved(folder):
     write_marks(folder, "vtt", "Kim", "Maud")
     SpeechFeatures(["lexical"], speaker="Maud").fit(read_corpus(folder)).save(folder / "model")
@@ -199,8 +235,10 @@ def test_one_persons_name_is_not_saved(folder):
             r"a\.rttm runs past the end of .*a\.wav",
         ),
         (("rttm", "A", "B", [(HOST, 0, 3, ""), (GUEST, 3, 6, "")]), {}, "unclear.*--speaker"),
-        ((), {"speaker": "Maud"}, "'Maud' is not in the recording"),
-        ((), {"speaker": "left"}, "channels do not hold different people"),
+        ((), {"speaker": "Maud"}, "No transcript or segmentation has a speaker 'Maud'"),
+        (("cha", "INV", "PAR"), {"speaker": "secnd"}, "has a speaker 'secnd'"),
+        (("rttm", "INV", "PAR", [(HOST, 0, 7, ""), TURNS[1]]), {}, "no turn in which nobody else"),
+        ((), {"speaker": "left"}, "that channel has no voice of its own"),
     ],
 )
 def test_bad_marks_get_one_message(folder, marks, options, message):

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from types import SimpleNamespace
 
 import numpy as np
@@ -95,6 +96,30 @@ def test_a_correction_outlives_any_settings(whisper, tmp_path):
     assert (path.read_bytes(), whisper.calls) == (corrected, 1)
 
 
+def test_a_corrected_dialogue_outranks_a_voice_named_by_its_order(whisper, tmp_path):
+    said(tmp_path)
+    path = tmp_path / "texts" / "v.1.cha"
+    path.write_text(path.read_text().replace("@End", "*INV:\tgood . \x15600_900\x15\n@End"))
+    assert said(tmp_path, speaker="second")["words"].item() == "pears"
+
+
+def test_a_draft_beside_the_audio_follows_a_new_segmentation(whisper, tmp_path):
+    folder = tmp_path / "audio"
+    assert transcribe(folder, folder) == 0
+    line = "SPEAKER a 1 {} <NA> <NA> {} <NA> <NA>\n"
+    (folder / "v.1.rttm").write_text(line.format("0 0.7", "A") + line.format("0.7 0.3", "B"))
+    assert transcribe(folder, folder) == 0
+    assert "*INV" in (folder / "v.1.cha").read_text()
+
+
+def test_the_new_manifest_leaves_it_to_the_transcripts_who_is_who(whisper, tmp_path):
+    write_noise(tmp_path / "audio" / "b.wav", 1.5)
+    (tmp_path / "m.csv").write_text("id,audio,speaker\na,audio/v.1.wav,first\nb,audio/b.wav,all")
+    assert transcribe(tmp_path / "m.csv", tmp_path / "out") == 0
+    named = pd.read_csv(tmp_path / "out" / "manifest.csv")["speaker"]
+    assert named.fillna("").tolist() == ["", "all"]
+
+
 def test_a_transcript_of_other_audio_is_never_used(whisper, tmp_path):
     said(tmp_path)
     first = (tmp_path / "texts" / "v.1.cha").read_text()
@@ -177,7 +202,7 @@ def test_whisper_writes_each_speakers_turns_and_nothing_for_noise(reading, tmp_p
     )
     turns[["speaker", "begin", "end"]].to_csv(folder / "two.csv")
     assert transcribe(folder, out, "--asr-model", WHISPER) == 0
-    assert "'noise', 'silence': No speech was heard" in capsys.readouterr().err
+    assert re.search("('noise'|'silence'|, ){3}: No speech was heard", capsys.readouterr().err)
 
     class Turns(SpeechSource):
         name = "turns"

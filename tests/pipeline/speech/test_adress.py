@@ -221,6 +221,7 @@ def test_an_unclear_speaker_stops_the_run_or_is_left_out(tmp_path, capsys, monke
     quality = pd.read_csv(run / "quality.csv", index_col="id")
     assert quality["speaker"].fillna("").tolist() == ["second"] * 9 + [""]
     assert "unclear" in quality["problem"][9]
+    assert "had an unclear speaker" in (run / "tables" / "flow.csv").read_text()
     assert (run / "speakers" / "9.rttm").read_text().split()[7::10] == ["first", "second"]
 
 

@@ -12,7 +12,7 @@ from features.speech.sources.lexical import Lexical
 from pipeline._cli import main
 
 pytestmark = pytest.mark.slow
-SMALL = ("--epochs", "2", "--members", "1", "--quiet", "--no-latency", "--no-explain")
+SMALL = ("--members", "1", "--quiet", "--no-latency", "--no-explain")
 THINGS = ["cachorro", "menino", "armário", "janela", "cozinha", "escola", "bicicleta", "jardim"]
 
 
@@ -45,6 +45,7 @@ def study(tmp_path_factory):
 def adress(study, out, *flags):
     folds = [] if "--leave-out" in flags else ["--folds", 2]
     given = ["--data", study / "manifest.csv", "--speaker", "Ana", *folds, *flags]
+    given += [] if "--epochs" in flags else ["--epochs", 2]
     return main(["adress", "--out", str(out), *SMALL, *map(str, given)])
 
 
@@ -148,7 +149,7 @@ def test_several_targets_are_measured_once_and_are_no_inputs_to_each_other(
     )
     assert adress(study, tmp_path / "run", *flags, "--add", f"mri={study}/mri.csv") == 0
     assert len(measured) == 30
-    for target in ("MMSE", "recall"):
+    for target in ("mmse", "recall"):
         folder = tmp_path / "run" / "targets" / target
         assert list(pd.read_csv(folder / "features" / "mri.csv")) == ["id", "volume"]
         assert len(json.loads((folder / "metrics.json").read_text())["by_site"]) == 2

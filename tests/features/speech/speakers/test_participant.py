@@ -87,6 +87,7 @@ def test_beside_a_spouse_the_participant_must_say_clearly_more(spouse, expected)
     assert choices["a"].speaker == expected
     if expected:
         assert [turn.speaker for turn in choices["a"].coded_turns] == ["INV", "IN2", "PAR"]
+        assert "third person" in choices["a"].doubt
 
 
 def test_naming_one_participant_settles_the_interviewers_other_recordings():
@@ -119,6 +120,13 @@ def test_the_corpus_settles_a_doubtful_split():
     assert chosen(monologues | {"a": talk(3.0, x=5, y=20)})["a"] == "second"
     weak = {"a": talk(0.3, host0=5, y=20), "b": talk(0.3, x=5, z=20)}
     assert list(chosen(clinic() | weak).values())[-2:] == ["second", "all"]
+
+
+def test_one_voice_is_reported_among_interviews_but_not_among_monologues():
+    choices, learnt = choose_participants(clinic() | {"a": Voices()}, {}, {})
+    assert "One voice" in choices["a"].doubt
+    assert choose_participants({"a": Voices()}, {}, {}, learnt)[0]["a"].doubt
+    assert not choose_participants({"a": Voices(), "b": talk(x=5, y=20)}, {}, {})[0]["a"].doubt
 
 
 def test_a_full_name_that_recurs_is_an_interviewer_and_a_tools_label_is_not():

@@ -3,19 +3,20 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from features.speech.choosing import fitted_sources, make_source
 from features.speech.corpora.corpus import Corpus
+from features.speech.extraction import Extraction
 from features.speech.fitting import has_values
 from features.speech.language import NAMES
 from features.speech.source import SpeechSource, TaskSource, measurement
 from features.speech.sources.disfluency import counts_table
+from features.speech.speakers import diarization
 from features.speech.stored import Reading, StoredSpeech
+from pipeline._features.files import write_features, write_quality
 from pipeline._report import Report, counted, joined
 from pipeline._run import Run
-from pipeline._speech.measures import MeasuredCorpus
 
 _RESEARCH_ONLY = (
     "This is a research tool, and no estimate here is a diagnosis. Its authors have not run it on "
@@ -31,11 +32,12 @@ _LICENCE = (
     "and this model too. Training with --sources can leave openSMILE out."
 )
 _RULES = {
-    "participant": "Only the participant's own utterances are counted.",
+    "participant": "Only the participant's own utterances were counted.",
     "authors": "Counts follow the paper's code, which also searches the interviewer's lines and "
     "the annotation tiers.",
 }
 _VOICES = {"all": "every voice", "participant": "the participant's voice alone"}
+_MODELS = " or by Silero's speech detector and Resemblyzer's voice encoder"
 _MOST_NAMED = 30
 
 
@@ -50,21 +52,26 @@ def describe_corpus(corpus: Corpus) -> str:
 
 
 def describe_method(
-    measured: MeasuredCorpus, reading: Reading, sources: Sequence[SpeechSource], preset: str
+    corpus: Corpus,
+    extraction: Extraction,
+    reading: Reading,
+    sources: Sequence[SpeechSource],
+    preset: str,
 ) -> str:
-    sentences = [f"{describe_corpus(measured.corpus)}."]
-    if any(each.transcript for each in measured.recordings):
+    sentences = [f"The corpus had {describe_corpus(corpus)}."]
+    if any(each.transcript for each in extraction.recordings):
         sentences.append(_RULES[_rules(preset)])
     if languages := [NAMES[code] for code in reading.languages if code in NAMES]:
-        sentences.append(f"The words' language is {joined(languages)}.")
+        sentences.append(f"The words were in {joined(languages)}.")
     if any("audio" in source.needs for source in sources):
         sentences.append(
-            f"Audio is measured at {reading.sample_rate} Hz, on {_VOICES[reading.voice]}."
+            f"Audio was measured at {reading.sample_rate} Hz, on {_VOICES[reading.voice]}."
         )
-    if divided := sum(bool(each.voices) for each in measured.recordings):
+    if divided := sum(bool(each.voices) for each in extraction.recordings):
         sentences.append(
-            f"In {counted(divided, 'recording')}, voices were told apart from the sound; "
-            "quality.csv says how each participant's was chosen."
+            f"In {counted(divided, 'recording')}, who spoke when was found in the audio, by its "
+            f"channels{_MODELS * diarization.is_installed()}. quality.csv says how each "
+            "participant's voice was chosen."
         )
     if reading.made_with:
         makers = (f"{name} {version}" for name, version in reading.made_with.items())
@@ -75,13 +82,14 @@ def describe_method(
 def add_results(
     run: Run,
     report: Report,
-    measured: MeasuredCorpus,
+    corpus: Corpus,
+    extraction: Extraction,
     stored: StoredSpeech,
     fitted: Mapping[str, TaskSource],
     X: Mapping[str, Any],
-    ids: np.ndarray,
+    rows: pd.DataFrame,
 ) -> None:
-    """`X` is the features of the rows with these `ids`."""
+    """`X` is the features of these `rows` of the corpus."""
     if stored.study.synthetic:
         report.notice(_SYNTHETIC)
         run.say(_SYNTHETIC)
@@ -89,24 +97,27 @@ def add_results(
     if any(source.name == "acoustic" for _, source in fitted.values()):
         report.notice(_LICENCE)
     run.say("A research tool, and no diagnosis.")
-    if transcripts := measured.extraction.transcripts:
+    if transcripts := extraction.transcripts:
         run.say(f"The transcripts, which hold the participants' words, are in {transcripts}")
-    measured.write(run, fitted, X, ids)
-    run.write_csv("features.csv", _counts(measured, stored.preset))
+    write_quality(run, extraction)
+    write_features(run, fitted, X, rows)
+    run.write_csv("features.csv", _counts(extraction, stored.preset))
     run.metrics["synthetic"] = stored.study.synthetic
     run.metrics["corpus"] = {
-        "layout": measured.corpus.layout,
-        "recordings": len(measured.table),
-        "from_cache": measured.from_cache,
+        "layout": corpus.layout,
+        "recordings": len(extraction.table),
+        "from_cache": extraction.from_cache,
         "rules": _rules(stored.preset),
         **stored.reading.model_dump(include={"sample_rate", "voice", "languages", "made_with"}),
     }
-    notes = measured.problems.notes
+    notes = extraction.problems.notes
     run.metrics["notes"] = [{"note": remark, "about": about} for remark, about in notes.items()]
 
-    method = describe_method(measured, stored.reading, fitted_sources(fitted), stored.preset)
+    method = describe_method(
+        corpus, extraction, stored.reading, fitted_sources(fitted), stored.preset
+    )
     section = report.section("The recordings", method)
-    noun = "participant" if measured.task else "recording"
+    noun = "participant" if stored.study.task else "recording"
     sources = pd.DataFrame(
         {
             "Source": name,
@@ -130,13 +141,16 @@ def _rules(preset: str) -> str:
     return "authors" if preset == "paper" else "participant"
 
 
-def _counts(measured: MeasuredCorpus, preset: str) -> pd.DataFrame:
+def _counts(extraction: Extraction, preset: str) -> pd.DataFrame:
     """Each recording's length, its counts as they are, and its timing."""
-    counter, recordings = make_source("disfluency", {"rules": _rules(preset)}), measured.recordings
+    counter, recordings = (
+        make_source("disfluency", {"rules": _rules(preset)}),
+        extraction.recordings,
+    )
     counts = counts_table([measurement(counter, each) for each in recordings])
-    timing = [values.get("timing") for values in measured.values]
+    timing = [values.get("timing") for values in extraction.values]
     parts = [
-        pd.DataFrame({"id": measured.table.index, "seconds": [r.seconds for r in recordings]}),
+        pd.DataFrame({"id": extraction.table.index, "seconds": [r.seconds for r in recordings]}),
         counts.drop(columns="seconds").astype("Int64").add_prefix("count_"),
         pd.DataFrame(make_source("timing", {}).transform(timing)).add_prefix("timing_"),
     ]
