@@ -1,4 +1,3 @@
-import json
 import re
 import shlex
 import subprocess
@@ -12,6 +11,7 @@ import soundfile
 
 from features.speech.speakers import diarization
 from pipeline._cli import main
+from pipeline._report.report import Section
 
 RATE = 16_000
 GUIDE = Path(__file__).parents[2] / "docs" / "guide-interviews.md"
@@ -65,6 +65,14 @@ def test_it_measures_a_folder_and_finishes_where_a_speaker_is_unclear(capsys):
     assert "2 of 3 recordings need a look" in capsys.readouterr().out
 
 
+def test_a_microphone_far_noisier_than_the_others_is_reported():
+    for name, noise in {"a": 0.001, "b": 0.001, "c": 0.003, "hiss": 0.02}.items():
+        write_interview(Path(f"audio/{name}.wav"), 120, noise=noise)
+    assert main(["features", "--data", "audio", "--out", "run", "--sources", "timing"]) == 0
+    noisy = read("quality.csv").dropna(subset="problem").set_index("id")["snr_db"]
+    assert list(noisy.index) == ["hiss"] and noisy["hiss"] > 10
+
+
 def test_repeats_give_reliability():
     rows = pd.DataFrame({"participant": np.repeat(list("abcde"), 2)})
     rows["id"] = rows["participant"] + (rows.index % 2).astype(str)
@@ -90,17 +98,22 @@ def test_transcripts_alone_are_measured_without_tensorflow():
 
 
 @pytest.mark.slow
-def test_the_guides_commands_run():
-    for number in range(12):
-        write_interview(Path(f"interviews/p{number}.wav"), 110 + 8 * number)
-    write_interview(Path("new/q.wav"), 150)
-    ids = [f"p{number}" for number in range(12)]
-    pd.DataFrame({"id": ids, "fluency": np.arange(12) / 2}).to_csv("labels.csv", index=False)
-    commands = re.findall(r"^deepsplit (.+)$", GUIDE.read_text("utf-8"), re.MULTILINE)
+def test_the_guides_commands_run(monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.setattr(diarization, "is_installed", lambda: True)
+    monkeypatch.setattr(Section, "figure", lambda section, *_, **__: section)
+    guide = GUIDE.read_text("utf-8")
+    exec(re.search(r"```python\n(.*?)```", guide, re.S)[1].replace("= 40,", "= 14,"), {})
+    commands = re.findall(r"(?m)^deepsplit (.+)$", guide)
     assert [command.split()[0] for command in commands] == ["features", "adress", "predict"]
-    quick = {"adress": ["--epochs", "2", "--members", "1", "--folds", "2", "--no-latency"]}
+    small = ["--epochs", "2", "--members", "1", "--no-latency"]
+    options = {"features": ["--sources", "timing"], "adress": ["--sources", "timing", *small]}
     for name, *arguments in map(shlex.split, commands):
-        assert main([name, *arguments, *quick.get(name, [])]) == 0
-    assert json.loads(Path("runs/fluency/metrics.json").read_text())["test"]["rmse"] > 0
-    for name in re.findall(r"`(runs/\S+\.\w+)`", GUIDE.read_text("utf-8")):
+        assert main([name, *arguments, *options.get(name, [])]) == 0
+    for name in re.findall(r"`(runs/\S+\.\w+)`", guide):
         assert Path(name).exists(), name
+    quality = pd.read_csv("runs/features/quality.csv", index_col="id")
+    assert list(quality["problem"].dropna().index) == ["p07"]
+    assert set(quality["speaker"].drop("p07")) == {"second"}
+    assert set(pd.read_csv("runs/new/quality.csv")["chosen_by"]) == {"interviewer"}
+    assert not list(Path("runs/fluency/model").rglob("interviewers*"))
