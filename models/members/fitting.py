@@ -21,7 +21,7 @@ from models.trainer.plan import TrainingSet
 
 Run = Callable[[Mapping[str, np.ndarray]], np.ndarray]  # a network, from its inputs to its outputs
 
-_MOST_ROWS, _MOST_BLANKED = 4_000, 400
+_MOST_ROWS, _MOST_BLANKED, _FEWEST_LACKING = 4_000, 400, 10
 _SHARES = np.linspace(0, 1, 21)
 _ENOUGH_WHOLE = 0.25  # of the held-out rows, for those that lack a source to be left out
 _NO_WEIGHT = 0.02  # as a share of all
@@ -109,22 +109,31 @@ class Stacking:
         return self._head.to_stack(run({name: x[self._rows] for name, x in inputs.items()}))
 
     def _importance(self, stack: Arrays, run: Run) -> np.ndarray:
-        """For each source, from how much of the stack is worth keeping on rows that lose it."""
-        some = sample_rows(len(self._rows), _MOST_BLANKED, self._data.seed)
-        inputs, kept = self._data.inputs, []
-        for lost in np.eye(len(inputs), dtype=bool):
-            held = some[(self._present[some] & ~lost).any(axis=1)]
-            rows, present = self._rows[held], self._present[held] & ~lost
-            features = blanked([x[rows] for x in inputs.values()], ~present)
-            outputs = run(dict(zip(inputs, features, strict=True)))
-            network, whole = (
-                self._out_of_fold(self._head.to_stack(x)[:, :, 0], held)
-                for x in (outputs, stacked(stack, outputs, features, 1.0 * present))
-            )
-            loss = self._head.stack_loss(self._data.targets[rows], self._counts[held])
-            costs = np.array([loss(network + share * (whole - network))[0] for share in _SHARES])
-            kept.append(softmax(-costs) @ _SHARES)
+        """For each source, from how much of the stack is worth keeping on rows that lose it.
+
+        Rows that really lack it are asked apart, since that may tell of the target: a very ill
+        patient takes no test. Only the network can have learnt so.
+        """
+        kept, seed = [], self._data.seed
+        for lost in np.eye(len(self._data.inputs), dtype=bool):
+            able = np.flatnonzero((self._present & ~lost).any(axis=1))
+            lacking = able[~self._present[able][:, lost.argmax()]]
+            asked = [able, lacking] if len(lacking) >= _FEWEST_LACKING else [able]
+            samples = (held[sample_rows(len(held), _MOST_BLANKED, seed)] for held in asked)
+            kept.append(min(self._share_to_keep(stack, run, held, lost) for held in samples))
         return 1 - np.sqrt(kept)
+
+    def _share_to_keep(self, stack: Arrays, run: Run, held: np.ndarray, lost: np.ndarray) -> float:
+        inputs, rows, present = self._data.inputs, self._rows[held], self._present[held] & ~lost
+        features = blanked([x[rows] for x in inputs.values()], ~present)
+        outputs = run(dict(zip(inputs, features, strict=True)))
+        network, whole = (
+            self._out_of_fold(self._head.to_stack(x)[:, :, 0], held)
+            for x in (outputs, stacked(stack, outputs, features, 1.0 * present))
+        )
+        loss = self._head.stack_loss(self._data.targets[rows], self._counts[held])
+        costs = np.array([loss(network + share * (whole - network))[0] for share in _SHARES])
+        return float(softmax(-costs) @ _SHARES)
 
     def _weights(self, network: np.ndarray) -> np.ndarray:
         """(terms, 1 + closed-form members), the network's first."""
