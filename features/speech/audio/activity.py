@@ -55,7 +55,7 @@ def above_noise(level: np.ndarray, threshold: float, noise: float) -> tuple[np.n
     if not threshold - _NOISE_MARGIN_DB / 2 < noise < loud - _LEAST_RANGE_DB:
         return level, threshold
 
-    def without_noise(decibels: np.ndarray) -> np.ndarray:
+    def without_noise(decibels: np.ndarray | float) -> np.ndarray:
         return noise + 10 * np.log10(np.maximum(10 ** ((decibels - noise) / 10) - 1, 0.01))
 
     margin = min(_NOISE_MARGIN_DB, (loud - noise) / 3)
