@@ -1,21 +1,10 @@
 """Recordings to their measures and a check of their quality, with no labels and no training."""
 
-from pathlib import Path
-
 from pipeline._cli import launch
 from pipeline._run import Run
-from pipeline._speech.arguments import MeasuringOptions
+from pipeline._speech.arguments import FeaturesOptions as Arguments
 
-
-class Arguments(MeasuringOptions):
-    """Measure recordings, check their quality, and show who spoke when in each.
-
-    It needs no labels and trains nothing. Run it early in a study, to find a bad microphone while
-    there is time. It finishes even where the participant is unclear, and says so in quality.csv.
-    """
-
-    data: Path
-    """A folder of recordings, one recording, a manifest or a DementiaBank release."""
+__all__ = ["Arguments", "execute"]
 
 
 def execute(arguments: Arguments, run: Run) -> None:

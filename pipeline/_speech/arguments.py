@@ -40,11 +40,13 @@ class MeasuringOptions(ListeningOptions):
     """For commands that read a corpus and measure it."""
 
     data: Path | None = None
-    """A DementiaBank release's folder, a manifest, or with --labels any folder of recordings."""
+    """A folder of recordings or transcripts, a manifest of them, or a DementiaBank release."""
     corpus: str | None = None
-    """Which of several in --data: adress, pitt, adresso, adress-m, taukadial or manifest."""
+    """Which corpus, if --data has several: adress, pitt, adresso, adress-m, taukadial or
+    manifest."""
     labels: Path | None = None
-    """A table of IDs and scores that is not under --data, or that should outrank those there."""
+    """A table with each recording's id, and columns such as the score, participant, age or
+    speaker. It outranks any table under --data."""
     missing: tuple[str, ...] = ()
     """A code that stands for a missing value in a table, such as -200. Repeat for several."""
     preset: Literal["default", "paper"] = "default"
@@ -81,6 +83,17 @@ class MeasuringOptions(ListeningOptions):
         if (self.asr_model or self.transcripts) and not self.transcribe:
             raise ValueError("--asr-model and --transcripts do nothing without --transcribe")
         return self
+
+
+class FeaturesOptions(MeasuringOptions):
+    """Measure recordings, check their quality, and show who spoke when in each.
+
+    It needs no labels and trains nothing. Run it early in a study, to find a bad microphone while
+    there is time. It finishes even where the participant is unclear, and says so in quality.csv.
+    """
+
+    data: Path
+    """A folder of recordings, one recording, a manifest or a DementiaBank release."""
 
 
 class AdressOptions(MeasuringOptions, StudyOptions):

@@ -65,6 +65,16 @@ def test_it_measures_a_folder_and_finishes_where_a_speaker_is_unclear(capsys):
     assert "2 of 3 recordings need a look" in capsys.readouterr().out
 
 
+def test_captions_give_no_words_where_the_speaker_is_unclear():
+    for name, asked in {"clear": 1, "even": 3}.items():
+        write_interview(Path(f"audio/{name}.wav"), 120, asked)
+        cue = "00:00:0{},000 --> 00:00:0{},000\n{}\n\n"
+        cues = cue.format(0, asked, "And then?"), cue.format(asked + 1, asked + 4, "We went home.")
+        Path(f"audio/{name}.srt").write_text("1\n{}2\n{}".format(*cues))
+    assert main(["features", "--data", "audio", "--out", "run", "--sources", "lexical"]) == 0
+    assert read("features/lexical.csv")["word_count"].fillna(0).tolist() == [3, 0]
+
+
 def test_a_microphone_far_noisier_than_the_others_is_reported():
     for name, noise in {"a": 0.001, "b": 0.001, "c": 0.003, "hiss": 0.02}.items():
         write_interview(Path(f"audio/{name}.wav"), 120, noise=noise)

@@ -155,6 +155,8 @@ def test_marked_recordings_teach_the_interviewers_voice(folder, monkeypatch):
     monkeypatch.setattr(diarization, "made_with", lambda: {"test": str(folder)})
     write_marks(folder, "rttm")
     write_audio(folder / "b.wav", seconds=8)
+    # A transcript that leaves out the opening question does not overrule the voice.
+    (folder / "b.txt").write_text("PAR: on a farm\nINV: and after that\n")
     table = SpeechFeatures([Heard()]).fit_transform(read_corpus(folder))["heard"]
     assert table["guest_share"].to_dict() == {"a": 1, "b": 0}
 
@@ -218,7 +220,9 @@ def test_new_files_need_not_have_trainings_name_but_a_new_name_is_checked(folder
 
 def test_one_persons_name_is_not_saved(folder):
     write_marks(folder, "vtt", "Kim", "Maud")
-    SpeechFeatures(["lexical"], speaker="Maud").fit(read_corpus(folder)).save(folder / "model")
+    corpus = read_corpus(folder).iloc[[0] * 6]
+    corpus = corpus.assign(participant=list("abcdef"), speaker=[None, *["second"] * 5])
+    SpeechFeatures(["lexical"], speaker="Maud").fit(corpus).save(folder / "model")
     assert "maud" not in (folder / "model" / "speech.json").read_text().lower()
 
 

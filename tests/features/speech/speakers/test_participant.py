@@ -25,6 +25,13 @@ def talk(evidence=5.0, **seconds):
     return Voices(turns, dict(zip(ORDINALS, map(print_of, seconds), strict=False)), {}, evidence)
 
 
+def resembling(known, product):
+    """A print with this product with the `known` one."""
+    other = RNG.normal(size=256)
+    other -= (other @ known) * known
+    return product * known + (1 - product**2) ** 0.5 * other / np.linalg.norm(other)
+
+
 def chosen(found, named=None, people=None, known=None):
     choices, _ = choose_participants(found, named or {}, people or {}, known)
     return {name: choice.speaker for name, choice in choices.items()}
@@ -48,7 +55,7 @@ def test_amount_decides_for_a_stranger_unless_the_corpus_shows_that_it_misleads(
 
 
 def test_an_even_talk_with_nobody_known_is_unclear_and_names_the_cure():
-    choices, _ = choose_participants({"a": talk(x=30, y=35)}, {}, {})
+    choices, _ = choose_participants({"a": talk(x=30, y=48)}, {}, {})
     assert (choices["a"].speaker, choices["a"].coded_turns) == ("", ())
     assert "--speaker" in choices["a"].problem
 
@@ -60,6 +67,30 @@ def test_a_patient_who_returns_is_no_interviewer():
     found = chosen(clinic() | visits | {"last": talk(locum=10, ana=40)})
     assert [found[name] for name in visits] == ["first"] * 4
     assert found["last"] != "first"
+
+
+def test_nor_is_one_who_has_met_more_people_than_her_interviewers_have():
+    visits = {host: talk(**{host: 40, "ana": 10}) for host in "wxyz"}
+    assert chosen(visits, dict.fromkeys("xyz", "second"))["w"] == ""
+
+
+@pytest.mark.parametrize(("product", "rule"), [(0.94, "amount"), (0.99, "interviewer")])
+def test_a_voice_heard_only_twice_must_be_very_alike_to_count(product, rule):
+    found = {"a": talk(x=10, p=40), "b": talk(y=10, q=40)}
+    found["b"].prints["first"] = resembling(found["a"].prints["first"], product)
+    assert choose_participants(found, {}, {})[0]["b"].chosen_by == rule
+
+
+@pytest.mark.parametrize(("seconds", "expected"), [(25, "second"), (35, "")])
+def test_an_interviewer_in_another_room_is_known_if_the_amount_agrees(seconds, expected):
+    known, voices = Interviewers(print_of("host")[None]), talk(host=seconds, q=30)
+    voices.prints["first"] = resembling(known.prints[0], 0.89)
+    assert chosen({"a": voices}, known=known) == {"a": expected}
+
+
+def test_a_named_participants_spouse_is_not_remembered_as_an_interviewer():
+    _, learnt = choose_participants({"a": talk(host=20, spouse=10, p=30)}, {"a": "third"}, {})
+    assert not len(learnt.prints)
 
 
 def test_a_recurring_voice_that_may_be_either_is_asked_about_unless_people_are_named():
