@@ -73,6 +73,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def launch(command: str) -> NoReturn:
     """What `python -m pipeline.NAME` calls."""
+    # Were it imported again, pydantic would not find the help under its fields.
+    sys.modules[f"pipeline.{command}"] = sys.modules["__main__"]
     sys.argv.insert(1, command)
     sys.exit(main())
 

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from pydantic import Field
-
 from pipeline._cli import launch
 from pipeline._options import PredictOptions
 from pipeline._run import Run
@@ -17,7 +15,8 @@ class Arguments(PredictOptions):
     The adapted model goes into a new run, and the earlier one is left as it is.
     """
 
-    data: Path = Field(description="The new site's table or recordings, with their targets.")
+    data: Path
+    """The new site's rows with their targets: a table, or recordings for a speech model."""
 
 
 def execute(arguments: Arguments, run: Run) -> None:

@@ -229,6 +229,11 @@ def test_help_loads_no_heavy_library(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_command_run_as_a_module_has_its_whole_help(tmp_path):
+    assert "new site's rows" in python("-m", "pipeline.calibrate", "-h", cwd=tmp_path).stdout
+
+
+@pytest.mark.slow
 def test_a_users_own_module_is_named_or_ignored(tmp_path):
     (tmp_path / "models.py").write_text("raise SystemExit('mine ran')")
     clash = f"{tmp_path / 'models.py'} shadows deepsplit's package 'models'"
