@@ -16,7 +16,7 @@ from models.folds import sample_rows
 from models.forecast.plots import MOST_INTERVALS, draw_spreads
 
 _MOST_SOURCES = 24
-_SKEWED = 20  # times the least value; a target that spans more is drawn on log scales
+_SKEWED, _TAIL = 20, 4.5  # times the least value and the median; beyond both, scales are logs
 
 
 def plot_against_truth(
@@ -45,7 +45,8 @@ def plot_against_truth(
             ax.scatter(
                 y[rows], estimate[rows], size, colour, marker=marker, lw=0, label=name, zorder=layer
             )
-        if lower.min() > 0 and np.median(y) * _SKEWED**0.5 < y.max() > _SKEWED * y.min() > 0:
+        top = max(y.max(), upper.max())
+        if min(lower.min(), y.min()) > 0 and top > max(_SKEWED * y.min(), _TAIL * np.median(y)):
             ax.set(xscale="log", yscale="log")
         else:
             ax.locator_params(nbins=5, steps=[1, 2, 5, 10])
