@@ -13,7 +13,7 @@ from configs.settings import Settings
 from models.arrays import Arrays, as_float32
 from models.folds import sample_rows
 from models.heads.base import Loss, SourceHead
-from models.members.linear import Basis, Linear, fit_linear
+from models.members.linear import FEW_ROWS, Basis, Linear, fit_linear
 from models.members.stack import stacked
 from models.missing import blanked, presence
 from models.network import Network
@@ -46,10 +46,14 @@ def fit_members(method: Any, data: TrainingSet, head: SourceHead, settings: Sett
     return Members(network, history, *stacking.fit(Network.of(network).in_chunks))
 
 
-def weigh(estimates: np.ndarray, loss: Loss) -> np.ndarray:
-    """The likeliest weights, none below 0, for several members' (members, rows, outputs)."""
+def weigh(estimates: np.ndarray, loss: Loss, first_leads: bool = False) -> np.ndarray:
+    """The likeliest weights, none below 0, for several members' (members, rows, outputs).
+
+    With `first_leads`, the first is expected to weigh as much as all the others together.
+    """
     count = len(estimates)
-    usual = np.full(count, _SUM / count if count > 1 else 1.0)
+    usual = np.r_[max(count - 1, 1) if first_leads else 1.0, np.ones(count - 1)]
+    usual *= (_SUM if count > 1 else 1.0) / usual.sum()
 
     def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
         value, slope = loss(np.tensordot(weights, estimates, 1))
@@ -150,7 +154,9 @@ class Stacking:
             parts = [scale * self._out_of_fold(network[:, :, term])]
             parts += [linear[j] * self._reads(self._linear[j])[:, None] for j in own]
             loss = self._head.stack_loss(self._data.targets[self._rows[rows]], self._counts[rows])
-            weights[term, [0, *(1 + j for j in own)]] = weigh(np.array(parts)[:, rows], loss)
+            # One network is judged on each row, but the ensemble will answer, and errs less.
+            found = weigh(np.array(parts)[:, rows], loss, len(self._data.targets) > FEW_ROWS)
+            weights[term, [0, *(1 + j for j in own)]] = found
         weights[:, 0] *= scale
         return weights
 

@@ -17,7 +17,7 @@ from models.members.stack import columns_of, gaussian_kernel
 from models.missing import presence
 from models.trainer.plan import TrainingSet
 
-_FEW_ROWS, _MOST_ROWS = 250, 4_000
+FEW_ROWS, _MOST_ROWS = 250, 4_000
 _FEWEST_ALIKE, _SHARE_ALIKE = 16, 0.25  # columns, for a source to count as having one unit
 _ROWS_PER_CENTRE = 3
 _FEWEST_CENTRES, _MOST_CENTRES, _ALL_CENTRES = 40, 500, 4_000
@@ -73,7 +73,7 @@ def fit_linear(
             scales = _own_scales(data.spreads[i], x.shape[1])
             slopes, intercept = _fit_source(x[has], scales, centres, *(p[has] for p in problem))
             # Few rows cannot weigh many members, so then only those that see something new join.
-            is_joint = len(rows) > _FEW_ROWS or bool(np.ptp(scales))
+            is_joint = len(rows) > FEW_ROWS or bool(np.ptp(scales))
             models.append(Linear(i, {i: slopes}, intercept, is_joint))
     return bases, models
 
@@ -83,7 +83,7 @@ def _fit_together(
 ) -> Linear:
     """Ridge regression; but for one output of few rows, the evidence picks out the columns."""
     X, widths = np.hstack(blocks), [x.shape[1] for x in blocks]
-    if len(X) > _FEW_ROWS or targets.shape[1] > 1:
+    if len(X) > FEW_ROWS or targets.shape[1] > 1:
         slopes, intercept = fit_ridge(X, targets, weights, held_out)
     else:
         sources = np.repeat(np.arange(len(blocks)), widths)

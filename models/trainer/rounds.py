@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import keras
 import pandas as pd
@@ -11,6 +12,7 @@ from models.trainer.plan import Objective, Schedule, TrainingSet
 
 _GROWTH = 3  # each round's length over the last one's
 _CLEAR_GAIN = 0.75
+_STRONG_DECAY = 1.0
 _LATE = 0.6  # a best epoch beyond this share of the run suggests that more would help
 
 
@@ -23,6 +25,7 @@ def train_in_rounds(
 ) -> tuple[keras.Model, pd.DataFrame]:
     """The first network is kept unless the last is two standard errors better on held-out rows."""
     stages = data.stages([1] * len(networks) + [_GROWTH**later for later in range(1, rounds)])
+    untrained = networks[0].get_weights()
     histories = [train(network, next(stages), objective, schedule) for network in networks]
     first, last = (_curve(histories[which]).min() for which in (0, -1))
     chosen = -1 if last < first - 2 * data.relative_error * abs(first) else 0
@@ -31,10 +34,12 @@ def train_in_rounds(
     # A second round needs a gain beyond chance since the first third; later ones a clear gain.
     curve = _curve(history)
     bar = (1 - data.relative_error / 2) * curve.iloc[: max(1, len(curve) // _GROWTH)].min()
-    for stage in stages:
+    for later, stage in enumerate(stages):
         best = curve.min()
         kept_epoch = curve.index[schedule.accepts(curve, best)].max()
         is_falling = best < bar and kept_epoch > _LATE * schedule.epochs
+        if not is_falling and not later and not chosen:
+            return network, _held_back(network, untrained, history, stage, objective, schedule)
         if not (is_falling and data.has_weight(network, data.inputs)):
             break
         kept, schedule = network.get_weights(), replace(schedule, epochs=_GROWTH * schedule.epochs)
@@ -45,6 +50,24 @@ def train_in_rounds(
         further["epoch"] += history["epoch"].max()
         history = pd.concat([history, further], ignore_index=True)
     return network, history
+
+
+def _held_back(
+    network: keras.Model,
+    untrained: list[Any],
+    history: pd.DataFrame,
+    data: TrainingSet,
+    objective: Objective,
+    schedule: Schedule,
+) -> pd.DataFrame:
+    """A network that soon stops gaining is learning noise. Try again with strong weight decay."""
+    kept = network.get_weights()
+    network.set_weights(untrained)
+    again = train(network, data, objective, replace(schedule, weight_decay=_STRONG_DECAY))
+    if _curve(again).min() < _curve(history).min():
+        return again
+    network.set_weights(kept)
+    return history
 
 
 def _curve(history: pd.DataFrame) -> pd.Series:
