@@ -42,7 +42,8 @@ class Trial:
     def _run(self) -> Measured:
         train, started = self.split.train, time.perf_counter()
         try:
-            model = clone(self.estimator).fit(train.X, train.y, groups=train.groups)
+            model = clone(self.estimator)
+            model.fit(train.X, train.y, groups=train.groups, people=train.people)
         except InputError as error:
             raise InputError(f"{self.name}: {error}".removeprefix(": ")) from error
         seconds = time.perf_counter() - started

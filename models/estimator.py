@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from configs.errors import InputError
 from features.frames import aligned, row_index
+from features.people import people_in
 from features.schema import Schema
 from models.arrays import Arrays, Tensor, prefixed, section
 from models.backend import float32
@@ -53,7 +54,9 @@ class Estimator(BaseEstimator, ABC):
     _model: Any  # what was fitted, with the trained members as its `network`
 
     @float32()
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, people: Any = None
+    ) -> Self:
         """Learn everything from these rows: encoding, weights, calibration and what is strange.
 
         Args:
@@ -63,6 +66,8 @@ class Estimator(BaseEstimator, ABC):
             y: For each row a number, in any unit, or a label. A Series goes by its index.
             sample_weight: How much each row counts in training and in choosing the best epoch.
             groups: A label for each row. Rows that share one are held out together, as are copies.
+            people: Whose each row is, where the groups are no people, such as sites. No word or
+                category that fewer than five people share is saved.
         """
         checks.checked_count("n_members", self.n_members, checks.MAX_MEMBERS)
         if self.epochs is not None:
@@ -72,10 +77,14 @@ class Estimator(BaseEstimator, ABC):
         name, y = getattr(y, "name", None), head_type.checked(aligned(y, X, "y"), len(index))
         weights = checks.checked_weights(aligned(sample_weight, X, "sample_weight"), len(y))
         weights = weights * head_type.usable(pd.Series(y, index, name=name))
+        if groups is None and isinstance(getattr(self, "sources", None), str):
+            groups = people_in(X)
         groups = checks.checked_groups(aligned(groups, X, "groups"), len(y))
+        people = checks.checked_groups(aligned(people, X, "people"), len(y))
         if self.cv is None and self.preset != "paper":
             groups = with_copies(X, y, groups)
-        inputs, raw = self._learn_inputs(X, head_type.as_series(y).where(weights > 0), groups, seed)
+        known = head_type.as_series(y).where(weights > 0)
+        inputs, raw = self._learn_inputs(X, known, groups=groups, people=people, seed=seed)
         rows = TrainingRows.of(raw, y, weights, groups, self.cv, index)
         if len(rows.y) < self._fewest_rows:
             raise InputError(
@@ -214,8 +223,8 @@ class Estimator(BaseEstimator, ABC):
         """The outputs of an exported file, for arrays or tensors as `raw_inputs` gives them."""
 
     @abstractmethod
-    def _learn_inputs(self, X: Any, y: pd.Series, groups: Any, seed: int) -> tuple[Any, Arrays]:
-        """What will `encode` new rows, and these rows' raw values by input."""
+    def _learn_inputs(self, X: Any, y: pd.Series, **rows: Any) -> tuple[Any, Arrays]:
+        """What will `encode` new rows, and these rows' raw values. `rows` is for a `Schema`."""
 
     @abstractmethod
     def _fit(self, inputs: Any, head: Any, rows: TrainingRows, seed: int, report: Report) -> Any:

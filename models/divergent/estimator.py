@@ -186,9 +186,7 @@ class TrunkEstimator(Estimator):
         tags.input_tags.three_d_array = True
         return tags
 
-    def _learn_inputs(
-        self, X: Any, y: pd.Series, groups: Any, seed: int
-    ) -> tuple[TrunkInputs, Arrays]:
+    def _learn_inputs(self, X: Any, y: pd.Series, **rows: Any) -> tuple[TrunkInputs, Arrays]:
         return TrunkInputs.learn(X)
 
     def _fit(

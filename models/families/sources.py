@@ -301,12 +301,12 @@ class SourceEstimator(Estimator):
         value = checked_set_aside(self.set_aside if value is None else value)
         return False if value == "auto" and self.preset == "paper" else value
 
-    def _learn_inputs(self, X: Any, y: pd.Series, groups: Any, seed: int) -> tuple[Schema, Arrays]:
+    def _learn_inputs(self, X: Any, y: pd.Series, **rows: Any) -> tuple[Schema, Arrays]:
         if not 0 < self.false_alarm_rate < 1:
             raise InputError(f"false_alarm_rate lies between 0 and 1; not {self.false_alarm_rate}.")
         checked_set_aside(self.set_aside)
         sequences = self.preset == "paper"
-        return Schema.learn(X, self.sources, y=y, groups=groups, sequences=sequences, seed=seed)
+        return Schema.learn(X, self.sources, y=y, sequences=sequences, **rows)
 
     def _fit(
         self, inputs: Schema, head: SourceHead, rows: TrainingRows, seed: int, report: Report
@@ -500,10 +500,10 @@ class SourceClassifier(Classifier, SourceEstimator):
             proba[empty] = np.exp(log_softmax(as_float(self._head.fusion["log_prior"])))
         return proba
 
-    def _learn_inputs(self, X: Any, y: pd.Series, groups: Any, seed: int) -> tuple[Schema, Arrays]:
+    def _learn_inputs(self, X: Any, y: pd.Series, **rows: Any) -> tuple[Schema, Arrays]:
         if self.bounds is not None:
             raise InputError("bounds apply to a number, not to classes. Leave them out.")
-        return super()._learn_inputs(X, y, groups, seed)
+        return super()._learn_inputs(X, y, **rows)
 
 
 def _positions(names: str | Iterable[str], sources: Iterable[str]) -> list[int]:

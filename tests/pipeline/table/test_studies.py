@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+import deepsplit
+
 pytestmark = pytest.mark.slow
 
 PEOPLE, VISITS = 75, 4
@@ -183,3 +185,18 @@ def test_text_and_signals_are_found_and_read_from_each_tables_own_folder(tmp_pat
     again = command("predict", *flags, "--skip-bad").test
     assert again["missing"].iloc[0] == "hum"
     assert_allclose(again["mean"][1:], found.test["mean"][1:], rtol=1e-4)
+
+
+def test_a_category_is_learnt_though_the_sites_are_few(tmp_path, command):
+    frame = clinic(0, 120).assign(site=np.arange(120) // 30, hand=["left", "right"] * 60)
+    frame["score"] += 10 * frame["hand"].eq("left")
+    flags = ("--data", saved(frame, tmp_path / "sites.csv"), "--target", "score", "--group", "site")
+    assert command("tabular", tmp_path / "run", *flags).metrics["test"]["rmse"] < 1.5
+
+
+def test_in_python_too_a_person_is_held_out_whole_and_is_no_input():
+    frame = cohort(0)
+    with pytest.warns(deepsplit.InputWarning, match="name people: 'patient'"):
+        model = deepsplit.DeepSplitRegressor(n_members=1, epochs=2)
+        model.fit(frame.drop(columns="score"), frame["score"])
+    assert set(frame["patient"][model.held_out_rows_].value_counts()) == {VISITS}
