@@ -9,8 +9,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 
-from features.layout import SourceLayout
+from features.layout import FEWEST_PEOPLE, SourceLayout
 from models.arrays import (
     Arrays,
     Tensor,
@@ -119,7 +120,9 @@ def fit_detector(
     if "numbers" in columns or source.steps is not None:
         summary = summarise(seen)
     else:
-        wide, summary = _fit_wide(encoder, expand(seen).astype("float32"), folds)
+        raw = _as_if_new(raw, groups)
+        own, as_new = (expand(rows).astype("float32") for rows in (seen, raw[sample]))
+        wide, summary = _fit_wide(encoder, own, as_new, folds)
         statistics |= wide
 
     scores = np.zeros(len(raw))
@@ -260,8 +263,22 @@ def _summarise_wide(statistics: Statistics, expanded: Any, features: Any) -> Any
     return xp.log(xp.maximum(xp.concatenate(parts, axis=1), 1e-6))
 
 
+def _as_if_new(raw: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """With zeros in a vocabulary's rarest words, which it would lack without any one speaker.
+
+    A new text has no column for the words that it would have brought up to the threshold.
+    """
+    is_used = np.nan_to_num(raw) != 0
+    users = is_used if groups is None else pd.DataFrame(is_used).groupby(groups).any().to_numpy()
+    counts = users.sum(axis=0)
+    is_rarest = counts == (fewest := counts.min())
+    if not FEWEST_PEOPLE <= fewest <= len(users) / 2 or is_rarest.mean() > 0.5:
+        return raw
+    return np.where(is_rarest & is_used, 0, raw)
+
+
 def _fit_wide(
-    encoder: Encoder, expanded: np.ndarray, folds: list[np.ndarray]
+    encoder: Encoder, expanded: np.ndarray, as_new: np.ndarray, folds: list[np.ndarray]
 ) -> tuple[Statistics, np.ndarray]:
     """Statistics for `_summarise_wide`, and each row's summary under others' scales and axes."""
     count = encoder.components or min(_OWN_COMPONENTS, max(1, len(expanded) // 4))
@@ -281,7 +298,7 @@ def _fit_wide(
         rescale = np.ones(expanded.shape[1], "float32")
         numbers = slice(len(encoder.numbers))
         rescale[numbers] = np.minimum(standardisation(others[:, numbers])[1], FARTHEST)
-        summary[fold] = _summarise_wide(fit(others * rescale), expanded[fold] * rescale, None)
+        summary[fold] = _summarise_wide(fit(others * rescale), as_new[fold] * rescale, None)
     if not encoder.components:
         return fit(expanded[::stride]), summary
     # Sharing the encoder's projection halves the size and the time of an exported speech model.

@@ -1,5 +1,6 @@
 import json
 import pickle
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,14 @@ from sklearn.base import clone
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from configs.errors import InputError, InputWarning
+from features.layout import Column, SourceLayout
 from features.speech.baselines import Silence
 from features.speech.corpora.table import read_corpus
 from features.speech.source import SpeechSource
+from features.speech.sources.vocabulary import Vocabulary
 from features.speech.transformer import SpeechFeatures
+from models.encoding import fit_encoder
+from models.trust.detectors import fit_detector
 
 TIMED = "*INV:\tgo . \x150_1000\x15\n*PAR:\t&-um yes . \x151000_2000\x15\n"
 THINGS = ["kite", "garden", "ladder", "bucket", "window", "kettle"]
@@ -97,6 +102,19 @@ def test_vocabulary_is_scikit_learns_tf_idf(stories):
     names = [f"word_{word}" for word in reference.get_feature_names_out()]
     assert sorted(found) == names
     np.testing.assert_allclose(found[names], expected.toarray())
+
+
+def test_new_texts_drawn_like_the_training_ones_have_no_novel_vocabulary():
+    rng, weights = np.random.default_rng(0), 1 / np.arange(1, 1001)
+    draws = rng.choice(1000, (260, 150), p=weights / weights.sum())
+    texts, source = [Counter(map(str, words)) for words in draws], Vocabulary()
+    old = source.fit_transform(texts[:60], None, np.arange(60)).to_numpy("float32")
+    new = source.transform(texts[60:]).to_numpy("float32")
+    layout = SourceLayout(name="words", columns=[Column(name=word) for word in source.idf_])
+    encoder = fit_encoder(layout, old)[0]
+    detector, own = fit_detector(layout, encoder, old, np.arange(60), np.arange(60), 0)
+    scores = detector(new, encoder.expand(new), None)[0]
+    assert np.median((scores > own).mean(axis=1)) == pytest.approx(0.5, abs=0.15)
 
 
 def test_a_word_needs_five_participants_and_not_five_recordings(stories, tmp_path):
