@@ -31,7 +31,7 @@ _RESTING_SHARE = 0.2
 _SHARES = (0.6, 0.1, 0.3)  # of the false alarms: the fast average, the slow one, and the scatter
 _WILD_RATE = 1e-3
 _CAUTION = 6.0  # a threshold from this many independent values is doubled
-_DEPENDENT = 0.25  # the columns' mean correlation from one row to the next
+_DEPENDENT = 0.5  # the columns' mean correlation from one row to the next
 
 
 class Pattern(NamedTuple):
