@@ -1,5 +1,6 @@
 """What we raise and warn when the input, not the program, is at fault."""
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -12,6 +13,10 @@ class InputError(ValueError):
 
 class InputWarning(UserWarning):
     """Input that can be used, but that its owner should hear about."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, InputWarning, stacklevel=3)
 
 
 def listing(items: Iterable[object]) -> str:

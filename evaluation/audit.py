@@ -1,6 +1,5 @@
 """The bias audit: does the model serve one group of people, or of things, worse than another?"""
 
-import warnings
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning, listing
+from configs.errors import InputError, listing, warn
 from evaluation.bootstrap import Estimate
 from evaluation.dataset import Dataset, Split
 from evaluation.drift import compare_sources, shift_features
@@ -100,7 +99,7 @@ class Audit:
         self.tested = list(sizes.index[sizes >= FEWEST_UNITS][:MOST_GROUPS])
         """The groups that are large enough to compare."""
         if problem := self._problem(sizes, "independent " * (both.groups is not None) + task.noun):
-            warnings.warn(f"--audit {column}: {problem}", InputWarning, stacklevel=2)
+            warn(f"--audit {column}: {problem}")
         self._methods = SCORINGS[task.head].transfer_methods
         is_possible = len(self.tested) > 1 and self._methods
         self.transfer = self._plan_transfer(train, test) if is_possible else None

@@ -1,13 +1,12 @@
 """Two-sample tests on each source's features: between groups, and against the training rows."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from configs.errors import InputWarning
+from configs.errors import warn
 from evaluation.dataset import Dataset
 from evaluation.outcome import Outcome
 from evaluation.two_sample import Shift, two_sample_test
@@ -69,5 +68,5 @@ def find_drift(folder: Path, outcome: Outcome) -> dict[str, Shift] | None:
         return compare_sources([shown, now], units < 0, units)
     except (ValueError, KeyError):
         message = f"{path} is damaged or from another model, so drift was not tested."
-        warnings.warn(message, InputWarning, stacklevel=2)
+        warn(message)
         return None

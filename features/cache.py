@@ -3,7 +3,6 @@
 import hashlib
 import json
 import tempfile
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
@@ -13,7 +12,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError, warn
 from features.files import atomic_file
 from features.source import Source
 
@@ -103,7 +102,7 @@ class FeatureCache:
                 entry.write(arrays)
         except InputError as error:
             self._writable = False
-            warnings.warn(f"Features are not being cached. {error}", InputWarning, stacklevel=2)
+            warn(f"Features are not being cached. {error}")
 
 
 def process_folder() -> Path:

@@ -1,6 +1,5 @@
 """Which of a table's columns make up which source."""
 
-import warnings
 from collections.abc import Iterable, Mapping
 from copy import copy
 from fnmatch import fnmatchcase
@@ -10,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning, listing
+from configs.errors import InputError, listing, warn
 from features.clustering import MAX_AUTO_SOURCES, FeatureTree
 from features.layout import Column
 from features.names import Names, fold
@@ -40,14 +39,14 @@ def divide(
         used = [name for entry in entries.values() for name in columns_of(entry)]
         if used and len(unlisted := frame.columns.difference(used, sort=False)):
             message = f"Left out, because no source lists them: {listing(unlisted)}."
-            warnings.warn(message, InputWarning, stacklevel=2)
+            warn(message)
         plain = [name for entry in entries.values() if isinstance(entry, list) for name in entry]
         columns = describe(frame[plain], people)
     else:
         personal = [name for name in frame if is_personal(name) and are_names(frame[name])]
         if personal := personal if by_content and len(personal) < frame.shape[1] else []:
             message = f"Left out, because they name people: {listing(personal)}."
-            warnings.warn(message, InputWarning, stacklevel=2)
+            warn(message)
         measured = find_kinds(candidates.drop(columns=personal, errors="ignore"))
         frame = frame.drop(columns=[*personal, *measured])
         columns = describe(frame, people)
@@ -76,11 +75,9 @@ def with_kinds(
                 changed[source] = kinds.pop()(entry)
             elif found:
                 name, kind = next(iter(found.items()))
-                warnings.warn(
+                warn(
                     f"Source {source!r} lists {name!r} among other columns, so it is read as "
-                    f"categories. To have it read as {kind.kind}, give it a source of its own.",
-                    InputWarning,
-                    stacklevel=2,
+                    f"categories. To have it read as {kind.kind}, give it a source of its own."
                 )
     return changed
 

@@ -1,7 +1,6 @@
 """A source's measurement of each row of a table: kept in its cells, cached, or made by a worker."""
 
 import os
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from io import BytesIO
@@ -11,7 +10,7 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning, listing
+from configs.errors import InputError, listing, warn
 from features.cache import FeatureCache
 from features.source import Source
 from features.workers import Workers, content_digest, in_threads
@@ -72,7 +71,7 @@ def measure_table(
         if (faults := _faults(source, values, frame.index)) and not skip_bad:
             raise InputError(f"{faults} {_CURES}")
         if faults:
-            warnings.warn(f"{faults} The source is missing there.", InputWarning, stacklevel=2)
+            warn(f"{faults} The source is missing there.")
             values = [None if isinstance(value, InputError) else value for value in values]
         texts = [_texts(row) for row in rows]
         for position, column in enumerate(columns):

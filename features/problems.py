@@ -1,13 +1,12 @@
 """What is wrong with a corpus, gathered so that its owner hears all of it at once."""
 
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from configs.errors import InputError, InputWarning, listing
+from configs.errors import InputError, listing, warn
 
 _MOST_NAMED = 3
 
@@ -64,7 +63,7 @@ class Problems:
 
     def warn(self) -> None:
         for remark, subjects in self.notes.items():
-            warnings.warn(f"{listing(subjects)}: {remark}", InputWarning, stacklevel=2)
+            warn(f"{listing(subjects)}: {remark}")
 
 
 def _once(files: list[tuple[str, str]]) -> str:

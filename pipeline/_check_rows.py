@@ -1,12 +1,11 @@
 """Real rows for `export` to check on. They stand beside model/, so sharing a model omits them."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from configs.errors import InputWarning
+from configs.errors import warn
 from features.cache import CacheEntry
 from features.files import digest
 from models.export import CheckRows
@@ -33,7 +32,7 @@ def read_check_rows(model_folder: Path) -> CheckRows | None:
         inputs = {name: stored[f"input_{i}"] for i, name in enumerate(stored["names"].tolist())}
         return CheckRows(inputs, stored.get("targets"))
     message = f"{path} is damaged or from another model, so only invented rows were checked."
-    warnings.warn(message, InputWarning, stacklevel=2)
+    warn(message)
     return None
 
 

@@ -1,6 +1,5 @@
 """Columns of any type to raw features: learning what each one is, and coding its values."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError, warn
 from features.layout import FEWEST_PEOPLE, POOLED, UNSEEN, Column
 from features.names import fold, label
 from features.outliers import replacements, round_bracket, warn_of_far_values
@@ -142,11 +141,9 @@ def _describe_categories(name: str, series: pd.Series, people: np.ndarray) -> Co
     sharers = pd.Series(people).groupby(keys[codes]).nunique()
     common = [key for key in spellings if key != POOLED and sharers[key] >= FEWEST_PEOPLE]
     if len(spellings) > 1 and not common:
-        warnings.warn(
+        warn(
             f"Column {name!r} tells the model nothing: none of its categories is shared by "
-            f"{FEWEST_PEOPLE} training rows (or groups), and rarer ones count as one.",
-            InputWarning,
-            stacklevel=2,
+            f"{FEWEST_PEOPLE} training rows (or groups), and rarer ones count as one."
         )
     kept = [spellings[key] for key in sorted(common[:CODED_CATEGORIES])]
     pooled = len(kept) < len(spellings)

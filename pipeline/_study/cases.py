@@ -1,7 +1,6 @@
 """From the flags and the training rows to the rule for who counts as a case."""
 
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError, warn
 from evaluation.case_rules import CaseRule, ClassRule, CutoffRule
 from evaluation.classification import auroc
 from evaluation.dataset import Dataset
@@ -103,11 +102,9 @@ def _cutoff_rule(arguments: Forecasting, task: Task, train: Dataset) -> CaseRule
     side = _side_of_diagnosed(train)
     if arguments.cases is not None:
         if side not in (None, arguments.cases):
-            warnings.warn(
+            warn(
                 f"As asked, the cases are those with {rule.describe(task.target)}. But those with "
-                f"a diagnosis tend to lie on the other side: --cases {side} would find them.",
-                InputWarning,
-                stacklevel=2,
+                f"a diagnosis tend to lie on the other side: --cases {side} would find them."
             )
     elif task.cutoff is None:  # a score with a usual cut-off has a usual side too
         if side := side or ("above" if set(train.y) == {0, 1} else None):

@@ -1,13 +1,12 @@
 """Reading a target as numbers or as classes, and refusing labels that no study could use."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning, listing
+from configs.errors import InputError, listing, warn
 from evaluation.dataset import Dataset
 from evaluation.task import Task
 from features.names import fold, label
@@ -54,7 +53,7 @@ def check_target(task: Task, train: Dataset, test: Dataset, are_people: bool = F
                 "so there is nothing to learn. Check --target."
             )
         if len(values) <= _FEW_VALUES and not np.any(values % 1):
-            _warn(
+            warn(
                 f"The target {task.target!r} has only the values {', '.join(map(label, values))}. "
                 "If they stand for classes, add --classes."
             )
@@ -94,7 +93,7 @@ def match_labels(y: np.ndarray, classes: Sequence[Any]) -> np.ndarray:
     known, given = {fold(name): name for name in classes}, pd.unique(y[pd.notna(y)])
     matched = {name: known.get(fold(name)) for name in given}
     if unseen := [label(name) for name in given if matched[name] is None]:
-        _warn(
+        warn(
             f"The model knows the classes {listing(classes)}, but not {listing(unseen)}. Rows with "
             "another label are forecast, but not scored."
         )
@@ -120,8 +119,4 @@ def _check_participants(task: Task, train: Dataset, are_people: bool) -> None:
     if are_people:
         raise InputError(message)
     if len(mixed) < len(labels) / 4 and not task.ordered:
-        _warn(message)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)
+        warn(message)

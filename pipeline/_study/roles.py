@@ -1,6 +1,5 @@
 """The second stage of the flow: which columns say whose a row is, and when and where it was."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError, warn
 from evaluation.dataset import Dataset
 from evaluation.people import is_constant_within, join_groups
 from evaluation.task import Task
@@ -293,7 +292,7 @@ def _add_visits(reader: Reader, roles: Roles, rows: Dataset, needs_order: bool) 
         message = f"{reader.path}, column {names.name!r}: {error}"
         if needs_order:
             raise InputError(message) from None
-        warnings.warn(f"{message} No changes between visits are given.", InputWarning, stacklevel=2)
+        warn(f"{message} No changes between visits are given.")
         return
     if roles.history:
         require_filled(reader, columns[0], "--history", rows.labelled)

@@ -1,13 +1,12 @@
 """The third stage of the flow: which rows train the model, and which are to test it."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning, listing
+from configs.errors import InputError, listing, warn
 from evaluation.dataset import Dataset
 from evaluation.splits import blocked_validation, blocks, highest, leave_out, rank_units, stratified
 from evaluation.task import Task
@@ -141,7 +140,7 @@ def _order_by_time(plan: Plan, ranks: np.ndarray, times: np.ndarray, is_grouped:
     scored = times[plan.test[plan.rows.labelled[plan.test]]]
     if early := int(np.sum(scored < times[plan.train].max())):
         cause = "the groups overlap in time and are kept whole" if is_grouped else "--test has them"
-        _warn(
+        warn(
             f"{early:,} of the {len(scored):,} test rows come before the last training row, "
             f"because {cause}. The scores may flatter a forecast of the future."
         )
@@ -165,7 +164,7 @@ def _withhold_scores_of_training_people(reader: Reader, plan: Plan) -> None:
             "on one side, or use --folds. If the rows are independent, give --group none."
         )
     plan.withheld = seen
-    _warn(f"{len(seen):,} of the {len(scored):,} test {task.noun}s {finding}. They are not scored.")
+    warn(f"{len(seen):,} of the {len(scored):,} test {task.noun}s {finding}. They are not scored.")
 
 
 def _require_rows(
@@ -218,7 +217,3 @@ def _describe_groups(arguments: StudyOptions, reader: Reader, roles: Roles, rows
     if owner:
         return f"{reader.noun.capitalize()}s with the same {owner} were kept together."
     return f"Copies of a {reader.noun} were kept together."
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)

@@ -3,13 +3,12 @@
 The file lies beside model/, never in it, since a hash of a short name can be guessed.
 """
 
-import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputWarning, listing
+from configs.errors import listing, warn
 from evaluation.dataset import Dataset
 from features.cache import CacheEntry
 from features.names import fold
@@ -48,13 +47,11 @@ def withhold_scores(model_folder: Path, reader: Reader, roles: Roles, rows: Data
     is_scored = is_met & rows.labelled
     rows.withhold(is_met)
     if is_scored.any():
-        warnings.warn(
+        warn(
             f"The model was trained on {is_scored.sum():,} of these {reader.noun}s, or on others "
             f"of the same people, such as {listing(rows.ids[is_scored][:3])}. They are forecast "
             "but not scored, since that would flatter it. If they are other people, give them "
-            "other IDs.",
-            InputWarning,
-            stacklevel=2,
+            "other IDs."
         )
 
 

@@ -1,12 +1,11 @@
 """Reading a table's columns, and telling which of them would only mislead a model."""
 
-import warnings
 from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning, suggestion
+from configs.errors import InputError, suggestion, warn
 from features.outliers import usable_targets
 from features.people import is_id_name, is_serial_name, names_a_person
 from features.tables.column import RawColumn
@@ -118,11 +117,9 @@ def copies_of_target(path: object, inputs: pd.DataFrame, target: pd.Series) -> l
         if _is_recoding(values, y) or _is_rescaling(values, y):
             copies.append(str(name))
         elif _tracks(values, y):
-            warnings.warn(
+            warn(
                 f"{path}, column {name!r} all but repeats the target {target.name!r}. Unless it "
-                "is known before the target is, give it to --ignore.",
-                InputWarning,
-                stacklevel=2,
+                "is known before the target is, give it to --ignore."
             )
     return copies
 

@@ -1,6 +1,5 @@
 """The table of --data and any of --test, as one run of rows."""
 
-import warnings
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError, warn
 from features.names import Names, fold
 from features.tables.reader import Table, read_table
 from features.tables.times import read_times
@@ -93,7 +92,7 @@ class Files:
                 parts.append(target_of(table[name], parts[0].dtype == object))
             else:
                 message = f"{table.path} has no column {name!r}, so its rows are not scored."
-                warnings.warn(message, InputWarning, stacklevel=2)
+                warn(message)
                 parts.append(np.full(len(table), np.nan))
         return pd.Series(np.concatenate(parts), self.rows, parts[0].dtype, name)
 

@@ -1,6 +1,5 @@
 """Which columns of a table the model gets, and in which sources."""
 
-import warnings
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning, listing
+from configs.errors import InputError, listing, warn
 from features.clustering import MAX_AUTO_SOURCES, FeatureTree
 from features.division import Entry, columns_of, resolve_sources, with_kinds
 from features.measuring import measure_table
@@ -131,7 +130,7 @@ class InputColumns:
 
     def _warn_of(self, plain: pd.DataFrame) -> None:
         for name in filter(lambda name: counts_rows(plain[name]), plain):
-            _warn(
+            warn(
                 f"{self._files.path}, column {name!r} seems only to number the rows. If so, give "
                 "it to --id; if it is their order in time, to --time."
             )
@@ -175,9 +174,5 @@ def _method(named: tuple[str, Source]) -> str:
 
 def _leave_out(names: list[str], reason: str) -> dict[str, str]:
     if names:
-        _warn(f"Left out ({reason}): {listing(names)}.")
+        warn(f"Left out ({reason}): {listing(names)}.")
     return dict.fromkeys(names, reason)
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)

@@ -1,6 +1,5 @@
 """`predict`'s reader for tables: a later file, read as the training table was."""
 
-import warnings
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import BaseModel
 
-from configs.errors import InputError, InputWarning, listing
+from configs.errors import InputError, listing, warn
 from features.layout import UNSEEN, Column
 from features.schema import Schema
 from features.sources.columns import CODED_CATEGORIES, encode
@@ -61,7 +60,7 @@ class NewRows(Reader):
         if arguments.id or (saved.id and saved.id in table):
             self.ids = table[arguments.id or str(saved.id)].text().to_numpy(object)
         elif saved.id:
-            _warn(f"{table.path} has no column {saved.id!r}, so the IDs count rows from 0.")
+            warn(f"{table.path} has no column {saved.id!r}, so the IDs count rows from 0.")
         if saved.time and all(name in table for name in saved.time):
             self.times = read_times(table, saved.time)
 
@@ -121,12 +120,8 @@ def _read(cells: RawColumn, column: Column, is_unused: bool) -> pd.Series:
     if column.kind != "category" or is_unused or len(column.categories) >= CODED_CATEGORIES:
         return values
     if len(unseen := values[encode(values.to_frame(), [column])[:, 0] == UNSEEN].unique()):
-        _warn(
+        warn(
             f"{cells.file}, column {cells.name!r} has categories that training never met: "
             f"{listing(unseen)}. Their rows are forecast all the same."
         )
     return values
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=3)
