@@ -34,6 +34,8 @@ class Trial:
     """Leads the message if the fit refuses its rows."""
     cache: CacheEntry | None = None
     """Where the measurement is kept between runs. It must then be a dict of arrays."""
+    parts_copies: bool = False
+    """The split ignores copies of a row, so the rows that calibrate the model must do so too."""
 
     def run(self) -> Measured:
         with threadpool_limits(1):  # trials run side by side, and OpenMP's limit is each thread's
@@ -41,9 +43,10 @@ class Trial:
 
     def _run(self) -> Measured:
         train, started = self.split.train, time.perf_counter()
+        groups = "none" if self.parts_copies else train.groups
         try:
             model = clone(self.estimator)
-            model.fit(train.X, train.y, groups=train.groups, people=train.people)
+            model.fit(train.X, train.y, groups=groups, people=train.people)
         except InputError as error:
             raise InputError(f"{self.name}: {error}".removeprefix(": ")) from error
         seconds = time.perf_counter() - started

@@ -84,6 +84,7 @@ class Experiment:
                     partial(measure, shifted, fault_seed),
                     f"{self.method} on split {number} of {data.name}",
                     CacheEntry.locate(cache, *key, self.seed, number, is_stressed),
+                    parts_copies=True,
                 )
             )
         return trials

@@ -66,6 +66,7 @@ class Estimator(BaseEstimator, ABC):
             y: For each row a number, in any unit, or a label. A Series goes by its index.
             sample_weight: How much each row counts in training and in choosing the best epoch.
             groups: A label for each row. Rows that share one are held out together, as are copies.
+                "none" says that all rows are independent.
             people: Whose each row is, where the groups are no people, such as sites. No word or
                 category that fewer than five people share is saved.
         """
@@ -77,12 +78,8 @@ class Estimator(BaseEstimator, ABC):
         name, y = getattr(y, "name", None), head_type.checked(aligned(y, X, "y"), len(index))
         weights = checks.checked_weights(aligned(sample_weight, X, "sample_weight"), len(y))
         weights = weights * head_type.usable(pd.Series(y, index, name=name))
-        if groups is None and isinstance(getattr(self, "sources", None), str):
-            groups = people_in(X)
-        groups = checks.checked_groups(aligned(groups, X, "groups"), len(y))
+        groups = self._groups(X, y, groups)
         people = checks.checked_groups(aligned(people, X, "people"), len(y))
-        if self.cv is None and self.preset != "paper":
-            groups = with_copies(X, y, groups)
         known = head_type.as_series(y).where(weights > 0)
         inputs, raw = self._learn_inputs(X, known, groups=groups, people=people, seed=seed)
         rows = TrainingRows.of(raw, y, weights, groups, self.cv, index)
@@ -104,6 +101,14 @@ class Estimator(BaseEstimator, ABC):
             checked = self.raw_inputs(some_rows(X, rows.positions[some]))
         self.check_rows_ = (checked, rows.y[some])
         return self
+
+    def _groups(self, X: Any, y: np.ndarray, groups: Any) -> np.ndarray | None:
+        if isinstance(groups, str) and groups == "none":
+            return None
+        if groups is None and isinstance(getattr(self, "sources", None), str):
+            groups = people_in(X)
+        groups = checks.checked_groups(aligned(groups, X, "groups"), len(y))
+        return with_copies(X, y, groups) if self.cv is None and self.preset != "paper" else groups
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a folder that `deepsplit.load` reads. It leaves out `held_out_` and `cv`."""

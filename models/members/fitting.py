@@ -61,7 +61,11 @@ def weigh(estimates: np.ndarray, loss: Loss, first_leads: bool = False) -> np.nd
         pull = (excess - excess.mean()) / _SPREAD**2 + excess.sum() / _SUM_SPREAD**2
         return value + pull @ excess / 2, np.tensordot(estimates, slope) + pull
 
-    return minimize(cost, usual, jac=True, bounds=[(0, None)] * count, method="L-BFGS-B").x
+    # A member that hardly errs lies in a deep, narrow well, which a search from afar can miss.
+    alone = min(np.eye(count), key=lambda weights: cost(weights)[0])
+    options = {"jac": True, "bounds": [(0, None)] * count, "method": "SLSQP"}
+    found = [minimize(cost, start, **options).x for start in (usual, alone)]
+    return min([*found, alone], key=lambda weights: cost(weights)[0])
 
 
 class Stacking:

@@ -165,7 +165,9 @@ def test_a_new_kind_of_source_is_one_file(tmp_path, monkeypatch, request):
     request.addfinalizer(lambda: sys.modules.pop("features.sources.grid", None))
     monkeypatch.chdir(tmp_path)
     east, north, size = np.random.default_rng(0).integers(100, size=(3, 150))
-    X = pd.DataFrame({"plot": [f"E{e}N{n}" for e, n in zip(east, north, strict=True)], "size": size})
+    X = pd.DataFrame(
+        {"plot": [f"E{e}N{n}" for e, n in zip(east, north, strict=True)], "size": size}
+    )
     X.assign(rent=(rent := 2.0 * east - north + size / 10)).to_csv("plots.csv", index=False)
 
     model = deepsplit.DeepSplitRegressor(n_members=2, epochs=30, random_state=0)

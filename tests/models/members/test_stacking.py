@@ -68,6 +68,16 @@ def test_weights_start_equal_and_tend_to_the_inverse_variances(rows, wanted):
     np.testing.assert_allclose(found, wanted, atol=0.02)
 
 
+def test_a_member_that_hardly_errs_takes_all_the_weight():
+    for seed in range(30):
+        rng = np.random.default_rng(seed)
+        y, noise = rng.normal(size=345), rng.normal(size=(4, 345))
+        errors = np.array([[10 ** rng.uniform(-3, -1.5)], [0.3], [0.6], [0.9]])
+        estimates = (y * (1 - errors**2) + errors * np.sqrt(1 - errors**2) * noise)[..., None]
+        found = weigh(estimates, Numbers().stack_loss(y, np.ones(345)), first_leads=True)
+        np.testing.assert_allclose(found, [1, 0, 0, 0], atol=0.03)
+
+
 def test_the_rows_of_one_person_count_as_one():
     rng = np.random.default_rng(0)
     X, y = {"narrow": rng.normal(size=(400, 2))}, rng.normal(size=400)
