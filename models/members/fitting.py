@@ -25,6 +25,8 @@ _MOST_ROWS, _MOST_BLANKED, _FEWEST_LACKING = 4_000, 400, 10
 _SHARES = np.linspace(0, 1, 21)
 _ENOUGH_WHOLE = 0.25  # of the held-out rows, for those that lack a source to be left out
 _NO_WEIGHT = 0.02  # as a share of all
+# Linear members earn this much by damping one network's quirks, which the ensemble does better.
+_LEAST_USEFUL = 0.25
 # The prior: the weights are equal, give or take `_SPREAD`. Their sum is a little over 1, because
 # the mean of several shrunken estimates is shrunk too far.
 _SPREAD, _SUM, _SUM_SPREAD = 0.2, 1.1, 0.3
@@ -98,7 +100,7 @@ class Stacking:
             return {}, {}  # logits need a temperature, but a lone mean is left as it is
         weights = self._weights(network)
         shares = weights[0] / (weights[0].sum() or 1)
-        if outputs == 1 and shares[1:].sum() < _NO_WEIGHT:
+        if outputs == 1 and shares[1:].sum() < _LEAST_USEFUL:
             return {}, {}
         stack = {"network": np.repeat(weights[:, 0], outputs)}
         if self._linear:
