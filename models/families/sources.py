@@ -453,6 +453,13 @@ class SourceRegressor(Regressor, SourceEstimator):
         check_is_fitted(self)
         return Monitor(self, level, normal, max_delay)
 
+    def tolerating_drift(self) -> Self:
+        """A copy that keeps a source which has merely drifted, since a monitor corrects that."""
+        new = copy.copy(self)
+        if novelty := self._model.novelty:
+            new._model = replace(self._model, novelty=novelty.tolerating_drift())
+        return new
+
     def _restore_monitor(self, path: Any) -> Any:
         from models.streams import Monitor
 

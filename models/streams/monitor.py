@@ -56,7 +56,6 @@ class Monitor:
         self, model: Any, level: float = LEVEL, normal: Any = None, max_delay: int = 10_000
     ) -> None:
         gaussian_quantile(level)  # checks it
-        model = copy.copy(model)  # or fitting it again would change what the state refers to
         self.max_delay = _checked_delay("max_delay", max_delay, MAX_DELAY)
         typical = model.typical_inputs(TYPICAL_ROWS)
         trained = model.normal_run_ or summarise_run(typical, model.schema_, None)
@@ -211,7 +210,8 @@ class Monitor:
         self, model: Any, level: float, scales: Mapping[str, np.ndarray], usual: np.ndarray
     ) -> None:
         """`usual` is the model's usual estimate and sigma, and its interval's reach in sigmas."""
-        self.model, self.level, self.rows, self._usual = model, level, 0, usual
+        self.model = model.tolerating_drift()  # a copy, so that fitting again cannot change it
+        self.level, self.rows, self._usual = level, 0, usual
         self._columns = watched_columns(model.schema_)
         names = list(model.sources_)
         self._source_of = np.array([names.index(source) for source, _ in self._columns], int)

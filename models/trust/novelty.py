@@ -60,6 +60,14 @@ class Novelty(NamedTuple):
         in_range = as_float(namespace(scores).concatenate(reaches, axis=1) <= 1)
         return named * as_float(lead > in_range * self.leads["tolerance"])
 
+    def tolerating_drift(self) -> Self:
+        """With which a source of numbers `stands_alone` only well outside its training range."""
+        if not self.leads:
+            return self
+        has_range = ["reach" in detector.statistics for detector in self.detectors]
+        tolerance = np.where(has_range, np.float32(1e30), self.leads["tolerance"])
+        return self._replace(leads=self.leads | {"tolerance": tolerance})
+
     def arrays(self) -> Arrays:
         arrays = prefixed("ranks", self.ranks) | prefixed("leads", self.leads)
         arrays |= {"alarm": np.array(self.alarm), "trusted": self.trusted}

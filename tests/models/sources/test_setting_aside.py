@@ -66,6 +66,18 @@ def test_among_many_columns_of_few_rows_only_a_gross_fault_is_set_aside():
     assert np.mean(model.predict_dist(new, conflict=False).set_aside == "words") > 0.99
 
 
+def test_a_monitor_keeps_a_source_that_has_only_drifted():
+    rng = np.random.default_rng(0)
+    gas = rng.normal(size=700)
+    X = pd.DataFrame({"a": gas, "b": gas, "heat": gas}) + rng.normal(0, 0.1, (700, 3))
+    model = DeepSplitRegressor({"gas": ["a", "b"], "air": ["heat"]}, 2, epochs=3, random_state=0)
+    model.fit(X[:600], gas[:600])
+    drifted, broken = (X[600:].assign(a=-2.0, b=reading, heat=0.0) for reading in (3.0, 20.0))
+    assert set(model.predict_dist(drifted).set_aside) == {"gas"}
+    assert set(model.monitor().predict(drifted).set_aside) == {""}
+    assert set(model.monitor().predict(broken).set_aside) == {"gas"}
+
+
 def test_an_extreme_row_in_which_the_sensors_agree_keeps_them_all(model):
     X, _ = oven(300, 3, heat=290)
     forecast = model.predict_dist(X)
