@@ -32,7 +32,7 @@ from models.trust.distance import Statistics, column_scales, fit_distance, squar
 _FOLDS = 8
 _WIDEST = 64  # numeric columns that are measured one by one
 _MOST_CHANNELS = 24  # of a sequence that are summarised one by one
-_OWN_COMPONENTS = 16
+_OWN_COMPONENTS, _MANY_ROWS = 16, 500  # with so many rows, none leaves its mark on the axes
 _MOST_WIDE_CELLS = 5_000_000  # that principal axes are fitted on
 _DATE_LIMIT = 10.0  # in s.d.: new rows are expected to be later than the training rows
 _FAR_OUT, _OVER_THE_RANGE = 4.5, 1.25  # in s.d., and in the farthest training value's distance
@@ -124,6 +124,10 @@ def fit_detector(
         own, as_new = (expand(rows).astype("float32") for rows in (seen, raw[sample]))
         wide, summary = _fit_wide(encoder, own, as_new, folds)
         statistics |= wide
+        if len(seen) < _MANY_ROWS:
+            # Few rows fit their own axes far better than new rows do, and are no fault either.
+            again = summarise(seen)
+            statistics |= prefixed("seen", fit_distance(again, column_scales(again)))
 
     scores = np.zeros(len(raw))
     scales = np.maximum(column_scales(summary), _LEAST_SCALE * (source.steps is not None))
@@ -176,7 +180,11 @@ def _score(columns: Any, statistics: Statistics, raw: Any, summary: Any) -> Any:
     xp = namespace(raw)
     total: Any = 1.0
     if summary.shape[1]:
-        total = total + squared_distance(summary, statistics, gaps="numbers" in columns)
+        squares = squared_distance(summary, statistics, gaps="numbers" in columns)
+        if "seen.centre" in statistics:
+            seen = section("seen", statistics)
+            squares = xp.minimum(squares, squared_distance(summary, seen, gaps=False))
+        total = total + squares
     if columns.get("categories"):
         codes = _take(raw, columns["categories"])
         known = xp.where(xp.isnan(codes), 0.0, statistics["unseen_costs"])

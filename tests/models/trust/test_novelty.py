@@ -89,6 +89,14 @@ def test_the_broken_source_is_named_and_no_other_moves(judge, fault):
     pd.testing.assert_frame_equal(novelty.drop(columns=name), judge(clean)[0].drop(columns=name))
 
 
+def test_the_few_training_rows_of_a_wide_source_are_no_suspects_when_seen_again():
+    X = {"wide": np.random.default_rng(0).normal(size=(60, 300))}
+    with pytest.warns(InputWarning, match="cannot certify"):
+        judge = fitted(X)
+    assert set(judge(X)[1]) == {""}
+    assert set(judge({"wide": 3 * X["wide"]})[1]) == {"wide"}
+
+
 def test_order_is_kept_far_beyond_the_clean_rows(judge):
     one = {name: part[:1] for name, part in draw(1, 3).items()}
     shifts = [8, 16, 100, 1000]
