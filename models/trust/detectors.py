@@ -124,10 +124,6 @@ def fit_detector(
         own, as_new = (expand(rows).astype("float32") for rows in (seen, raw[sample]))
         wide, summary = _fit_wide(encoder, own, as_new, folds)
         statistics |= wide
-        if len(seen) < _MANY_ROWS:
-            # Few rows fit their own axes far better than new rows do, and are no fault either.
-            again = summarise(seen)
-            statistics |= prefixed("seen", fit_distance(again, column_scales(again)))
 
     scores = np.zeros(len(raw))
     scales = np.maximum(column_scales(summary), _LEAST_SCALE * (source.steps is not None))
@@ -135,6 +131,10 @@ def fit_detector(
         others = statistics | fit_distance(np.delete(summary, fold, axis=0), scales)
         scores[sample[fold]] = _score(columns, others, seen[fold], summary[fold])[:, 0]
     statistics |= fit_distance(summary, scales) if summary.shape[1] else {}
+    if "middle" in statistics and len(seen) < _MANY_ROWS:
+        # Few rows fit their own axes far better than new rows do, and are no fault either.
+        again = summarise(seen)
+        statistics |= prefixed("seen", fit_distance(again, column_scales(again)))
     if columns.get("numbers") and len(seen):
         varies = standardisation(summary)[1] > 0
         statistics |= {} if varies.all() else {"varies": varies}
