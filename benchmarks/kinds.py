@@ -66,6 +66,9 @@ def houses(data: Path, out: Path) -> None:
     for name, more in {"without": ["--ignore", *PHOTOS], "with": []}.items():
         rows = tabular(out / f"houses-{name}", *flags, *more)[0]
         print(f"{name} photos: RMSE of the log {log_rmse(rows['target'], rows['mean']):.3f}")
+        thirds = pd.qcut(rows["mean"], 3, ["cheapest", "middle", "dearest"])
+        held = rows["target"].between(rows["lower"], rows["upper"]).groupby(thirds).mean()
+        print(f"lowest bound {rows['lower'].min():,.0f}; intervals hold {held.round(3).to_dict()}")
     model, rows = deepsplit.load(out / "houses-with"), pd.read_csv(table)[:40]
     for kind in ("noise", "page"):
         odd = rows.assign(**{name: pictures(out, kind, len(rows), name) for name in PHOTOS})
