@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.neighbors import NearestNeighbors
 
 from features.ridge import fit_ridge
 from models.folds import sample_rows
@@ -124,5 +123,7 @@ def _centres(x: np.ndarray, most: int, seed: int) -> np.ndarray:
     count = min(most, len(x) // _ROWS_PER_CENTRE)
     if count < _FEWEST_CENTRES:
         return x[:0]
+    from sklearn.neighbors import NearestNeighbors  # slow to import, and only classes need it
+
     neighbours = NearestNeighbors(n_neighbors=_ROWS_PER_CENTRE).fit(x)
     return x[neighbours.kneighbors(x[sample_rows(len(x), count, seed)])[1]].mean(axis=1)

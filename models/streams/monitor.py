@@ -50,6 +50,7 @@ class Monitor:
         passed_over: The rows whose labels the latest call took for codes, and did not learn.
     """
 
+    passed_over: list[int]
     _expired: int  # rows dropped unlabelled since `observe` last had labels
 
     def __init__(
@@ -224,7 +225,7 @@ class Monitor:
         self._waiting: deque[tuple[np.ndarray, float]] = deque()  # a ticket, and any label not due
         self._expired, self._timeline = 0, Timeline()
         self.without: Collection[str] = ()
-        self.passed_over: list[int] = []
+        self.passed_over = []
 
     def _set_alarms(self, normal: Mapping[str, np.ndarray]) -> None:
         self._alarms = Alarms(np, normal)

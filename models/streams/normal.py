@@ -173,9 +173,10 @@ def _holds(values: np.ndarray) -> dict[str, np.ndarray]:
 
 def _gaps(absent: np.ndarray) -> dict[str, np.ndarray]:
     """How many empty rows on end mean that a column, or the whole logger, is dead."""
+    logger = np.asarray(absent.all(axis=1))
     return {
         "gap_limit": np.array([_hold_limit(column, SHORTEST_FAULT) for column in absent.T]),
-        "logger_gap_limit": np.array([_hold_limit(absent.all(axis=1), _SHORTEST_LOGGER_FAULT)]),
+        "logger_gap_limit": np.array([_hold_limit(logger, _SHORTEST_LOGGER_FAULT)]),
     }
 
 
