@@ -34,6 +34,10 @@ def blocks(page, language):
     ]
 
 
+# Each guide has a test of its own, which runs its commands too.
+WITH_PYTHON = [p for p in PAGES if blocks(p, "python") and not p.name.startswith("guide-")]
+
+
 def shell_commands(page):
     for block in blocks(page, "sh"):
         for line in block.replace("\\\n", " ").splitlines():
@@ -85,9 +89,7 @@ def broken_links(page):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", WITH_PYTHON, ids=lambda page: page.name)
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}

@@ -187,6 +187,7 @@ def full_disk():
     ],
 )
 def test_a_mishap_leaves_the_earlier_run(command, capsys, mishap, status, message):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     assert toy("--data", "a") == 0
     before = {path: path.read_bytes() for path in Path("runs/toy").iterdir()}
     command.work = lambda run: [run.write_json("half.json", {}), mishap()]

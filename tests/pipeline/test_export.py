@@ -12,7 +12,7 @@ from pipeline._cli import main
 pytestmark = pytest.mark.slow
 
 X = np.random.default_rng(0).normal(size=(150, 2))
-Y = X.sum(axis=1)
+Y = X.sum(axis=1) + np.random.default_rng(1).normal(0, 0.1, 150)
 
 
 @pytest.fixture(scope="module")

@@ -80,11 +80,11 @@ def test_a_member_that_hardly_errs_takes_all_the_weight():
 
 def test_the_rows_of_one_person_count_as_one():
     rng = np.random.default_rng(0)
-    X, y = {"narrow": rng.normal(size=(400, 2))}, rng.normal(size=400)
-    network = y + rng.normal(0, 0.5, 400)
+    X, network = {"narrow": rng.normal(size=(400, 2))}, rng.normal(size=400)
+    y = X["narrow"].sum(axis=1) + rng.normal(size=400)
     _, free = fitted(X, y, network)
     _, held_back = fitted(X, y, network, groups=np.arange(400) // 200)
-    assert held_back["network"] < free["network"] - 0.1
+    assert free["network"] < 0.1 and held_back["network"] > 0.3
 
 
 @pytest.mark.parametrize(("rows", "best"), [(50, "all sources"), (260, "narrow")])
