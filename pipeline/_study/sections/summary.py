@@ -48,9 +48,10 @@ def add_summary(run: Run, report: Report, scores: Scores, verdict: Verdict | Non
         names, counts = np.unique(suspects[suspects != ""], return_counts=True)
         finding = (
             f"{outcome.count(count)} had a suspect source ({'most often ' * (len(names) > 1)}"
-            f"{names[counts.argmax()]}). Clean data would give about "
-            f"{expected:,.{int(expected < 10)}f}."
+            f"{names[counts.argmax()]})."
         )
+        if expected >= 1:  # fewer rows cannot hold the rate to its promise
+            finding += f" Clean data would give about {expected:,.0f}."
         run.say(finding)
         report.finding(finding)
     _add_figures(report, outcome, comparison)
