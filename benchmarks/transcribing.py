@@ -29,10 +29,9 @@ from deepsplit import InputWarning, SpeechFeatures, read_corpus
 from features.speech.language import LanguageChoice, split_words
 from features.speech.pretrained.alignment import Word
 from features.speech.pretrained.recogniser import recogniser
-from features.speech.transcripts.coding import transcript_of
 from features.speech.transcripts.disfluency import COUNTS, participant_counts
 from features.speech.transcripts.reading import of_participant, read_transcript
-from features.speech.transcripts.transcript import Passage, Transcript
+from features.speech.transcripts.transcript import Transcript
 from features.speech.transcripts.turns import Turn
 
 RATE = 16_000
@@ -77,8 +76,11 @@ class Bench(Verdicts):
             listen(soundfile.read(path, dtype="float32")[0], **options)["text"] for path in audio
         ]
         seconds = time.process_time() - started
-        read = (transcript_of([Passage("", None, text)], "en") for text in texts)
-        return list(map(of_participant, read, audio)), seconds
+        files = [self.folder / f"{path.stem}.txt" for path in audio]
+        for file, text in zip(files, texts, strict=True):
+            file.write_text(text, encoding="utf-8")
+        read = (read_transcript(file, LanguageChoice()) for file in files)
+        return list(map(of_participant, read, files)), seconds
 
 
 def word_error(transcripts: list[Transcript], scripts: list[str]) -> float:
