@@ -1,14 +1,13 @@
 """From the log and any earlier state to forecasts and a new state."""
 
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from configs.errors import InputError, InputWarning
+from configs.errors import InputError, warn
 from features.files import atomic_folder
 from features.tables.reader import Table, read_table
 from features.tables.times import read_times, time_columns
@@ -121,17 +120,13 @@ def _log(table: Table, X: pd.DataFrame, arguments: Arguments, trained: SavedTabl
     )
     if not target:
         absent = f"has no column {trained.target!r}" if trained.target else "was given no --target"
-        _warn(f"{table.path} {absent}, so there are no labels: it gets alarms, but no correction.")
+        warn(f"{table.path} {absent}, so there are no labels: it gets alarms, but no correction.")
     times, names = None, arguments.time or trained.time
     if names and not arguments.ignore_times:
         if arguments.time or all(name in table for name in names):
             times = read_times(table, time_columns(table, names))
         else:
-            _warn(f"{table.path} lacks the time columns of training, so its order is not checked.")
+            warn(f"{table.path} lacks the time columns of training, so its order is not checked.")
     y = target_of(table[target], False) if target else np.full(len(X), np.nan)
     ids = table[id_].text().to_numpy(object) if id_ else None
     return Log(X, y, ids, times, target or trained.target or "the target")
-
-
-def _warn(message: str) -> None:
-    warnings.warn(message, InputWarning, stacklevel=2)
